@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.22)
+
+include(cmake/Environment.cmake)
+project(harrow LANGUAGES C CXX)
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(CTest)
+
+add_subdirectory(kernels)
+add_subdirectory(src)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,22 @@
+# The libraries that src/ needs; kernels/ finds its own.
+find_package(PkgConfig REQUIRED)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(PROJ REQUIRED IMPORTED_TARGET proj)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
+
+add_library(harrow_dependencies INTERFACE)
+target_link_libraries(harrow_dependencies INTERFACE MPI::MPI_C HDF5::HDF5 PkgConfig::YAML
+                      PkgConfig::PROJ PkgConfig::XXHASH PkgConfig::DEFLATE)
+
+find_path(LASZIP_INCLUDE_DIR laszip/laszip_api.h)
+find_library(LASZIP_LIBRARY laszip)
+if(LASZIP_INCLUDE_DIR AND LASZIP_LIBRARY)
+  target_include_directories(harrow_dependencies SYSTEM INTERFACE "${LASZIP_INCLUDE_DIR}")
+  target_link_libraries(harrow_dependencies INTERFACE "${LASZIP_LIBRARY}")
+  target_compile_definitions(harrow_dependencies INTERFACE HARROW_HAVE_LASZIP)
+else()
+  message(STATUS "No LASzip: this build reads LAS, but not LAZ or COPC")
+endif()

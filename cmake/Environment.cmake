@@ -1,0 +1,11 @@
+# Builds with the compilers and libraries in .env/, if scripts/setup has made it.
+set(HARROW_ENV "${CMAKE_CURRENT_LIST_DIR}/../.env" CACHE PATH "A conda environment to build with")
+if(EXISTS "${HARROW_ENV}/conda-meta")
+  get_filename_component(HARROW_ENV "${HARROW_ENV}" REALPATH)
+  set(triplet x86_64-conda-linux-gnu)
+  set(CMAKE_C_COMPILER "${HARROW_ENV}/bin/${triplet}-gcc" CACHE FILEPATH "")
+  set(CMAKE_CXX_COMPILER "${HARROW_ENV}/bin/${triplet}-g++" CACHE FILEPATH "")
+  set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}" CACHE FILEPATH "")
+  list(PREPEND CMAKE_PREFIX_PATH "${HARROW_ENV}")
+  set(ENV{PATH} "${HARROW_ENV}/bin:$ENV{PATH}")
+endif()

@@ -1,0 +1,27 @@
+/* Building and reading messages and records. Values are in the machine's own byte order. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/memory.h"
+
+typedef HR_LIST(unsigned char) hr_bytes;
+
+void hr_put(hr_bytes *bytes, const void *data, size_t size);
+void hr_put_text(hr_bytes *bytes, const char *text);
+#define HR_PUT(bytes, value) hr_put(bytes, &(value), sizeof(value))
+
+/* Reading past the end gives zeros and empty strings, and sets `overrun`. */
+typedef struct {
+    const unsigned char *next;
+    size_t left;
+    bool overrun;
+} hr_cursor;
+
+hr_cursor hr_cursor_over(const hr_bytes *bytes);
+void hr_take(hr_cursor *cursor, void *data, size_t size);
+#define HR_TAKE(cursor, value) hr_take(cursor, &(value), sizeof(value))
+
+/* Points into the bytes being read. */
+const char *hr_take_text(hr_cursor *cursor);

@@ -1,0 +1,20 @@
+/* Each command takes its own arguments, argv[0] being its name, and returns the exit status. */
+#pragma once
+
+enum {
+    HR_EXIT_OK = 0,
+    HR_EXIT_FAILED = 1,   /* some inputs failed, or a check did */
+    HR_EXIT_USAGE = 2,    /* bad job or usage; nothing ran */
+    HR_EXIT_STOPPED = 75, /* stopped early; run again */
+};
+
+typedef struct {
+    const char *name;
+    const char *summary; /* one line */
+    const char *usage;   /* what `harrow NAME --help` prints */
+    int (*run)(int argc, char **argv);
+} hr_command;
+
+/* Logs the message and where to find help, and returns HR_EXIT_USAGE. */
+int hr_usage_error(const char *command, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));

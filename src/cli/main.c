@@ -1,0 +1,69 @@
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "harrow/version.h"
+
+static const hr_command *const commands[] = {
+    NULL,
+};
+
+int hr_usage_error(const char *command, const char *format, ...)
+{
+    hr_error message;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message.text, sizeof message.text, format, arguments);
+    va_end(arguments);
+    hr_log_error("%s; see `harrow %s%s--help`", message.text, command, *command ? " " : "");
+    return HR_EXIT_USAGE;
+}
+
+static void print_overview(FILE *stream)
+{
+    fputs("Harrow runs one job file over many sensor files and leaves HDF5.\n\n"
+          "usage: harrow COMMAND [ARGUMENTS]\n\n",
+          stream);
+    for (const hr_command *const *command = commands; *command; command++)
+        fprintf(stream, "  %-8s %s\n", (*command)->name, (*command)->summary);
+    fputs("\n`harrow COMMAND --help` describes one; `harrow --version` gives the version.\n",
+          stream);
+}
+
+static bool is_help(const char *argument)
+{
+    return hr_equal(argument, "--help") || hr_equal(argument, "-h");
+}
+
+static int run_command(const hr_command *command, int argc, char **argv)
+{
+    for (int i = 1; i < argc && !hr_equal(argv[i], "--"); i++) {
+        if (is_help(argv[i])) {
+            fputs(command->usage, stdout);
+            return HR_EXIT_OK;
+        }
+    }
+    return command->run(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return HR_EXIT_USAGE;
+    }
+    if (is_help(argv[1]) || hr_equal(argv[1], "help")) {
+        print_overview(stdout);
+        return HR_EXIT_OK;
+    }
+    if (hr_equal(argv[1], "--version")) {
+        puts("harrow " HARROW_VERSION);
+        return HR_EXIT_OK;
+    }
+    for (const hr_command *const *command = commands; *command; command++)
+        if (hr_equal(argv[1], (*command)->name))
+            return run_command(*command, argc - 1, argv + 1);
+    return hr_usage_error("", "there is no command '%s'", argv[1]);
+}

@@ -1,0 +1,54 @@
+/* One input's result: plain HDF5. Any thread may call these, each writer from one at a time. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/pool.h"
+#include "base/table.h"
+
+typedef struct {
+    const char *table;
+    const hr_field_specs *fields;
+    uint64_t rows;
+    bool float16; /* store float32 fields at half width */
+    bool deflate;
+} hr_result_layout;
+
+/* A pipeline-scope step's summary of one input. */
+typedef struct {
+    const char *step;
+    hr_bytes bytes;
+} hr_result_summary;
+
+/* The data's size on disk, before any compression. */
+uint64_t hr_result_data_bytes(const hr_result_layout *layout);
+
+typedef struct hr_result_writer hr_result_writer;
+
+/* Writing fails with HR_OUTPUT_FAILED and the system's cause, or with HR_NO_MEMORY. */
+hr_status hr_result_create(const char *path, const hr_result_layout *layout,
+                           hr_result_writer **writer, hr_error *error);
+
+/* Writes the layout's fields of `rows`, which are on the host, after those already written. How
+ * the rows are cut into calls does not show in the data or its checksums. */
+hr_status hr_result_append(hr_result_writer *writer, const hr_table *rows, hr_pool *pool,
+                           hr_error *error);
+
+/* Adds the versions of the format and the program to `attributes`, and closes the file without
+ * syncing it. The writer is gone afterwards, and on failure so is the file. */
+hr_status hr_result_finish(hr_result_writer *writer, const hr_attributes *attributes,
+                           const hr_result_summary *summaries, size_t summary_count,
+                           hr_error *error);
+
+/* Closes and deletes an unfinished file. Accepts NULL. */
+void hr_result_abandon(hr_result_writer *writer);
+
+/* Reading fails with HR_BAD_INPUT for a file that is missing, damaged or not written by Harrow. */
+
+/* The file's text attributes. Also takes index.h5. */
+hr_status hr_result_read_attributes(const char *path, hr_attributes *attributes, hr_error *error);
+
+hr_status hr_result_read_summary(const char *path, const char *step, hr_bytes *summary,
+                                 hr_error *error);
+
+/* Reads every dataset, in bounded memory, and compares it with its stored checksum. */
+hr_status hr_result_verify(const char *path, hr_error *error);

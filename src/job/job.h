@@ -1,0 +1,90 @@
+/* A job file, checked and with everything that follows from it worked out. */
+#pragma once
+
+#include "base/text.h"
+#include "job/source.h"
+#include "job/step.h"
+
+/* A step as one pipeline uses it. */
+typedef struct {
+    const hr_step *step;
+    void *options;
+    hr_field_specs reads;
+    hr_field_specs writes; /* only those that are kept or that a later step reads */
+    double margin;         /* metres beyond a unit's own rows to which later steps read them */
+} hr_stage;
+
+typedef enum { HR_DTYPE_FLOAT32, HR_DTYPE_FLOAT16 } hr_dtype;
+typedef enum { HR_COMPRESSION_NONE, HR_COMPRESSION_DEFLATE } hr_compression;
+
+/* `only`: the inputs to process. The others still lend their halos. */
+typedef struct {
+    hr_strings patterns;
+    bool has_box;
+    hr_box box; /* in the inputs' own units */
+} hr_selection;
+
+typedef struct {
+    char *name;
+    const hr_source *source;
+    void *source_options;
+    hr_strings inputs;   /* files, folders, patterns and @lists, as written */
+    char *inputs_folder; /* absolute; what they are relative to */
+    char *root;          /* absolute; NULL unless given */
+    hr_selection only;
+    double settle;   /* seconds that a file must have been left unchanged */
+    int dtype;       /* hr_dtype */
+    int compression; /* hr_compression */
+    HR_LIST(hr_stage) stages;
+
+    hr_field_specs decoded; /* from the source: kept, read by a step, or its position */
+    hr_field_specs lent;    /* those of them that a halo carries, position first */
+    hr_field_specs kept;    /* stored in results, the source's first */
+    double halo;            /* the largest sum of reaches along a chain of dependent steps */
+
+    /* Canonical JSON of all that decides a result's content, with defaults filled in and the
+     * source's and steps' versions, and no path. Results store it and resume keys hash it. */
+    char *recipe;
+    char *source_recipe; /* the part of it that decides what probing and loading give */
+} hr_pipeline;
+
+typedef enum { HR_DEVICE_AUTO, HR_DEVICE_CUDA, HR_DEVICE_CPU } hr_device_choice;
+typedef enum { HR_TRANSPORT_AUTO, HR_TRANSPORT_MPI } hr_transport_choice;
+
+/* How a job is run. None of it changes a result. */
+typedef struct {
+    char *output;            /* absolute */
+    char *scratch;           /* absolute; NULL for the output folder's own */
+    int device;              /* hr_device_choice */
+    int threads;             /* per rank; 0 for its share of the node's cores */
+    uint64_t memory;         /* bytes per rank; 0 for its share of the node's memory */
+    int simd;                /* 0 for the best that the CPU has, else 1 + hr_isa */
+    double time_limit;       /* seconds; 0 for Slurm's, if there is one */
+    double unit_timeout;     /* seconds after which work on one unit counts as hung */
+    int transport;           /* hr_transport_choice */
+    double exchange_timeout; /* seconds after which a transfer is abandoned */
+    double memory_fraction;
+    bool pin_memory;
+    int streams;
+    int batch; /* rows in a block on the device; 0 to size it from free memory */
+    bool fallback_to_cpu;
+} hr_settings;
+
+typedef struct {
+    char *path; /* absolute */
+    hr_settings settings;
+    HR_LIST(hr_pipeline) pipelines;
+} hr_job;
+
+/* What the command line adds to a job. Paths in it are relative to the current folder. */
+typedef struct {
+    hr_strings inputs;   /* PATTERN, or PIPELINE=PATTERN */
+    hr_strings settings; /* KEY=VALUE, later ones winning */
+} hr_overrides;
+
+/* `name` is a path or the name of a shipped job. Reads no input. Fails with HR_BAD_USAGE. */
+hr_status hr_job_load(const char *name, const hr_overrides *overrides, hr_job **job,
+                      hr_error *error);
+
+/* Accepts NULL. */
+void hr_job_destroy(hr_job *job);

@@ -1,0 +1,59 @@
+/* A source turns one kind of file into a table. It is one constant descriptor, and a line in
+ * job/registry.c. */
+#pragma once
+
+#include "base/box.h"
+#include "base/pool.h"
+#include "base/table.h"
+#include "job/option.h"
+
+enum { HR_FRAME_ASPECTS = 3 };
+
+/* What an input says of itself before it is decoded. */
+typedef struct {
+    uint64_t rows;
+    uint64_t rows_per_cut; /* it can be read from any multiple of this row; 0 if only whole */
+    hr_box box;            /* as claimed, which may be wrong */
+    /* Hashes of what inputs must agree on to be neighbours, such as a CRS; 0 where not stated. */
+    uint64_t frame[HR_FRAME_ASPECTS];
+} hr_probe;
+
+/* A frame in words, for the message that two of them differ. */
+typedef struct {
+    char text[256];
+} hr_frame_name;
+
+typedef struct {
+    const void *options;
+    const char *path;
+    uint64_t first_row, rows;
+    const hr_field_specs *fields; /* those to decode */
+    hr_pool *pool;
+} hr_load_call;
+
+typedef struct {
+    hr_table table;
+    hr_attributes attributes;  /* for the result file */
+    double metres_per_unit[3]; /* of the input's own coordinates */
+} hr_loaded;
+
+typedef struct {
+    const char *name; /* the key that names its inputs in a job file */
+    const char *summary;
+    int version;                   /* raise it when decoded values change */
+    const char *const *extensions; /* taken from a folder, in any letter case; ends with NULL */
+    const hr_option *options;
+    size_t options_size;
+    const char *table;           /* its rows' group in a result, and their name in messages */
+    const hr_field_spec *fields; /* ends with a NULL name */
+    const char *position;        /* the field that places a row: three float64 metres */
+
+    /* Whether the inputs are pieces of one whole, and so lend each other halos. */
+    bool (*is_tiled)(const void *options);
+
+    /* Reads no more than a header. Both may be called from several threads at once. */
+    hr_status (*probe)(const void *options, const char *path, hr_probe *probe, hr_frame_name *frame,
+                       hr_error *error);
+    /* `loaded` starts zeroed, and is the caller's to free even on failure. */
+    hr_status (*load)(const hr_load_call *call, hr_loaded *loaded, hr_error *error);
+} hr_source;

@@ -1,0 +1,35 @@
+/* The ranks of a run and the messages between them. Only the thread that opened the world may use
+ * it. A process that no launcher started is a world of one, and never starts MPI. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+typedef struct hr_world hr_world;
+
+typedef struct {
+    int rank, size;
+    int local_rank, local_size; /* among the ranks of this host */
+} hr_place;
+
+/* Whether mpirun or srun started this process as one of its ranks. */
+bool hr_world_was_launched(void);
+
+/* Collective. Refuses, with HR_BAD_USAGE and the fix, copies that were started unconnected. */
+hr_status hr_world_open(hr_world **world, hr_error *error);
+
+/* Collective. Waits for posted messages to leave, and discards those that nobody received. */
+void hr_world_close(hr_world *world);
+
+hr_place hr_world_place(const hr_world *world);
+
+/* Collective, and asleep while it waits. Every rank gets the status and message of the lowest rank
+ * that failed, or HR_OK. */
+hr_status hr_world_agree(hr_world *world, hr_status status, hr_error *error);
+
+/* Takes the message's bytes and never blocks. Messages from one rank to another, itself included,
+ * arrive in order. */
+void hr_world_post(hr_world *world, int to, hr_bytes *message);
+
+/* Never blocks. The caller frees message->items. */
+bool hr_world_receive(hr_world *world, int *from, hr_bytes *message);
