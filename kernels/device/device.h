@@ -10,6 +10,20 @@
 #include "base/error.h"
 #include "kernels/exec.h"
 
+/* Marks the declaration of a function that a .cu file defines and C calls, as in
+ *
+ *     HR_CUDA_ENTRY hr_status hr_thing_cuda(hr_stream *stream, ...);
+ *     return exec->stream ? hr_thing_cuda(exec->stream, ...) : thing_on_cpu(...);
+ *
+ * A build without nvcc never has a stream, so there the function may stay undefined. */
+#if defined(__cplusplus)
+#define HR_CUDA_ENTRY extern "C"
+#elif defined(HARROW_HAVE_CUDA)
+#define HR_CUDA_ENTRY
+#else
+#define HR_CUDA_ENTRY __attribute__((weak))
+#endif
+
 typedef struct {
     char name[256];
     int major, minor; /* compute capability */
@@ -19,6 +33,9 @@ typedef struct {
 
 /* The GPUs that this process can see. When there are none, `why_none` says why. */
 int hr_device_count(hr_error *why_none);
+
+/* Starts a context on that GPU, which takes time and some of its memory, and makes it the calling
+ * thread's device. */
 hr_status hr_device_describe(int ordinal, hr_device_info *info, hr_error *error);
 
 typedef struct {
@@ -37,14 +54,26 @@ const hr_device_info *hr_device_about(const hr_device *device);
 /* The most that all streams together may have allocated. */
 size_t hr_device_budget(const hr_device *device);
 
+/* The part of the budget that is allocated now. */
+size_t hr_device_allocated(hr_device *device);
+
 /* Waits for a free stream, and makes its device the calling thread's until it is released. */
 hr_stream *hr_stream_acquire(hr_device *device);
 void hr_stream_release(hr_stream *stream);
 
+/* A stream beside those that tasks share, for a thread that must never wait for one. The device
+ * becomes the calling thread's. Close it before the device; closing waits, and accepts NULL. */
+hr_status hr_stream_open(hr_device *device, hr_stream **stream, hr_error *error);
+void hr_stream_close(hr_stream *stream);
+
+/* Says, without waiting, whether everything queued on the stream has ended. */
+hr_status hr_stream_poll(hr_stream *stream, bool *idle, hr_error *error);
+
 /* Waits, asleep, for everything queued on the stream. */
 hr_status hr_stream_wait(hr_stream *stream, hr_error *error);
 
-/* Pooled, and ordered on the stream. Freeing accepts NULL. */
+/* Pooled, and ordered on the stream: another stream may use or free the memory once this one has
+ * been waited for. Never NULL for 0 bytes. Freeing accepts NULL. */
 hr_status hr_device_alloc(hr_stream *stream, size_t bytes, void **memory, hr_error *error);
 void hr_device_free(hr_stream *stream, void *memory);
 
@@ -55,6 +84,12 @@ hr_status hr_upload(hr_stream *stream, void *device, const void *host, size_t by
 /* `host` is complete when this returns. */
 hr_status hr_download(hr_stream *stream, void *host, const void *device, size_t bytes,
                       hr_error *error);
+
+/* Both are queued on the stream. The two arrays of a copy must not overlap. */
+hr_status hr_device_fill(hr_stream *stream, void *device, unsigned char byte, size_t bytes,
+                         hr_error *error);
+hr_status hr_device_copy(hr_stream *stream, void *to, const void *from, size_t bytes,
+                         hr_error *error);
 
 /* An NVTX range on the calling thread. */
 void hr_trace_begin(const char *name);

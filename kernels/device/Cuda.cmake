@@ -1,0 +1,71 @@
+# Looks for the CUDA toolkit. Sets HARROW_HAVE_CUDA, and defines harrow_use_cuda(TARGET).
+set(HARROW_CUDA AUTO CACHE STRING "Build the GPU path: ON, OFF, or AUTO for where nvcc is found")
+set(HARROW_CUDA_ARCHITECTURES "90-real" CACHE STRING
+    "GPUs to build for, such as 90 or native; empty for all from Volta (CUDA 12) to Blackwell")
+set(HARROW_HAVE_CUDA OFF CACHE INTERNAL "")
+
+function(harrow_without_cuda reason)
+  if(NOT HARROW_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "HARROW_CUDA is ${HARROW_CUDA}, but ${reason}")
+  endif()
+  message(STATUS "This build runs on CPUs only: ${reason}")
+endfunction()
+
+if(NOT HARROW_CUDA)
+  return()
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  find_program(CMAKE_CUDA_COMPILER nvcc PATHS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
+               PATH_SUFFIXES bin)
+  if(NOT CMAKE_CUDA_COMPILER)
+    harrow_without_cuda("nvcc was not found")
+    return()
+  endif()
+endif()
+if(NOT CMAKE_CUDA_HOST_COMPILER AND NOT DEFINED ENV{CUDAHOSTCXX})
+  set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}" CACHE FILEPATH "")
+endif()
+enable_language(CUDA)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
+  harrow_without_cuda("CUDA ${CMAKE_CUDA_COMPILER_VERSION} is older than 12")
+  return()
+endif()
+find_package(CUDAToolkit REQUIRED)
+foreach(header IN ITEMS cusolverDn.h nvtx3/nvToolsExt.h)
+  unset(header_folder)
+  find_path(header_folder ${header} HINTS ${CUDAToolkit_INCLUDE_DIRS} NO_CACHE)
+  if(NOT header_folder)
+    harrow_without_cuda("the CUDA toolkit has no ${header}")
+    return()
+  endif()
+endforeach()
+set(HARROW_HAVE_CUDA ON CACHE INTERNAL "")
+set(HARROW_CUDA_LIBRARY_DIR "${CUDAToolkit_LIBRARY_DIR}" CACHE INTERNAL "")
+
+function(harrow_use_cuda target)
+  set(architectures ${HARROW_CUDA_ARCHITECTURES})
+  if(NOT architectures)
+    # Code runs on its generation's later GPUs too, and the PTX of 90 on later generations.
+    set(architectures 75-real 80-real 90)
+    if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13)
+      list(PREPEND architectures 70-real)
+    endif()
+    if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+      list(APPEND architectures 100-real 120-real)
+    endif()
+  endif()
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${architectures}" CUDA_STANDARD 17
+                        CUDA_RUNTIME_LIBRARY None)
+
+  set(flags --fmad=false -lineinfo -Wno-deprecated-gpu-targets -Xfatbin=-compress-all
+            -Xcompiler=-Wall -Xcompiler=-Wextra -Xcompiler=-ffp-contract=off)
+  if(HARROW_WERROR)
+    list(APPEND flags --Werror=all-warnings -Xcompiler=-Werror)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
+  target_compile_definitions(${target} PRIVATE HARROW_CUDA_LIBRARY_DIR="${HARROW_CUDA_LIBRARY_DIR}")
+
+  # Static, so that the program starts on a machine with nothing of CUDA's.
+  target_link_libraries(${target} PRIVATE ${CUDA_cudart_static_LIBRARY} ${CMAKE_DL_LIBS} rt)
+endfunction()
