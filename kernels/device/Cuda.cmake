@@ -67,5 +67,5 @@ function(harrow_use_cuda target)
   target_compile_definitions(${target} PRIVATE HARROW_CUDA_LIBRARY_DIR="${HARROW_CUDA_LIBRARY_DIR}")
 
   # Static, so that the program starts on a machine with nothing of CUDA's.
-  target_link_libraries(${target} PRIVATE ${CUDA_cudart_static_LIBRARY} ${CMAKE_DL_LIBS} rt)
+  target_link_libraries(${target} PRIVATE ${CUDA_cudart_static_LIBRARY} ${CMAKE_DL_LIBS} rt stdc++)
 endfunction()

@@ -18,3 +18,5 @@ typedef struct {
 /* Logs the message and where to find help, and returns HR_EXIT_USAGE. */
 int hr_usage_error(const char *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+extern const hr_command hr_command_devices;

@@ -7,6 +7,7 @@
 #include "harrow/version.h"
 
 static const hr_command *const commands[] = {
+    &hr_command_devices,
     NULL,
 };
 
