@@ -6,7 +6,8 @@
 
 typedef struct hr_index_writer hr_index_writer;
 
-/* `result` is relative to the output folder, and empty where there is none. */
+/* `result` is relative to the output folder, and empty where there is none. Bytes that are not
+ * UTF-8 are stored as \xNN. */
 typedef struct {
     const char *path, *state, *result, *error;
     int64_t row;
@@ -25,7 +26,9 @@ hr_status hr_index_add_inputs(hr_index_writer *writer, const char *pipeline,
 hr_status hr_index_add_table(hr_index_writer *writer, const char *pipeline, const char *path,
                              const hr_field_spec *specs, const hr_table *table, hr_error *error);
 
-/* Copies all below /<pipeline> from an earlier index, for a pipeline that this run left alone. */
+/* Copies all below /<pipeline> from an earlier index, for a pipeline that this run left alone. If
+ * that index is missing or damaged or lacks it, the status is HR_BAD_INPUT and writing can go on.
+ */
 hr_status hr_index_copy_pipeline(hr_index_writer *writer, const char *earlier, const char *pipeline,
                                  hr_error *error);
 

@@ -24,7 +24,8 @@ uint64_t hr_result_data_bytes(const hr_result_layout *layout);
 
 typedef struct hr_result_writer hr_result_writer;
 
-/* Writing fails with HR_OUTPUT_FAILED and the system's cause, or with HR_NO_MEMORY. */
+/* Writing fails with HR_OUTPUT_FAILED and the system's cause, or with HR_NO_MEMORY. The layout's
+ * specs must outlast the writer. */
 hr_status hr_result_create(const char *path, const hr_result_layout *layout,
                            hr_result_writer **writer, hr_error *error);
 
@@ -42,7 +43,8 @@ hr_status hr_result_finish(hr_result_writer *writer, const hr_attributes *attrib
 /* Closes and deletes an unfinished file. Accepts NULL. */
 void hr_result_abandon(hr_result_writer *writer);
 
-/* Reading fails with HR_BAD_INPUT for a file that is missing, damaged or not written by Harrow. */
+/* Reading fails with HR_BAD_INPUT for a file that is missing, damaged or not written by Harrow.
+ * The message does not name the file. */
 
 /* The file's text attributes. Also takes index.h5. */
 hr_status hr_result_read_attributes(const char *path, hr_attributes *attributes, hr_error *error);

@@ -1,0 +1,200 @@
+#include "formats/hdf5/disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool fail(hr_disk *disk, int cause)
+{
+    int none = 0;
+    atomic_compare_exchange_strong(&disk->failure, &none, cause);
+    return false;
+}
+
+bool hr_disk_open(hr_disk *disk, const char *path, bool writing)
+{
+    /* Without O_NONBLOCK, opening a named pipe would wait for ever. */
+    int mode = writing ? O_RDWR | O_CREAT | O_TRUNC : O_RDONLY | O_NONBLOCK;
+    *disk = (hr_disk){.descriptor = open(path, mode | O_CLOEXEC, 0666)};
+    struct stat about;
+    struct rlimit limit;
+    if (disk->descriptor < 0 || fstat(disk->descriptor, &about) || getrlimit(RLIMIT_FSIZE, &limit))
+        return fail(disk, errno);
+    disk->size = (uint64_t)about.st_size;
+    disk->size_limit = limit.rlim_cur;
+    return true;
+}
+
+void hr_disk_close(hr_disk *disk)
+{
+    if (disk->descriptor >= 0 && close(disk->descriptor) != 0)
+        fail(disk, errno);
+    for (size_t i = 0; i < disk->unwritten.count; i++)
+        free(disk->unwritten.items[i].bytes.items);
+    free(disk->unwritten.items);
+}
+
+/* The bytes read, which are fewer than `size` at the end of the file, or -1. */
+static ssize_t read_up_to(hr_disk *disk, uint64_t offset, char *data, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = pread(disk->descriptor, data + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR) {
+            fail(disk, errno);
+            return -1;
+        }
+        done += (size_t)HR_MAX(got, 0);
+    }
+    return (ssize_t)done;
+}
+
+bool hr_disk_read(hr_disk *disk, uint64_t offset, void *data, size_t size)
+{
+    return offset <= disk->size && read_up_to(disk, offset, data, size) == (ssize_t)size;
+}
+
+bool hr_disk_write(hr_disk *disk, uint64_t offset, const void *data, size_t size)
+{
+    if (offset + size > disk->size_limit)
+        return fail(disk, EFBIG);
+    for (size_t done = 0; done < size && !disk->failure;) {
+        ssize_t put = pwrite(disk->descriptor, (const char *)data + done, size - done,
+                             (off_t)(offset + done));
+        if (put < 0 && errno != EINTR)
+            return fail(disk, errno);
+        done += (size_t)HR_MAX(put, 0);
+    }
+    return !disk->failure;
+}
+
+void hr_disk_write_back(hr_disk *disk, uint64_t offset, uint64_t size)
+{
+    sync_file_range(disk->descriptor, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
+}
+
+typedef struct {
+    H5FD_t base;
+    hr_disk *disk;
+    haddr_t allocated;
+} driver_file;
+
+static H5FD_t *driver_open(const char *name, unsigned flags, hid_t access, haddr_t last_address)
+{
+    (void)name, (void)flags, (void)last_address;
+    driver_file *file = HR_NEW(driver_file, 1);
+    file->disk = *(hr_disk *const *)H5Pget_driver_info(access);
+    return &file->base;
+}
+
+static herr_t driver_close(H5FD_t *file)
+{
+    free(file);
+    return 0;
+}
+
+/* No data sieve: it would write stale bytes over those that went past HDF5. */
+static herr_t driver_query(const H5FD_t *file, unsigned long *features)
+{
+    (void)file;
+    *features = H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_ACCUMULATE_METADATA |
+                H5FD_FEAT_AGGREGATE_SMALLDATA;
+    return 0;
+}
+
+static haddr_t driver_get_allocated(const H5FD_t *file, H5FD_mem_t kind)
+{
+    (void)kind;
+    return ((const driver_file *)file)->allocated;
+}
+
+static herr_t driver_set_allocated(H5FD_t *file, H5FD_mem_t kind, haddr_t end)
+{
+    (void)kind;
+    ((driver_file *)file)->allocated = end;
+    return 0;
+}
+
+static haddr_t driver_get_size(const H5FD_t *file, H5FD_mem_t kind)
+{
+    (void)kind;
+    return ((const driver_file *)file)->disk->size;
+}
+
+static herr_t driver_read(H5FD_t *file, H5FD_mem_t kind, hid_t transfer, haddr_t offset,
+                          size_t size, void *data)
+{
+    (void)kind, (void)transfer;
+    hr_disk *disk = ((driver_file *)file)->disk;
+    ssize_t got = read_up_to(disk, offset, data, size);
+    if (got < 0)
+        return -1;
+    memset((char *)data + got, 0, size - (size_t)got);
+    for (size_t i = 0; i < disk->unwritten.count; i++) {
+        const hr_unwritten *kept = &disk->unwritten.items[i];
+        uint64_t start = HR_MAX(offset, kept->offset);
+        uint64_t end = HR_MIN(offset + size, kept->offset + kept->bytes.count);
+        if (start < end)
+            memcpy((char *)data + (start - offset), kept->bytes.items + (start - kept->offset),
+                   end - start);
+    }
+    return 0;
+}
+
+static herr_t driver_write(H5FD_t *file, H5FD_mem_t kind, hid_t transfer, haddr_t offset,
+                           size_t size, const void *data)
+{
+    (void)kind, (void)transfer;
+    hr_disk *disk = ((driver_file *)file)->disk;
+    if (!hr_disk_write(disk, offset, data, size)) {
+        hr_unwritten kept = {.offset = offset};
+        hr_put(&kept.bytes, data, size);
+        HR_PUSH(disk->unwritten, kept);
+    }
+    disk->size = HR_MAX(disk->size, offset + size);
+    return 0;
+}
+
+static herr_t driver_truncate(H5FD_t *base, hid_t transfer, hbool_t closing)
+{
+    (void)transfer, (void)closing;
+    driver_file *file = (driver_file *)base;
+    hr_disk *disk = file->disk;
+    if (file->allocated > disk->size_limit)
+        fail(disk, EFBIG);
+    else if (file->allocated != disk->size && ftruncate(disk->descriptor, (off_t)file->allocated))
+        fail(disk, errno);
+    disk->size = file->allocated;
+    return 0;
+}
+
+hid_t hr_disk_register(void)
+{
+    static const H5FD_class_t driver = {
+#ifdef H5FD_CLASS_VERSION
+        .version = H5FD_CLASS_VERSION,
+        .value = 400, /* from the range that HDF5 leaves for private use; never stored */
+#endif
+        .name = "harrow",
+        .maxaddr = INT64_MAX,
+        .fc_degree = H5F_CLOSE_STRONG,
+        .fapl_size = sizeof(hr_disk *),
+        .open = driver_open,
+        .close = driver_close,
+        .query = driver_query,
+        .get_eoa = driver_get_allocated,
+        .set_eoa = driver_set_allocated,
+        .get_eof = driver_get_size,
+        .read = driver_read,
+        .write = driver_write,
+        .truncate = driver_truncate,
+        .fl_map = H5FD_FLMAP_DICHOTOMY,
+    };
+    return H5FDregister(&driver);
+}

@@ -1,0 +1,38 @@
+/* The file below HDF5. The library can neither close a file that it failed to write nor exit
+ * cleanly afterwards, so this driver never tells it of a failed write: it keeps the cause for us,
+ * and the bytes for the library to read back. It takes no file locks. */
+#pragma once
+
+#include <hdf5.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "base/bytes.h"
+
+typedef struct {
+    uint64_t offset;
+    hr_bytes bytes;
+} hr_unwritten;
+
+typedef struct {
+    int descriptor;
+    uint64_t size;       /* as HDF5 knows it */
+    uint64_t size_limit; /* the process's, which we keep to so that no SIGXFSZ is raised */
+    atomic_int failure;  /* the first errno */
+    HR_LIST(hr_unwritten) unwritten;
+} hr_disk;
+
+/* Opens a file to read, or makes an empty one to write. Failures are left in `failure`. */
+bool hr_disk_open(hr_disk *disk, const char *path, bool writing);
+void hr_disk_close(hr_disk *disk);
+
+/* These go past HDF5, so any thread may call them without its lock. Reading fails at the end of
+ * the file, and writing does nothing after a failure. */
+bool hr_disk_read(hr_disk *disk, uint64_t offset, void *data, size_t size);
+bool hr_disk_write(hr_disk *disk, uint64_t offset, const void *data, size_t size);
+
+/* Starts a range on its way to the device, so that a later fsync has less to wait for. */
+void hr_disk_write_back(hr_disk *disk, uint64_t offset, uint64_t size);
+
+/* Registers the driver, whose driver information is an `hr_disk *`. */
+hid_t hr_disk_register(void);
