@@ -20,16 +20,16 @@ hr_exchange *hr_exchange_open(hr_world *world, hr_device *device, const hr_setti
 /* Collective. Abandons whatever is still under way. */
 void hr_exchange_close(hr_exchange *exchange);
 
-/* "nccl", "mpi" or "nccl+mpi", over all pairs of ranks. */
+/* "nccl", "mpi" or "nccl+mpi", over all pairs of ranks; "mpi" once NCCL has been abandoned. */
 const char *hr_exchange_transport(const hr_exchange *exchange);
 
 /* Both ends are told of each transfer, at any time, and each rank in ascending order of number.
- * That one order is what keeps NCCL from deadlocking. */
+ * The deadline, `exchange_timeout`, runs from when the receiver is told. */
 void hr_exchange_announce(hr_exchange *exchange, hr_transfer transfer);
 
 /* The sender gives an announced transfer its table, whose fields may be on the host or the device
- * and which the exchange then owns; or NULL if it has none. Transfers may be supplied in any
- * order. */
+ * and which the exchange then owns; or NULL if it has none. Work that writes the fields must
+ * have finished. Transfers may be supplied in any order, and a late one holds up no other. */
 void hr_exchange_supply(hr_exchange *exchange, uint64_t number, hr_table *table);
 
 /* Every transfer announced to its receiver gives exactly one arrival, within the deadline. */

@@ -10,6 +10,7 @@ typedef struct hr_world hr_world;
 typedef struct {
     int rank, size;
     int local_rank, local_size; /* among the ranks of this host */
+    int host;                   /* the lowest rank on it */
 } hr_place;
 
 /* Whether mpirun or srun started this process as one of its ranks. */
@@ -26,6 +27,10 @@ hr_place hr_world_place(const hr_world *world);
 /* Collective, and asleep while it waits. Every rank gets the status and message of the lowest rank
  * that failed, or HR_OK. */
 hr_status hr_world_agree(hr_world *world, hr_status status, hr_error *error);
+
+/* Collective, and asleep while it waits. Returns every rank's `size` bytes in the order of ranks,
+ * for the caller to free. */
+void *hr_world_gather(hr_world *world, const void *mine, size_t size);
 
 /* Takes the message's bytes and never blocks. Messages from one rank to another, itself included,
  * arrive in order. */

@@ -1,0 +1,2 @@
+add_executable(schedules schedules.c)
+target_link_libraries(schedules PRIVATE harrow_core)
