@@ -5,6 +5,7 @@ project(harrow LANGUAGES C CXX)
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Launcher.cmake)
 include(CTest)
 
 add_subdirectory(kernels)
@@ -12,3 +13,4 @@ add_subdirectory(src)
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()
+include(cmake/Install.cmake)

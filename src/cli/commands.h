@@ -10,10 +10,12 @@ enum {
 
 typedef struct {
     const char *name;
-    const char *summary; /* one line */
+    const char *summary; /* one line; NULL if only Harrow itself starts the command */
     const char *usage;   /* what `harrow NAME --help` prints */
     int (*run)(int argc, char **argv);
 } hr_command;
+
+extern const hr_command hr_command_rank;
 
 /* Logs the message and where to find help, and returns HR_EXIT_USAGE. */
 int hr_usage_error(const char *command, const char *format, ...)

@@ -3,11 +3,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/bundle.h"
 #include "cli/commands.h"
 #include "harrow/version.h"
 
 static const hr_command *const commands[] = {
     &hr_command_devices,
+    &hr_command_rank,
     NULL,
 };
 
@@ -28,7 +30,8 @@ static void print_overview(FILE *stream)
           "usage: harrow COMMAND [ARGUMENTS]\n\n",
           stream);
     for (const hr_command *const *command = commands; *command; command++)
-        fprintf(stream, "  %-8s %s\n", (*command)->name, (*command)->summary);
+        if ((*command)->summary)
+            fprintf(stream, "  %-8s %s\n", (*command)->name, (*command)->summary);
     fputs("\n`harrow COMMAND --help` describes one; `harrow --version` gives the version.\n",
           stream);
 }
@@ -51,6 +54,7 @@ static int run_command(const hr_command *command, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    hr_enter_bundle();
     if (argc < 2) {
         print_overview(stderr);
         return HR_EXIT_USAGE;
