@@ -10,7 +10,8 @@ typedef struct {
 
 /* A file named outright is listed even if it is missing, so that it fails alone. A pattern or a
  * folder that gives nothing, or that cannot be read, is HR_BAD_USAGE. Nothing below the folder
- * `excluded` (the run's output) is taken from a folder or a pattern. */
+ * `excluded` (the run's output) is taken from a folder or a pattern, unless the search itself
+ * starts in there: then only its exports are left out. `excluded` may be NULL. */
 hr_status hr_list_inputs(const hr_pipeline *pipeline, const char *excluded, hr_input_list *list,
                          hr_error *error);
 void hr_input_list_free(hr_input_list *list);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "job/source.h"
-#include "job/step.h"
+#include "formats/tree.h"
+#include "job/registry.h"
 
 /* A step as one pipeline uses it. */
 typedef struct {
@@ -19,7 +19,8 @@ typedef enum { HR_COMPRESSION_NONE, HR_COMPRESSION_DEFLATE } hr_compression;
 
 /* `only`: the inputs to process. The others still lend their halos. */
 typedef struct {
-    hr_strings patterns;
+    hr_strings patterns; /* with their braces expanded */
+    char *folder;        /* absolute; what a pattern of paths is relative to */
     bool has_box;
     hr_box box; /* in the inputs' own units */
 } hr_selection;
@@ -32,15 +33,16 @@ typedef struct {
     char *inputs_folder; /* absolute; what they are relative to */
     char *root;          /* absolute; NULL unless given */
     hr_selection only;
-    double settle;   /* seconds that a file must have been left unchanged */
-    int dtype;       /* hr_dtype */
-    int compression; /* hr_compression */
-    HR_LIST(hr_stage) stages;
+    double settle;            /* seconds that a file must have been left unchanged */
+    int dtype;                /* hr_dtype */
+    int compression;          /* hr_compression */
+    HR_LIST(hr_stage) stages; /* without the steps whose every output would be thrown away */
 
     hr_field_specs decoded; /* from the source: kept, read by a step, or its position */
     hr_field_specs lent;    /* those of them that a halo carries, position first */
     hr_field_specs kept;    /* stored in results, the source's first */
-    double halo;            /* the largest sum of reaches along a chain of dependent steps */
+    double reach;           /* the largest sum of reaches along a chain of dependent steps */
+    double halo;            /* between inputs: `reach`, or 0 if the source is not tiled */
 
     /* Canonical JSON of all that decides a result's content, with defaults filled in and the
      * source's and steps' versions, and no path. Results store it and resume keys hash it. */
@@ -68,6 +70,7 @@ typedef struct {
     int streams;
     int batch; /* rows in a block on the device; 0 to size it from free memory */
     bool fallback_to_cpu;
+    int preset; /* already applied to the others */
 } hr_settings;
 
 typedef struct {
@@ -82,9 +85,14 @@ typedef struct {
     hr_strings settings; /* KEY=VALUE, later ones winning */
 } hr_overrides;
 
-/* `name` is a path or the name of a shipped job. Reads no input. Fails with HR_BAD_USAGE. */
+/* `name` is a path or the name of a shipped job. Reads no input. `overrides` may be NULL.
+ * Fails with HR_BAD_USAGE. */
 hr_status hr_job_load(const char *name, const hr_overrides *overrides, hr_job **job,
                       hr_error *error);
+
+/* The same for a document already read, which it rearranges, and for any sources and steps. */
+hr_status hr_job_from_tree(hr_node *document, const char *path, const hr_registry *registry,
+                           const hr_overrides *overrides, hr_job **job, hr_error *error);
 
 /* Accepts NULL. */
 void hr_job_destroy(hr_job *job);

@@ -15,6 +15,7 @@ typedef enum {
     HR_OPTION_SIZE,    /* uint64_t bytes, written 512M or 4G */
     HR_OPTION_SECONDS, /* double, written 90, 90s, 15m, 4h or 3:59:00 */
     HR_OPTION_PATH,    /* char *, absolute */
+    HR_OPTION_NODE,    /* hr_node *, borrowed: a job's own lists, which their reader checks */
 } hr_option_kind;
 
 typedef struct {
@@ -29,7 +30,7 @@ typedef struct {
     hr_option_kind kind;
     size_t offset;              /* in the options struct */
     const char *initial;        /* the default as a user would write it; NULL leaves zeros */
-    double least, most;         /* inclusive, for numeric kinds */
+    double least, most;         /* inclusive, for numeric kinds; both 0 for any value */
     const char *const *choices; /* ends with NULL */
     const char *word_for_zero;  /* accepted in place of a number, such as "auto" */
 } hr_option;

@@ -1,0 +1,332 @@
+#include "job/inputs.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/files.h"
+#include "job/names.h"
+#include "job/values.h"
+#include "job/walk.h"
+
+typedef struct {
+    const hr_source *source;
+    const char *output; /* may be NULL */
+    hr_input_list *list;
+    hr_error *error;
+} input_listing;
+
+static bool exists(const char *path)
+{
+    struct stat info;
+    return lstat(path, &info) == 0;
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+static bool is_within(const char *folder, const char *path)
+{
+    return hr_equal(folder, path) || hr_path_below(folder, path);
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+    size_t length = strlen(text);
+    return length >= strlen(end) && hr_equal(text + length - strlen(end), end);
+}
+
+static void widen_root(hr_input_list *list, const char *folder)
+{
+    if (!list->root)
+        list->root = hr_copy(folder);
+    while (!is_within(list->root, folder)) {
+        char *parent = hr_path_folder(list->root);
+        free(list->root);
+        list->root = parent;
+    }
+}
+
+static void add_file(hr_input_list *list, const char *path)
+{
+    if (!list->root || !hr_path_below(list->root, path)) {
+        char *folder = hr_path_folder(path);
+        widen_root(list, folder);
+        free(folder);
+    }
+    HR_PUSH(list->paths, hr_copy(path));
+}
+
+/* Follows `entry` from `folder` for as long as its parts are plain or exist as they are spelled.
+ * Returns that path, and leaves in `entry` the pattern that remains. */
+static char *take_fixed_part(const char *folder, const char **entry)
+{
+    char *fixed = NULL;
+    const char *start = *entry;
+    for (const char *part = start;;) {
+        size_t plain = strcspn(part, HR_GLOB_CHARACTERS);
+        if (!part[plain]) {
+            *entry = part + plain;
+            return hr_user_path(folder, start);
+        }
+        const char *slash = memrchr(start, '/', (size_t)(part + plain - start));
+        const char *end = strchrnul(part + plain, '/');
+        char *spelled = hr_format("%.*s", (int)(end - start), start);
+        char *path = hr_user_path(folder, spelled);
+        if (!exists(path)) {
+            *entry = slash ? slash + 1 : start;
+            spelled[*entry - start] = '\0';
+            fixed = hr_user_path(folder, spelled);
+        }
+        free(path);
+        free(spelled);
+        if (fixed)
+            return fixed;
+        part = end;
+    }
+}
+
+/* A pattern that names folders stands for all that is in them. */
+static char *pattern_for_files(const char *pattern)
+{
+    if (!*pattern || ends_with(pattern, "/"))
+        return hr_format("%s**/*", pattern);
+    return hr_equal(base_name(pattern), "**") ? hr_format("%s/*", pattern) : hr_copy(pattern);
+}
+
+static hr_status search_without_braces(const input_listing *listing, const char *folder,
+                                       const char *excluded, const char *pattern)
+{
+    char *for_files = pattern_for_files(pattern);
+    hr_glob glob;
+    hr_search search = {folder, &glob, listing->source->extensions, ends_with(for_files, "*"),
+                        excluded};
+    hr_status status =
+        hr_glob_compile(for_files, &glob)
+            ? hr_walk(&search, &listing->list->paths, listing->error)
+            : HR_FAIL(listing->error, HR_BAD_USAGE, "the pattern %.300s has more than %d parts",
+                      pattern, HR_GLOB_MAX_PARTS);
+    free(glob.text);
+    free(for_files);
+    return status;
+}
+
+static hr_status refuse_empty(const input_listing *listing, const char *folder, const char *pattern)
+{
+    hr_names extensions = {0};
+    for (const char *const *known = listing->source->extensions; known && *known; known++)
+        hr_names_add(&extensions, *known);
+    hr_advice kinds = hr_join_names(&extensions, "or");
+    free(extensions.items);
+    if (!*pattern)
+        return HR_FAIL(listing->error, HR_BAD_USAGE, "there is no %s file in the folder %s",
+                       kinds.text, folder);
+    if (ends_with(pattern, "*") || ends_with(pattern, "/"))
+        return HR_FAIL(listing->error, HR_BAD_USAGE, "no %s file matches %s in %s", kinds.text,
+                       pattern, folder);
+    return HR_FAIL(listing->error, HR_BAD_USAGE, "no file matches %s in %s", pattern, folder);
+}
+
+/* An empty pattern takes the whole folder. */
+static hr_status add_matches(const input_listing *listing, const char *folder, const char *pattern)
+{
+    size_t before = listing->list->paths.count;
+    const char *output = listing->output;
+    char *excluded =
+        output ? hr_path_absolute(output, is_within(output, folder) ? "exports" : ".") : NULL;
+    hr_strings alternatives = {0};
+    hr_status status = HR_OK;
+    if (!hr_expand_braces(pattern, &alternatives))
+        status = HR_FAIL(listing->error, HR_BAD_USAGE,
+                         "the pattern %.300s has " HR_TOO_MANY_ALTERNATIVES, pattern);
+    for (size_t i = 0; status == HR_OK && i < alternatives.count; i++)
+        status = search_without_braces(listing, folder, excluded, alternatives.items[i]);
+    hr_strings_free(&alternatives);
+    free(excluded);
+    widen_root(listing->list, folder);
+    if (status == HR_OK && listing->list->paths.count == before)
+        return refuse_empty(listing, folder, pattern);
+    return status;
+}
+
+/* A list's lines may be millions, so those that look like inputs are taken at their word. */
+static hr_status add_entry(const input_listing *listing, const char *folder, const char *entry,
+                           bool is_listed)
+{
+    const char *pattern = entry;
+    char *path = take_fixed_part(folder, &pattern);
+    bool looks_like_input = hr_has_extension(entry, listing->source->extensions);
+    hr_status status = HR_OK;
+    if (*pattern || ends_with(entry, "/") || (!(is_listed && looks_like_input) && is_folder(path)))
+        status = add_matches(listing, path, pattern);
+    else if (is_listed || strchr(base_name(path), '.') || exists(path))
+        add_file(listing->list, path);
+    else
+        status = HR_FAIL(listing->error, HR_BAD_USAGE, "cannot read the folder %s: %s", path,
+                         strerror(errno));
+    free(path);
+    return status;
+}
+
+/* Without the space and the quotes around it. */
+static char *trimmed(char *line)
+{
+    line += strspn(line, " \t");
+    size_t length = strlen(line);
+    while (length > 0 && strchr(" \t", line[length - 1]))
+        length--;
+    bool is_quoted = length > 1 && line[0] == '"' && line[length - 1] == '"';
+    line[length - is_quoted] = '\0';
+    return line + is_quoted;
+}
+
+static hr_status add_line(const input_listing *listing, const char *folder, char *line, size_t size)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (strlen(line) != size)
+        return HR_FAIL(listing->error, HR_BAD_USAGE,
+                       "this is not UTF-8 text; a list has one path on each line");
+    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        line += strlen(byte_order_mark);
+    char *rest = NULL;
+    for (char *part = strtok_r(line, "\r\n", &rest); part; part = strtok_r(NULL, "\r\n", &rest)) {
+        bool is_comment = part[strspn(part, " \t")] == '#';
+        const char *entry = trimmed(part);
+        if (*entry && !is_comment)
+            HR_TRY(add_entry(listing, folder, entry, true));
+    }
+    return HR_OK;
+}
+
+static hr_status add_lines(const input_listing *listing, const char *path, FILE *file)
+{
+    char *folder = hr_path_folder(path);
+    char *line = NULL;
+    size_t capacity = 0;
+    ssize_t size = 0;
+    hr_status status = HR_OK;
+    for (size_t number = 1; status == HR_OK && (size = getline(&line, &capacity, file)) >= 0;
+         number++) {
+        status = add_line(listing, folder, line, (size_t)size);
+        if (status != HR_OK)
+            hr_error_prefix(listing->error, "%s:%zu", path, number);
+    }
+    if (status == HR_OK && !feof(file))
+        status = HR_FAIL(listing->error, HR_BAD_USAGE, "cannot read the list %s: %s", path,
+                         strerror(errno));
+    free(line);
+    free(folder);
+    return status;
+}
+
+static hr_status add_list(const input_listing *listing, const char *path)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return HR_FAIL(listing->error, HR_BAD_USAGE, "cannot read the list %s: %s", path,
+                       strerror(errno));
+    size_t before = listing->list->paths.count;
+    hr_status status = add_lines(listing, path, file);
+    fclose(file);
+    if (status == HR_OK && listing->list->paths.count == before)
+        return HR_FAIL(listing->error, HR_BAD_USAGE, "the list %s names no file", path);
+    return status;
+}
+
+static hr_status add_input(const input_listing *listing, const char *folder, const char *input)
+{
+    if (input[0] != '@')
+        return add_entry(listing, folder, input, false);
+    char *itself = hr_path_absolute(folder, input);
+    char *list = hr_user_path(folder, input + 1);
+    hr_status status = !exists(list) && exists(itself) ? add_entry(listing, folder, input, false)
+                                                       : add_list(listing, list);
+    free(list);
+    free(itself);
+    return status;
+}
+
+static int compare_after_prefix(const void *a, const void *b, void *prefix)
+{
+    size_t skipped = *(const size_t *)prefix;
+    return strcmp(*(char *const *)a + skipped, *(char *const *)b + skipped);
+}
+
+static void sort_and_drop_repeats(hr_input_list *list)
+{
+    hr_strings *paths = &list->paths;
+    if (paths->count == 0)
+        return;
+    size_t prefix = strlen(list->root);
+    qsort_r(paths->items, paths->count, sizeof *paths->items, compare_after_prefix, &prefix);
+    size_t kept = 1;
+    for (size_t i = 1; i < paths->count; i++) {
+        if (hr_equal(paths->items[i], paths->items[kept - 1]))
+            free(paths->items[i]);
+        else
+            paths->items[kept++] = paths->items[i];
+    }
+    paths->count = kept;
+}
+
+hr_status hr_list_inputs(const hr_pipeline *pipeline, const char *excluded, hr_input_list *list,
+                         hr_error *error)
+{
+    *list = (hr_input_list){0};
+    input_listing listing = {pipeline->source, excluded, list, error};
+    for (size_t i = 0; i < pipeline->inputs.count; i++) {
+        if (add_input(&listing, pipeline->inputs_folder, pipeline->inputs.items[i]) != HR_OK) {
+            hr_input_list_free(list);
+            return HR_BAD_USAGE;
+        }
+    }
+    sort_and_drop_repeats(list);
+    return HR_OK;
+}
+
+void hr_input_list_free(hr_input_list *list)
+{
+    hr_strings_free(&list->paths);
+    free(list->root);
+    list->root = NULL;
+}
+
+static bool path_matches(const char *folder, const char *pattern, const char *path)
+{
+    /* Only its start is resolved here, so that the folder's own name is never a pattern. */
+    size_t start = pattern[0] == '/' ? 1 : 0;
+    while (strncmp(pattern + start, "../", 3) == 0 || strncmp(pattern + start, "./", 2) == 0 ||
+           strncmp(pattern + start, "~/", 2) == 0)
+        start += strcspn(pattern + start, "/") + 1;
+    char *lead = hr_format("%.*s", (int)start, pattern);
+    char *base = hr_user_path(folder, lead);
+    const char *below = hr_path_below(base, path);
+    bool matches = below && hr_glob_matches(pattern + start, below);
+    free(base);
+    free(lead);
+    return matches;
+}
+
+bool hr_selection_matches(const hr_pipeline *pipeline, const char *name, const char *path)
+{
+    const hr_selection *only = &pipeline->only;
+    for (size_t i = 0; i < only->patterns.count; i++) {
+        const char *pattern = only->patterns.items[i];
+        if (!strchr(pattern, '/') ? hr_glob_matches(pattern, base_name(name))
+                                  : (pattern[0] != '/' && hr_glob_matches(pattern, name)) ||
+                                        path_matches(only->folder, pattern, path))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,200 @@
+#include "job/options.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "job/values.h"
+
+const hr_option *hr_option_find(const hr_option *table, const char *name)
+{
+    for (; table && table->name; table++)
+        if (hr_equal(table->name, name))
+            return table;
+    return NULL;
+}
+
+void hr_option_names(const hr_option *table, hr_names *names)
+{
+    for (; table && table->name; table++)
+        hr_names_add(names, table->name);
+}
+
+static bool has_range(const hr_option *option)
+{
+    return option->least != 0 || option->most != 0;
+}
+
+static hr_short_text limit_text(const hr_option *option, double limit)
+{
+    if (option->kind == HR_OPTION_SIZE)
+        return hr_size_text(limit);
+    hr_short_text out;
+    snprintf(out.text, sizeof out.text, "%.10g%s", limit,
+             option->kind == HR_OPTION_SECONDS ? " s" : "");
+    return out;
+}
+
+static hr_names choice_names(const hr_option *option)
+{
+    hr_names names = {0};
+    for (const char *const *choice = option->choices; *choice; choice++)
+        hr_names_add(&names, *choice);
+    return names;
+}
+
+hr_advice hr_option_accepts(const hr_option *option)
+{
+    static const char *const kinds[] = {
+        [HR_OPTION_FLAG] = "true or false",
+        [HR_OPTION_INTEGER] = "a whole number",
+        [HR_OPTION_NUMBER] = "a number",
+        [HR_OPTION_POINT] = "three numbers, [x, y, z]",
+        [HR_OPTION_SIZE] = "a size (512M, 4G)",
+        [HR_OPTION_SECONDS] = "a time (90, 15m, 4h, 3:59:00)",
+        [HR_OPTION_PATH] = "a path",
+        [HR_OPTION_NODE] = "a list",
+    };
+    hr_advice words;
+    if (option->kind == HR_OPTION_CHOICE) {
+        hr_names names = choice_names(option);
+        words = hr_join_names(&names, "or");
+        free(names.items);
+        return words;
+    }
+    char range[96] = "";
+    if (has_range(option) && isinf(option->most))
+        snprintf(range, sizeof range, " of at least %s", limit_text(option, option->least).text);
+    else if (has_range(option))
+        snprintf(range, sizeof range, " from %s to %s", limit_text(option, option->least).text,
+                 limit_text(option, option->most).text);
+    snprintf(words.text, sizeof words.text, "%s%s%s%s", kinds[option->kind], range,
+             option->word_for_zero ? ", or " : "",
+             option->word_for_zero ? option->word_for_zero : "");
+    return words;
+}
+
+static bool parse_in_range(const hr_option *option, const char *text, double *value)
+{
+    *value = 0;
+    if (option->word_for_zero && strcasecmp(text, option->word_for_zero) == 0)
+        return true;
+    bool parsed = false;
+    if (option->kind == HR_OPTION_SIZE)
+        parsed = hr_parse_size(text, value) && *value >= 0 && *value < 0x1p63;
+    else if (option->kind == HR_OPTION_SECONDS)
+        parsed = hr_parse_seconds(text, value) && *value >= 0;
+    else
+        parsed = hr_parse_number(text, value);
+    if (option->kind == HR_OPTION_INTEGER)
+        parsed = parsed && *value == floor(*value) && fabs(*value) <= INT_MAX;
+    return parsed && (!has_range(option) || (*value >= option->least && *value <= option->most));
+}
+
+static bool store_quantity(const hr_option *option, const char *text, void *value)
+{
+    double number = 0;
+    if (!parse_in_range(option, text, &number))
+        return false;
+    if (option->kind == HR_OPTION_INTEGER)
+        *(int *)value = (int)number;
+    else if (option->kind == HR_OPTION_SIZE)
+        *(uint64_t *)value = (uint64_t)number;
+    else
+        *(double *)value = number;
+    return true;
+}
+
+static bool store_choice(const hr_option *option, const char *text, int *value)
+{
+    for (int i = 0; option->choices[i]; i++) {
+        if (strcasecmp(text, option->choices[i]) == 0) {
+            *value = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool store_point(const hr_option *option, const hr_node *node, hr_point_option *point)
+{
+    hr_node *list = hr_node_copy(node);
+    hr_node_split(list);
+    point->given = list->kind == HR_NODE_LIST && list->children.count == 3;
+    for (size_t axis = 0; point->given && axis < 3; axis++)
+        point->given = parse_in_range(option, list->children.items[axis]->text, &point->at[axis]);
+    hr_node_destroy(list);
+    return point->given;
+}
+
+static bool store(const hr_option *option, const hr_node *node, const char *folder, void *value)
+{
+    if (option->kind == HR_OPTION_POINT)
+        return store_point(option, node, value);
+    if (node->kind != HR_NODE_TEXT || !*node->text)
+        return false;
+    switch (option->kind) {
+    case HR_OPTION_FLAG:
+        return hr_parse_flag(node->text, value);
+    case HR_OPTION_CHOICE:
+        return store_choice(option, node->text, value);
+    case HR_OPTION_PATH:
+        free(*(char **)value);
+        *(char **)value = hr_user_path(hr_node_folder(node, folder), node->text);
+        return true;
+    default:
+        return store_quantity(option, node->text, value);
+    }
+}
+
+static hr_status read_option(const hr_option *option, hr_node *node, const char *folder,
+                             void *values, hr_error *error)
+{
+    void *value = hr_option_value(option, values);
+    if (option->kind == HR_OPTION_NODE) {
+        *(hr_node **)value = node->kind == HR_NODE_NULL ? NULL : node;
+        return HR_OK;
+    }
+    /* `null` asks for the default, whereas a blank is more likely a value forgotten. */
+    if ((node->kind == HR_NODE_NULL && *node->text) || store(option, node, folder, value))
+        return HR_OK;
+    return HR_REFUSE(error, node->place, "'%s' must be %s, not %s", option->name,
+                     hr_option_accepts(option).text, hr_node_describe(node).text);
+}
+
+hr_status hr_option_set(const hr_option *option, const char *text, void *values, hr_error *error)
+{
+    hr_node *node = hr_node_create(HR_NODE_TEXT, (hr_place){"a default", 0}, text);
+    hr_status status = read_option(option, node, NULL, values, error);
+    hr_node_destroy(node);
+    return status;
+}
+
+hr_status hr_options_start(const hr_option *table, void *values, hr_error *error)
+{
+    for (; table && table->name; table++)
+        if (table->initial)
+            HR_TRY(hr_option_set(table, table->initial, values, error));
+    return HR_OK;
+}
+
+hr_status hr_options_read(const hr_option *table, const hr_node *map, const char *folder,
+                          void *values, hr_error *error)
+{
+    for (size_t i = 0; i < map->children.count; i++) {
+        hr_node *node = map->children.items[i];
+        const hr_option *option = hr_option_find(table, node->key);
+        if (option)
+            HR_TRY(read_option(option, node, folder, values, error));
+    }
+    return HR_OK;
+}
+
+void hr_options_release(const hr_option *table, void *values)
+{
+    for (; values && table && table->name; table++)
+        if (table->kind == HR_OPTION_PATH)
+            free(*(char **)hr_option_value(table, values));
+}
