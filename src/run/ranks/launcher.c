@@ -13,6 +13,7 @@ hr_launcher hr_find_launcher(void)
 {
     hr_launcher launcher = {.kind = HR_NO_LAUNCHER,
                             .copies = 1,
+                            .one_host = true,
                             .has_pmix = getenv("PMIX_RANK") != NULL,
                             .has_pmi = getenv("PMI_RANK") != NULL};
     int ranks = (int)hr_environment_number("OMPI_COMM_WORLD_SIZE");
@@ -33,6 +34,7 @@ hr_launcher hr_find_launcher(void)
     } else if (tasks == 0 && connected) {
         launcher.kind = HR_OTHER_LAUNCHER;
         launcher.copies = (int)hr_environment_number("PMI_SIZE");
+        launcher.one_host = false;
     }
     return launcher;
 }

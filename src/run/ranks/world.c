@@ -6,6 +6,7 @@
 
 #include "run/ranks/launcher.h"
 #include "run/ranks/mailbox.h"
+#include "run/ranks/startup.h"
 
 #if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5
 static const bool library_speaks_pmi = false;
@@ -46,6 +47,8 @@ static hr_status start_mpi(const hr_launcher *launcher, hr_place *place, hr_erro
     if (launcher->kind != HR_MPIRUN && !launcher->has_pmix &&
         !(launcher->has_pmi && library_speaks_pmi))
         return hr_refuse_unconnected(launcher, error);
+    if (launcher->one_host)
+        hr_prefer_shared_memory();
     int threading;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading);
     *place = find_place();

@@ -1,0 +1,81 @@
+#include "run/ranks/startup.h"
+
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "run/ranks/launcher.h"
+
+#ifdef OPEN_MPI
+
+/* MPI's tool interface sees the variables and all of Open MPI's parameter files. */
+static bool is_unset(const char *parameter)
+{
+    int index;
+    int capacity;
+    MPI_T_cvar_handle handle;
+    if (MPI_T_cvar_get_index(parameter, &index) != MPI_SUCCESS ||
+        MPI_T_cvar_handle_alloc(index, NULL, &handle, &capacity) != MPI_SUCCESS)
+        return false;
+    char *value = HR_NEW(char, (size_t)capacity + 1);
+    bool unset = MPI_T_cvar_read(handle, value) == MPI_SUCCESS && value[0] == '\0';
+    MPI_T_cvar_handle_free(&handle);
+    free(value);
+    return unset;
+}
+
+void hr_prefer_shared_memory(void)
+{
+    int threading;
+    if (MPI_T_init_thread(MPI_THREAD_FUNNELED, &threading) != MPI_SUCCESS)
+        return;
+    bool unchosen = is_unset("pml") && is_unset("btl") && is_unset("mtl");
+    MPI_T_finalize();
+    if (unchosen) {
+        setenv("OMPI_MCA_pml", "ob1", 0);
+        setenv("OMPI_MCA_btl", OMPI_MAJOR_VERSION >= 5 ? "self,sm" : "self,vader", 0);
+    }
+}
+
+#else
+
+void hr_prefer_shared_memory(void)
+{
+}
+
+#endif
+
+/* Where MPI is linked to UCX, merely loading it spins for a long time while UCX patches the C
+ * library's memory functions, which only transfers between hosts need. A variable turns that off,
+ * but it must be in place before main, and what setenv does so early is undone when the C library
+ * starts. So it stands in PATH's place for as long as the libraries are initialising. */
+static char no_memory_hooks[] = "UCX_MEM_EVENTS=no";
+static char *displaced;
+
+static void hide_path(int argc, char **argv, char **variables)
+{
+    (void)argc, (void)argv;
+    environ = variables;
+    hr_launcher launcher = hr_find_launcher();
+    const char *pml = getenv("OMPI_MCA_pml");
+    if (!launcher.one_host || getenv("UCX_MEM_EVENTS") || (pml && strstr(pml, "ucx")))
+        return;
+    for (; *variables && !displaced; variables++) {
+        if (strncmp(*variables, "PATH=", 5) == 0) {
+            displaced = *variables;
+            *variables = no_memory_hooks;
+        }
+    }
+}
+
+__attribute__((section(".preinit_array"),
+               used)) static void (*const before_libraries)(int, char **, char **) = hide_path;
+
+__attribute__((constructor)) static void restore_path(void)
+{
+    for (char **variable = environ; *variable; variable++)
+        if (*variable == no_memory_hooks)
+            *variable = displaced;
+}
