@@ -1,8 +1,10 @@
 #include "job/registry.h"
 
 #include "base/text.h"
+#include "lidar/source.h"
 
 static const hr_source *const sources[] = {
+    &hr_source_lidar,
     NULL,
 };
 

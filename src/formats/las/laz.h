@@ -1,0 +1,33 @@
+/* LAZ's container. For this folder only. */
+#pragma once
+
+#include "formats/las/layout.h"
+
+/* Offsets in LASzip's description; each item is a type, a size and a version of 2 bytes. */
+enum {
+    HR_LAZ_SCHEME_AT = 0,
+    HR_LAZ_CHUNK_ROWS_AT = 12,
+    HR_LAZ_ITEM_COUNT_AT = 32,
+    HR_LAZ_ITEMS_AT = 34,
+    HR_LAZ_ITEM_SIZE = 6,
+};
+
+enum { HR_LAZ_UNCHUNKED = 1, HR_LAZ_POINTWISE = 2, HR_LAZ_LAYERED = 3 };
+
+#define HR_LAZ_UNAVAILABLE                                                                         \
+    "this build of Harrow has no LASzip, so it handles LAS but not LAZ or COPC; build it with "    \
+    "LASzip (scripts/setup does, given micromamba or conda)"
+
+/* Checks that file->laszip fits the header, and sets file->rows_per_cut. */
+hr_status hr_laz_check_description(hr_las_file *file, hr_error *error);
+
+/* Fills file->chunks with chunks that lie within the file and hold the header's count. */
+hr_status hr_laz_find_chunks(hr_las_file *file, hr_error *error);
+
+/* Sets the `size`, and with `variable` the `rows`, of `count` chunks from a chunk table's coded
+ * part. False if that ends too soon. */
+bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
+                         hr_laz_chunk *chunks, size_t count);
+
+hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *request, size_t index,
+                              hr_error *error);

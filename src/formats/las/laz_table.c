@@ -1,0 +1,155 @@
+/* LAZ's chunk table, which LASzip's interface does not show. Each entry is the difference from the
+ * one before, in an adaptive arithmetic code: first its length in bits, then those bits. */
+#include <stdlib.h>
+
+#include "formats/las/laz.h"
+
+enum { SYMBOL_PRECISION = 15, BIT_PRECISION = 13, MODELLED_BITS = 8, LENGTHS = 33 };
+
+typedef struct {
+    hr_cursor input;
+    uint32_t value, range;
+} decoder;
+
+/* Odds are recomputed from the counts at growing intervals. */
+typedef struct {
+    uint32_t symbols, interval, until_update;
+    uint32_t counts[1 << MODELLED_BITS], starts[1 << MODELLED_BITS];
+} symbol_model;
+
+typedef struct {
+    uint32_t zeros, total, zero_share, interval, until_update;
+} bit_model;
+
+typedef struct {
+    symbol_model rows_length, size_length, leading_bits[LENGTHS];
+    bit_model zero_or_one;
+} table_model;
+
+static void shift_in_byte(decoder *coder)
+{
+    unsigned char byte;
+    HR_TAKE(&coder->input, byte);
+    coder->value = coder->value << 8 | byte;
+}
+
+static void narrow(decoder *coder, uint32_t low, uint32_t high)
+{
+    coder->value -= low;
+    for (coder->range = high - low; coder->range < 1U << 24; coder->range <<= 8)
+        shift_in_byte(coder);
+}
+
+static void update_symbols(symbol_model *model, uint32_t next_interval)
+{
+    uint32_t total = 0, below = 0;
+    for (uint32_t i = 0; i < model->symbols; i++)
+        total += model->counts[i];
+    if (total > 1U << SYMBOL_PRECISION) {
+        total = 0;
+        for (uint32_t i = 0; i < model->symbols; i++)
+            total += model->counts[i] = (model->counts[i] + 1) / 2;
+    }
+    for (uint32_t i = 0; i < model->symbols; i++) {
+        model->starts[i] = (0x80000000U / total * below) >> (31 - SYMBOL_PRECISION);
+        below += model->counts[i];
+    }
+    model->until_update = model->interval = HR_MIN(next_interval, (model->symbols + 6) * 8);
+}
+
+static void start_symbols(symbol_model *model, uint32_t symbols)
+{
+    model->symbols = symbols;
+    for (uint32_t i = 0; i < symbols; i++)
+        model->counts[i] = 1;
+    update_symbols(model, (symbols + 6) / 2);
+}
+
+static uint32_t decode_symbol(decoder *coder, symbol_model *model)
+{
+    uint32_t unit = coder->range >> SYMBOL_PRECISION, symbol = 0, last = model->symbols - 1;
+    while (symbol < last && model->starts[symbol + 1] * unit <= coder->value)
+        symbol++;
+    narrow(coder, model->starts[symbol] * unit,
+           symbol == last ? coder->range : model->starts[symbol + 1] * unit);
+    model->counts[symbol]++;
+    if (--model->until_update == 0)
+        update_symbols(model, model->interval * 5 / 4);
+    return symbol;
+}
+
+static void update_bit(bit_model *model)
+{
+    if (model->total > 1U << BIT_PRECISION) {
+        model->total = (model->total + 1) / 2;
+        model->zeros = (model->zeros + 1) / 2;
+        model->total += model->zeros == model->total;
+    }
+    model->zero_share = (0x80000000U / model->total * model->zeros) >> (31 - BIT_PRECISION);
+    model->until_update = model->interval = HR_MIN(model->interval * 5 / 4, 64);
+}
+
+static uint32_t decode_bit(decoder *coder, bit_model *model)
+{
+    uint32_t split = model->zero_share * (coder->range >> BIT_PRECISION);
+    bool bit = coder->value >= split;
+    narrow(coder, bit ? split : 0, bit ? coder->range : split);
+    model->zeros += !bit;
+    model->total++;
+    if (--model->until_update == 0)
+        update_bit(model);
+    return bit;
+}
+
+static uint32_t decode_uniform(decoder *coder, uint32_t bits)
+{
+    uint32_t unit = coder->range >> bits, value = coder->value / unit;
+    narrow(coder, value * unit, value * unit + unit);
+    return value;
+}
+
+static uint32_t decode_plain_bits(decoder *coder, uint32_t bits)
+{
+    if (bits < 20)
+        return decode_uniform(coder, bits);
+    uint32_t low = decode_uniform(coder, 16);
+    return decode_uniform(coder, bits - 16) << 16 | low;
+}
+
+/* Modulo 2^32. */
+static uint32_t decode_difference(decoder *coder, table_model *model, symbol_model *lengths)
+{
+    uint32_t length = decode_symbol(coder, lengths);
+    if (length == 0)
+        return decode_bit(coder, &model->zero_or_one);
+    if (length >= 32)
+        return 0x80000000U;
+    uint32_t bits = decode_symbol(coder, &model->leading_bits[length]);
+    if (length > MODELLED_BITS)
+        bits = bits << (length - MODELLED_BITS) | decode_plain_bits(coder, length - MODELLED_BITS);
+    return bits >= 1U << (length - 1) ? bits + 1 : bits + 1 - (1U << length);
+}
+
+bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
+                         hr_laz_chunk *chunks, size_t count)
+{
+    table_model *model = HR_NEW(table_model, 1);
+    start_symbols(&model->rows_length, LENGTHS);
+    start_symbols(&model->size_length, LENGTHS);
+    for (uint32_t length = 1; length < LENGTHS; length++)
+        start_symbols(&model->leading_bits[length], 1U << HR_MIN(length, MODELLED_BITS));
+    model->zero_or_one = (bit_model){1, 2, 1U << (BIT_PRECISION - 1), 4, 4};
+
+    decoder coder = {.input = {coded, size, false}, .range = UINT32_MAX};
+    for (int i = 0; i < 4; i++)
+        shift_in_byte(&coder);
+    uint32_t rows = 0, bytes = 0;
+    for (size_t i = 0; i < count && !coder.input.overrun; i++) {
+        if (variable)
+            rows += decode_difference(&coder, model, &model->rows_length);
+        bytes += decode_difference(&coder, model, &model->size_length);
+        chunks[i] = (hr_laz_chunk){.size = bytes, .rows = rows};
+    }
+    free(model);
+    return !coder.input.overrun;
+}
