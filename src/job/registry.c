@@ -10,6 +10,7 @@ static const hr_source *const sources[] = {
 
 /* In the order in which `harrow steps` lists them. */
 static const hr_step *const steps[] = {
+    &hr_step_features,
     NULL,
 };
 
