@@ -1,0 +1,61 @@
+# The simulated device; see README.md.
+set(HARROW_SIM_DIR "${CMAKE_CURRENT_SOURCE_DIR}" CACHE INTERNAL "")
+
+# Adds .cu files to a target, to be built by the host compiler with their accesses checked.
+function(harrow_simulated_sources target)
+  set(flags -include "${HARROW_SIM_DIR}/include/nvcc.h" -O2 -Wno-unknown-pragmas -U_FORTIFY_SOURCE
+            -fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset -fno-strict-aliasing
+            -fno-sanitize=all -fsanitize=thread,bounds,shift-exponent -fno-sanitize-recover=all
+            $<$<CXX_COMPILER_ID:GNU>:--param=tsan-instrument-func-entry-exit=0>
+            -ftls-model=initial-exec -fno-semantic-interposition)
+  # Through a file of another name, so that nvcc can build the same source in the same folder.
+  foreach(source IN LISTS ARGN)
+    get_filename_component(source "${source}" ABSOLUTE)
+    file(RELATIVE_PATH name "${HARROW_ROOT}" "${source}")
+    set(wrapper "${CMAKE_CURRENT_BINARY_DIR}/simulated/${name}.cpp")
+    file(CONFIGURE OUTPUT "${wrapper}" CONTENT "#include \"@name@\"\n" @ONLY)
+    set_source_files_properties("${wrapper}" PROPERTIES COMPILE_OPTIONS "${flags}")
+    target_sources(${target} PRIVATE "${wrapper}")
+  endforeach()
+endfunction()
+
+# Links a program to the simulated device in place of the real one.
+function(harrow_simulate target)
+  target_link_libraries(${target} PRIVATE harrow_sim)
+  set_target_properties(${target} PROPERTIES HARROW_SIMULATED ON ENABLE_EXPORTS ON)
+endfunction()
+
+# Objects, not an archive: weak references and dlsym pull nothing out of an archive.
+file(GLOB sim_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE shipped_sources CONFIGURE_DEPENDS "${HARROW_ROOT}/kernels/*.cu")
+list(FILTER shipped_sources EXCLUDE REGEX "/CMakeFiles/")
+add_library(harrow_sim OBJECT ${sim_sources})
+harrow_simulated_sources(harrow_sim ${shipped_sources})
+target_include_directories(harrow_sim BEFORE PUBLIC include)
+target_compile_definitions(harrow_sim PRIVATE HARROW_CUDA_LIBRARY_DIR="")
+target_link_libraries(harrow_sim INTERFACE harrow_kernels)
+# Sanitizers cannot follow a switch of stacks.
+target_compile_options(harrow_sim PRIVATE -O2 -fno-sanitize=all -ftls-model=initial-exec
+                       -fno-semantic-interposition)
+
+if(NOT TARGET harrow_core)
+  return()
+endif()
+
+add_executable(harrow-sim "${HARROW_ROOT}/src/cli/main.c")
+target_link_libraries(harrow-sim PRIVATE harrow_core)
+harrow_simulate(harrow-sim)
+set_target_properties(harrow-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# Each test_NAME.c is a cmocka program on the simulator, with any kernels of its own in NAME.cu.
+file(GLOB sim_tests CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS sim_tests)
+  get_filename_component(name "${source}" NAME_WE)
+  string(REGEX REPLACE "^test_" "" subject ${name})
+  add_executable(sim_${name} "${source}")
+  target_link_libraries(sim_${name} PRIVATE harrow_test_support)
+  harrow_simulate(sim_${name})
+  file(GLOB own_kernels CONFIGURE_DEPENDS ${subject}.cu)
+  harrow_simulated_sources(sim_${name} ${own_kernels})
+  add_test(NAME sim_${name} COMMAND sim_${name})
+endforeach()
