@@ -124,11 +124,7 @@ static hr_status search_without_braces(const input_listing *listing, const char 
 
 static hr_status refuse_empty(const input_listing *listing, const char *folder, const char *pattern)
 {
-    hr_names extensions = {0};
-    for (const char *const *known = listing->source->extensions; known && *known; known++)
-        hr_names_add(&extensions, *known);
-    hr_advice kinds = hr_join_names(&extensions, "or");
-    free(extensions.items);
+    hr_advice kinds = hr_join_words(listing->source->extensions, "or");
     if (!*pattern)
         return HR_FAIL(listing->error, HR_BAD_USAGE, "there is no %s file in the folder %s",
                        kinds.text, folder);

@@ -76,6 +76,16 @@ hr_advice hr_join_names(const hr_names *names, const char *conjunction)
     return joined;
 }
 
+hr_advice hr_join_words(const char *const *words, const char *conjunction)
+{
+    hr_names names = {0};
+    for (; words && *words; words++)
+        hr_names_add(&names, *words);
+    hr_advice joined = hr_join_names(&names, conjunction);
+    free(names.items);
+    return joined;
+}
+
 hr_advice hr_advise(const char *wrong, hr_names *names, const char *plural)
 {
     hr_advice advice;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <strings.h>
 
 #include "job/values.h"
 
@@ -37,14 +37,6 @@ static hr_short_text limit_text(const hr_option *option, double limit)
     return out;
 }
 
-static hr_names choice_names(const hr_option *option)
-{
-    hr_names names = {0};
-    for (const char *const *choice = option->choices; *choice; choice++)
-        hr_names_add(&names, *choice);
-    return names;
-}
-
 hr_advice hr_option_accepts(const hr_option *option)
 {
     static const char *const kinds[] = {
@@ -57,13 +49,9 @@ hr_advice hr_option_accepts(const hr_option *option)
         [HR_OPTION_PATH] = "a path",
         [HR_OPTION_NODE] = "a list",
     };
+    if (option->kind == HR_OPTION_CHOICE)
+        return hr_join_words(option->choices, "or");
     hr_advice words;
-    if (option->kind == HR_OPTION_CHOICE) {
-        hr_names names = choice_names(option);
-        words = hr_join_names(&names, "or");
-        free(names.items);
-        return words;
-    }
     char range[96] = "";
     if (has_range(option) && isinf(option->most))
         snprintf(range, sizeof range, " of at least %s", limit_text(option, option->least).text);

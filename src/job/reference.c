@@ -1,0 +1,203 @@
+#include "job/reference.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "job/keys.h"
+#include "job/options.h"
+
+enum { TERMINAL_WIDTH = 80, MARKDOWN_WIDTH = 100 };
+
+static void write_wrapped(hr_page page, int indent, const char *text)
+{
+    int width = page.markdown ? MARKDOWN_WIDTH : TERMINAL_WIDTH;
+    int column = 0;
+    for (text += strspn(text, " \n"); *text; text += strspn(text, " \n")) {
+        int length = (int)strcspn(text, " \n");
+        if (column > 0 && column + 1 + length > width) {
+            fputc('\n', page.stream);
+            column = 0;
+        }
+        column += fprintf(page.stream, "%*s%.*s", column ? 1 : indent, "", length, text);
+        text += length;
+    }
+    fputc('\n', page.stream);
+}
+
+/* Frees `text`. */
+static void write_paragraph(hr_page page, char *text)
+{
+    fputc('\n', page.stream);
+    write_wrapped(page, 0, text);
+    free(text);
+}
+
+/* The cells after the first end with NULL. */
+static void write_row(FILE *stream, const char *name, const char *const *cells)
+{
+    fprintf(stream, "| `%s` |", name);
+    for (; *cells; cells++) {
+        fputc(' ', stream);
+        for (const char *letter = *cells; *letter; letter++)
+            fprintf(stream, "%s%c", *letter == '|' ? "\\" : "", *letter);
+        fputs(" |", stream);
+    }
+    fputc('\n', stream);
+}
+
+static void write_option(hr_page page, const hr_option *option)
+{
+    const char *initial = option->initial;
+    if (!initial && option->kind == HR_OPTION_FLAG)
+        initial = "false";
+    hr_advice accepts = hr_option_accepts(option);
+    if (page.markdown) {
+        write_row(page.stream, option->name,
+                  (const char *const[]){initial ? initial : "", accepts.text, option->help, NULL});
+        return;
+    }
+    fprintf(page.stream, "  %s: %s%s%s\n", option->name, accepts.text, initial ? "; default " : "",
+            initial ? initial : "");
+    write_wrapped(page, 6, option->help);
+}
+
+static void write_options(hr_page page, const char *noun, const hr_option *table)
+{
+    if (!table || !table->name)
+        return;
+    fprintf(page.stream,
+            page.markdown ? "\n| %s | Default | Takes | Meaning |\n|---|---|---|---|\n" : "\n%ss:\n",
+            noun);
+    for (; table->name; table++)
+        write_option(page, table);
+}
+
+/* Such as "float32 x 3 x 3". */
+static hr_advice type_text(const hr_field_spec *field)
+{
+    hr_advice type;
+    int used = snprintf(type.text, sizeof type.text, "%s", hr_type_name(field->type));
+    for (int i = 0; i < HR_MAX_ROW_DIMENSIONS && field->shape[i] > 0; i++)
+        used += snprintf(type.text + used, sizeof type.text - (size_t)used, " x %u", field->shape[i]);
+    return type;
+}
+
+static void write_field(hr_page page, const hr_field_spec *field)
+{
+    static const char *const keeping[] = {[HR_KEPT_BY_DEFAULT] = "by default",
+                                          [HR_KEPT_ON_REQUEST] = "on request",
+                                          [HR_NEVER_KEPT] = "never"};
+    hr_advice type = type_text(field);
+    const char *unit = hr_equal(field->unit, "1") ? "" : field->unit;
+    if (page.markdown) {
+        write_row(page.stream, field->name,
+                  (const char *const[]){type.text, unit, keeping[field->keeping], field->meaning,
+                                        NULL});
+        return;
+    }
+    fprintf(page.stream, "  %s: %s%s%s; stored %s\n", field->name, type.text, *unit ? ", in " : "",
+            unit, keeping[field->keeping]);
+    write_wrapped(page, 6, field->meaning);
+}
+
+static void write_fields(hr_page page, const hr_field_spec *fields)
+{
+    if (!fields || !fields->name)
+        return;
+    fputs(page.markdown ? "\n| Field | Type | Unit | Stored | Meaning |\n|---|---|---|---|---|\n"
+                        : "\nFields:\n",
+          page.stream);
+    for (; fields->name; fields++)
+        write_field(page, fields);
+}
+
+static void write_title(hr_page page, const char *name, const char *kind, int version,
+                        const char *summary)
+{
+    fprintf(page.stream, page.markdown ? "## %s\n\n" : "%s\n\n", name);
+    char *text = hr_format("%s, version %d: %s%s", kind, version, summary,
+                           summary[strlen(summary) - 1] == '.' ? "" : ".");
+    write_wrapped(page, 0, text);
+    free(text);
+}
+
+void hr_write_source(hr_page page, const hr_source *source)
+{
+    write_title(page, source->name, "Source", source->version, source->summary);
+    write_paragraph(page, hr_format("A folder gives its %s files. Their rows go to `/%s`.",
+                                    hr_join_words(source->extensions, "and").text, source->table));
+    write_options(page, "Option", source->options);
+    write_fields(page, source->fields);
+}
+
+static char *reach_text(const hr_step *step)
+{
+    if (step->scope == HR_SCOPE_PIPELINE)
+        return hr_copy("Its outcome covers the whole pipeline, and goes to `index.h5`.");
+    if (!step->reach)
+        return hr_copy("It needs no halo.");
+    hr_error error;
+    void *options = hr_alloc(1, step->options_size);
+    char *text = hr_options_start(step->options, options, &error) == HR_OK
+                     ? hr_format("Its reach is %g m with the default options.", step->reach(options))
+                     : hr_copy(error.text);
+    hr_options_release(step->options, options);
+    free(options);
+    return text;
+}
+
+void hr_write_step(hr_page page, const hr_step *step)
+{
+    write_title(page, step->name, "Step", step->version, step->summary);
+    write_paragraph(page, hr_copy(step->help));
+    hr_advice reads = hr_join_words(step->reads, "and");
+    char *reach = reach_text(step);
+    write_paragraph(page, hr_format("It reads %s%s%s. %s", reads.text,
+                                    *reads.text && step->reads_kept_fields ? ", and " : "",
+                                    step->reads_kept_fields ? "every stored field before it" : "",
+                                    reach));
+    free(reach);
+    write_options(page, "Option", step->options);
+    write_fields(page, step->writes);
+}
+
+void hr_write_overview(FILE *stream, const hr_registry *registry)
+{
+    fputs("Sources:\n", stream);
+    for (const hr_source *const *source = registry->sources; *source; source++)
+        fprintf(stream, "  %-10s %s\n", (*source)->name, (*source)->summary);
+    fputs("\nSteps:\n", stream);
+    for (const hr_step *const *step = registry->steps; *step; step++)
+        fprintf(stream, "  %-10s %s\n", (*step)->name, (*step)->summary);
+}
+
+void hr_write_reference(FILE *stream, const hr_registry *registry)
+{
+    hr_page page = {stream, true};
+    fputs("<!-- Made by `harrow steps --markdown`; edit the descriptors, not this file. -->\n"
+          "# Sources and steps\n\n"
+          "A [job file](jobs.md) gives each pipeline one source and a list of steps. A field that "
+          "is stored\non request needs to be named in `keep`, or switched on by the option of its "
+          "name.\n",
+          stream);
+    for (const hr_source *const *source = registry->sources; *source; source++) {
+        fputc('\n', stream);
+        hr_write_source(page, *source);
+    }
+    for (const hr_step *const *step = registry->steps; *step; step++) {
+        fputc('\n', stream);
+        hr_write_step(page, *step);
+    }
+}
+
+void hr_write_keys(hr_page page)
+{
+    write_wrapped(page, 0, "Settings stand at the top level. None of them changes a result.");
+    write_options(page, "Setting", hr_setting_keys);
+    write_paragraph(page, hr_copy("Beside its source key and the source's options, a pipeline has "
+                                  "these keys."));
+    write_options(page, "Key", hr_pipeline_keys);
+    write_paragraph(page, hr_copy("These stand in a pipeline, or at the top level as the default "
+                                  "for every pipeline."));
+    write_options(page, "Key", hr_shared_keys);
+}
