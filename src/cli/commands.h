@@ -22,3 +22,4 @@ int hr_usage_error(const char *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 extern const hr_command hr_command_devices;
+extern const hr_command hr_command_steps;

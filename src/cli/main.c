@@ -10,6 +10,7 @@
 static const hr_command *const commands[] = {
     &hr_command_devices,
     &hr_command_rank,
+    &hr_command_steps,
     NULL,
 };
 
