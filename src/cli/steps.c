@@ -20,7 +20,8 @@ static int describe(hr_page page, const char *name)
         hr_names_add(&names, (*known)->name);
     for (const hr_step *const *known = hr_built_in.steps; *known; known++)
         hr_names_add(&names, (*known)->name);
-    hr_log_error("there is no source or step '%s'; %s", name, hr_advise(name, &names, "names").text);
+    hr_log_error("there is no source or step '%s'; %s", name,
+                 hr_advise(name, &names, "names").text);
     return HR_EXIT_USAGE;
 }
 
@@ -47,7 +48,8 @@ static int run(int argc, char **argv)
         hr_write_reference(stdout, &hr_built_in);
     } else {
         hr_write_overview(stdout, &hr_built_in);
-        puts("\n`harrow steps NAME` describes one; `harrow steps --keys` lists a job's other keys.");
+        puts(
+            "\n`harrow steps NAME` describes one; `harrow steps --keys` lists a job's other keys.");
     }
     return HR_EXIT_OK;
 }

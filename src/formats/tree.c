@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-void hr_error_at(hr_error *error, hr_place place, const char *format, ...)
+void hr_error_at(hr_error *error, hr_location place, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -17,7 +17,7 @@ void hr_error_at(hr_error *error, hr_place place, const char *format, ...)
         hr_error_prefix(error, "%.500s", place.origin);
 }
 
-hr_node *hr_node_create(hr_node_kind kind, hr_place place, const char *text)
+hr_node *hr_node_create(hr_node_kind kind, hr_location place, const char *text)
 {
     hr_node *node = HR_NEW(hr_node, 1);
     *node = (hr_node){.kind = kind, .place = place, .text = hr_copy(text)};

@@ -8,21 +8,21 @@ typedef enum { HR_NODE_NULL, HR_NODE_TEXT, HR_NODE_LIST, HR_NODE_MAP } hr_node_k
 typedef struct {
     const char *origin; /* borrowed: a file's name, or an argument */
     int line;           /* from 1; 0 on the command line */
-} hr_place;
+} hr_location;
 
 typedef struct hr_node {
     hr_node_kind kind;
-    hr_place place; /* of its key, if it has one */
-    char *key;      /* NULL outside a map */
-    char *text;     /* as written; "" for a list, a map or a value left out */
+    hr_location place; /* of its key, if it has one */
+    char *key;         /* NULL outside a map */
+    char *text;        /* as written; "" for a list, a map or a value left out */
     HR_LIST(struct hr_node *) children;
 } hr_node;
 
 /* Sets the message to "origin:line: cause". */
-void hr_error_at(hr_error *error, hr_place place, const char *format, ...) HR_PRINTF(3);
+void hr_error_at(hr_error *error, hr_location place, const char *format, ...) HR_PRINTF(3);
 #define HR_REFUSE(error, place, ...) (hr_error_at(error, place, __VA_ARGS__), HR_BAD_USAGE)
 
-hr_node *hr_node_create(hr_node_kind kind, hr_place place, const char *text);
+hr_node *hr_node_create(hr_node_kind kind, hr_location place, const char *text);
 hr_node *hr_node_copy(const hr_node *node);
 
 /* Accepts NULL. */

@@ -10,18 +10,18 @@ typedef struct {
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
     const char *source;
-    hr_place start;
+    hr_location start;
     hr_node *anchors; /* a map of copies */
     size_t nodes, text_bytes;
     hr_error *error;
 } yaml_reader;
 
-static hr_place place_of_line(const yaml_reader *reader, size_t line)
+static hr_location place_of_line(const yaml_reader *reader, size_t line)
 {
-    return (hr_place){reader->start.origin, reader->start.line ? (int)line + 1 : 0};
+    return (hr_location){reader->start.origin, reader->start.line ? (int)line + 1 : 0};
 }
 
-static hr_place here(const yaml_reader *reader)
+static hr_location here(const yaml_reader *reader)
 {
     return place_of_line(reader, reader->event.start_mark.line);
 }
@@ -54,7 +54,7 @@ static hr_status refuse_syntax(const yaml_reader *reader)
         return HR_REFUSE(reader->error, place_of_line(reader, line),
                          "%s; a job is YAML text, saved as UTF-8", parser->problem);
     }
-    hr_place place = place_of_line(reader, parser->problem_mark.line);
+    hr_location place = place_of_line(reader, parser->problem_mark.line);
     if (!parser->context || parser->context_mark.line == parser->problem_mark.line)
         return HR_REFUSE(reader->error, place, "not valid YAML: %s%s", parser->problem,
                          syntax_advice(parser));
@@ -266,7 +266,7 @@ static hr_status read_documents(yaml_reader *reader, hr_node **root)
             return HR_OK;
         if (reader->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
-        hr_place start = here(reader);
+        hr_location start = here(reader);
         hr_node *document = NULL;
         HR_TRY(advance(reader));
         HR_TRY(read_node(reader, 0, &document));
@@ -283,7 +283,7 @@ static hr_status read_documents(yaml_reader *reader, hr_node **root)
     }
 }
 
-hr_status hr_yaml_parse(const char *text, size_t size, hr_place start, hr_node **root,
+hr_status hr_yaml_parse(const char *text, size_t size, hr_location start, hr_node **root,
                         hr_error *error)
 {
     *root = NULL;
@@ -318,7 +318,7 @@ hr_status hr_yaml_read_file(const char *path, hr_node **root, hr_error *error)
     size_t size = fread(text, 1, HR_YAML_MAX_BYTES + 1, file);
     hr_status status =
         ferror(file) ? HR_FAIL(error, HR_BAD_USAGE, "cannot read %s: %s", path, strerror(errno))
-                     : hr_yaml_parse(text, size, (hr_place){path, 1}, root, error);
+                     : hr_yaml_parse(text, size, (hr_location){path, 1}, root, error);
     free(text);
     fclose(file);
     return status;

@@ -12,7 +12,7 @@ enum {
 
 /* Reads one document, with aliases and merge keys expanded; an empty one gives a null node. Lines
  * are counted unless `start.line` is 0. Fails with HR_BAD_USAGE. */
-hr_status hr_yaml_parse(const char *text, size_t size, hr_place start, hr_node **root,
+hr_status hr_yaml_parse(const char *text, size_t size, hr_location start, hr_node **root,
                         hr_error *error);
 
 /* The nodes borrow `path` as their origin. */

@@ -98,7 +98,7 @@ static bool find_provider(const hr_registry *registry, const char *name, hr_advi
 static hr_status check_reads(const field_chain *chain, int index)
 {
     const hr_step *step = chain->pipeline->stages.items[index].step;
-    hr_place place = chain->steps->children.items[index]->place;
+    hr_location place = chain->steps->children.items[index]->place;
     for (const char *const *name = step->reads; name && *name; name++) {
         const chain_field *field = find_field(chain, *name);
         if (field && field->writer >= index)

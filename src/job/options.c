@@ -154,7 +154,7 @@ static hr_status read_option(const hr_option *option, hr_node *node, const char 
 
 hr_status hr_option_set(const hr_option *option, const char *text, void *values, hr_error *error)
 {
-    hr_node *node = hr_node_create(HR_NODE_TEXT, (hr_place){"a default", 0}, text);
+    hr_node *node = hr_node_create(HR_NODE_TEXT, (hr_location){"a default", 0}, text);
     hr_status status = read_option(option, node, NULL, values, error);
     hr_node_destroy(node);
     return status;

@@ -127,7 +127,7 @@ static const hr_step *absent_step(const slots *all, const char *path, const hr_r
     return NULL;
 }
 
-static hr_status refuse_unknown(const slots *all, const char *path, hr_place place,
+static hr_status refuse_unknown(const slots *all, const char *path, hr_location place,
                                 const hr_registry *registry, hr_error *error)
 {
     const hr_step *absent = absent_step(all, path, registry);
@@ -150,8 +150,8 @@ static hr_status refuse_unknown(const slots *all, const char *path, hr_place pla
 }
 
 /* Only a value in brackets is YAML, so that patterns and paths need no second set of quotes. */
-static hr_status read_value(const slot *target, const char *text, hr_place place, hr_node **value,
-                            hr_error *error)
+static hr_status read_value(const slot *target, const char *text, hr_location place,
+                            hr_node **value, hr_error *error)
 {
     size_t length = strlen(text);
     bool is_path = target->option && target->option->kind == HR_OPTION_PATH;
@@ -174,7 +174,7 @@ static void inherit_options(hr_node *steps, const hr_node *former_steps)
     }
 }
 
-static hr_status set_slot(const slot *target, const char *text, hr_place place,
+static hr_status set_slot(const slot *target, const char *text, hr_location place,
                           const hr_registry *registry, hr_error *error)
 {
     hr_node *value = NULL;
@@ -190,7 +190,7 @@ static hr_status set_slot(const slot *target, const char *text, hr_place place,
     return HR_OK;
 }
 
-static hr_status check_unambiguous(const slots *matches, hr_place place, hr_error *error)
+static hr_status check_unambiguous(const slots *matches, hr_location place, hr_error *error)
 {
     const slot *first = &matches->items[0];
     for (size_t i = 1; first->level == IN_STEP && i < matches->count; i++)
@@ -204,7 +204,7 @@ static hr_status check_unambiguous(const slots *matches, hr_place place, hr_erro
 static hr_status apply_setting(hr_node *document, const hr_registry *registry, const char *setting,
                                hr_error *error)
 {
-    hr_place place = {setting, 0};
+    hr_location place = {setting, 0};
     const char *equals = strchr(setting, '=');
     if (!equals || equals == setting)
         return HR_FAIL(error, HR_BAD_USAGE, "--set takes KEY=VALUE, not '%.200s'", setting);
@@ -252,7 +252,7 @@ static hr_status apply_input(const hr_node *pipelines, const hr_registry *regist
                              const char *input, hr_error *error)
 {
     static const char origin[] = "--input";
-    hr_place place = {origin, 0};
+    hr_location place = {origin, 0};
     hr_node *pipeline = pipeline_of_input(pipelines, &input);
     if (!pipeline)
         return refuse_unassigned(pipelines, input, error);

@@ -66,7 +66,8 @@ static void write_options(hr_page page, const char *noun, const hr_option *table
     if (!table || !table->name)
         return;
     fprintf(page.stream,
-            page.markdown ? "\n| %s | Default | Takes | Meaning |\n|---|---|---|---|\n" : "\n%ss:\n",
+            page.markdown ? "\n| %s | Default | Takes | Meaning |\n|---|---|---|---|\n"
+                          : "\n%ss:\n",
             noun);
     for (; table->name; table++)
         write_option(page, table);
@@ -78,7 +79,8 @@ static hr_advice type_text(const hr_field_spec *field)
     hr_advice type;
     int used = snprintf(type.text, sizeof type.text, "%s", hr_type_name(field->type));
     for (int i = 0; i < HR_MAX_ROW_DIMENSIONS && field->shape[i] > 0; i++)
-        used += snprintf(type.text + used, sizeof type.text - (size_t)used, " x %u", field->shape[i]);
+        used +=
+            snprintf(type.text + used, sizeof type.text - (size_t)used, " x %u", field->shape[i]);
     return type;
 }
 
@@ -90,9 +92,9 @@ static void write_field(hr_page page, const hr_field_spec *field)
     hr_advice type = type_text(field);
     const char *unit = hr_equal(field->unit, "1") ? "" : field->unit;
     if (page.markdown) {
-        write_row(page.stream, field->name,
-                  (const char *const[]){type.text, unit, keeping[field->keeping], field->meaning,
-                                        NULL});
+        write_row(
+            page.stream, field->name,
+            (const char *const[]){type.text, unit, keeping[field->keeping], field->meaning, NULL});
         return;
     }
     fprintf(page.stream, "  %s: %s%s%s; stored %s\n", field->name, type.text, *unit ? ", in " : "",
@@ -138,9 +140,10 @@ static char *reach_text(const hr_step *step)
         return hr_copy("It needs no halo.");
     hr_error error;
     void *options = hr_alloc(1, step->options_size);
-    char *text = hr_options_start(step->options, options, &error) == HR_OK
-                     ? hr_format("Its reach is %g m with the default options.", step->reach(options))
-                     : hr_copy(error.text);
+    char *text =
+        hr_options_start(step->options, options, &error) == HR_OK
+            ? hr_format("Its reach is %g m with the default options.", step->reach(options))
+            : hr_copy(error.text);
     hr_options_release(step->options, options);
     free(options);
     return text;

@@ -12,7 +12,8 @@
 #define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Saves `text` as jobs/job.yaml and loads it. `arguments` may be NULL. */
-hr_status try_toy_job(const char *text, const char *const *arguments, hr_job **job, hr_error *error);
+hr_status try_toy_job(const char *text, const char *const *arguments, hr_job **job,
+                      hr_error *error);
 hr_job *load_toy_job(const char *text, const char *const *arguments);
 void assert_job_refused(const char *text, const char *const *arguments, const char *words);
 

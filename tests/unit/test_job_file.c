@@ -60,8 +60,8 @@ static void times_and_sizes_are_parsed(void **state)
     static const struct {
         const char *text;
         double seconds;
-    } times[] = {{"90", 90},       {"0.5s", 0.5},         {"15 min", 900}, {"1h30m", 5400},
-                 {"2d", 172800},   {"4:00", 240},         {"1-12", 129600}, {"1-0:30", 88200},
+    } times[] = {{"90", 90},           {"0.5s", 0.5},          {"15 min", 900},  {"1h30m", 5400},
+                 {"2d", 172800},       {"4:00", 240},          {"1-12", 129600}, {"1-0:30", 88200},
                  {"48:00:01", 172801}, {"2-01:02:03", 176523}, {"1e-3", 0.001}};
     double value = 0;
     for (size_t i = 0; i < HR_COUNT_OF(times); i++)
@@ -80,11 +80,12 @@ static void times_and_sizes_are_parsed(void **state)
 static void shared_keys_are_defaults_for_pipelines(void **state)
 {
     (void)state;
-    hr_job *job = load_toy_job(
-        "dtype: float16\nsettle: 1m\nkeep: xyz, colour\nonly: [0, -1, 2.5, 3]\n" CITY
-        "    root: ..\n"
-        "  town: {cloud: [a, [b]], dtype: float32, compression: deflate, keep: xyz, only: 'n{1,2}*'}",
-        NULL);
+    hr_job *job =
+        load_toy_job("dtype: float16\nsettle: 1m\nkeep: xyz, colour\nonly: [0, -1, 2.5, 3]\n" CITY
+                     "    root: ..\n"
+                     "  town: {cloud: [a, [b]], dtype: float32, compression: deflate, keep: xyz, "
+                     "only: 'n{1,2}*'}",
+                     NULL);
     const hr_pipeline *city = &job->pipelines.items[0];
     const hr_pipeline *town = &job->pipelines.items[1];
     assert_true(city->dtype == HR_DTYPE_FLOAT16 && city->compression == HR_COMPRESSION_NONE);
@@ -142,7 +143,7 @@ static void utf16_is_read(void **state)
     hr_error error;
     hr_node *document = NULL;
     hr_job *job = NULL;
-    assert_ok(hr_yaml_parse(wide, sizeof wide, (hr_place){"wide", 1}, &document, &error));
+    assert_ok(hr_yaml_parse(wide, sizeof wide, (hr_location){"wide", 1}, &document, &error));
     assert_ok(hr_job_from_tree(document, "wide", &toy_registry, NULL, &job, &error));
     hr_node_destroy(document);
     assert_usual_recipe(job);
@@ -217,7 +218,8 @@ static const char *const mistakes[][2] = {
     {CITY "only: [[a]]", "lists patterns, not a list"},
     {STEPS "    - shap", ":6: unknown step 'shap'; did you mean 'shape'?"},
     {STEPS "    - shape\n    - shape", ":7: the step 'shape' is listed twice"},
-    {STEPS "    - shape:\n        raduis: 3", ":7: unknown option 'raduis'; did you mean 'radius'?"},
+    {STEPS "    - shape:\n        raduis: 3",
+     ":7: unknown option 'raduis'; did you mean 'radius'?"},
     {STEPS "    - shape:\n        k: 65", ":7: 'k' must be a whole number from 3 to 64, not '65'"},
     {STEPS "    - shape:\n      k: 5", ":7: 'k' is in line with the step 'shape'; indent"},
     {STEPS "    - k: 5\n      shape:", ":6: 'k' is in line with the step 'shape'"},
@@ -257,7 +259,8 @@ static void mistakes_are_named_with_their_line(void **state)
 }
 
 /* `line` is a format that is given its number, then the number before, twice. */
-static void assert_repeated_refused(const char *start, const char *line, int count, const char *words)
+static void assert_repeated_refused(const char *start, const char *line, int count,
+                                    const char *words)
 {
     char *text = NULL;
     size_t size = 0;

@@ -136,8 +136,9 @@ static void links_are_followed_once(void **state)
         assert_int_equal(symlink(links[i][0], links[i][1]), 0);
     assert_listed("t", "t",
                   "a.laz, b.LAS, n/c.laz, n/deep/d.laz, s/e.laz, s/h.laz, s/i.laz and y/g.laz");
-    assert_listed("t/alias", "t/alias", "c.laz, deep/d.laz, loop/a.laz, loop/b.LAS, loop/s/e.laz, "
-                                        "loop/s/h.laz, loop/s/i.laz and loop/y/g.laz");
+    assert_listed("t/alias", "t/alias",
+                  "c.laz, deep/d.laz, loop/a.laz, loop/b.LAS, loop/s/e.laz, "
+                  "loop/s/h.laz, loop/s/i.laz and loop/y/g.laz");
 }
 
 static void the_output_is_left_out(void **state)
@@ -154,8 +155,9 @@ static void the_output_is_left_out(void **state)
 static void lists_are_read(void **state)
 {
     (void)state;
-    save("t/list.txt", "\xef\xbb\xbf# north\r\n\r\n  n/c.laz \r\n\"n/no #1.laz\"\r\nn/deep\rn/c.laz\n"
-                       "\t# and\nn/*.laz");
+    save("t/list.txt",
+         "\xef\xbb\xbf# north\r\n\r\n  n/c.laz \r\n\"n/no #1.laz\"\r\nn/deep\rn/c.laz\n"
+         "\t# and\nn/*.laz");
     assert_listed("@t/list.txt", "t/n", "c.laz, deep/d.laz and no #1.laz");
     save("empty.txt", "# nothing\n");
     assert_not_listed("@empty.txt", "names no file");
@@ -201,9 +203,9 @@ static void only_matches_names_and_paths(void **state)
         const char *pattern;
         bool matches;
     } cases[] = {
-        {"c[1].laz", true}, {"c*", true},         {"n/*", true},       {"**/c*.laz", true},
-        {"t/n/*.laz", true}, {"./t/**", true},    {"/**/n/*", true},   {"{b,c}*", true},
-        {"n", false},       {"s/*", false},       {"/n/*", false},     {"t/*.laz", false},
+        {"c[1].laz", true},   {"c*", true},     {"n/*", true},     {"**/c*.laz", true},
+        {"t/n/*.laz", true},  {"./t/**", true}, {"/**/n/*", true}, {"{b,c}*", true},
+        {"n", false},         {"s/*", false},   {"/n/*", false},   {"t/*.laz", false},
         {"../*/t/n/*", true}, {"*.las", false},
     };
     char *path = hr_path_absolute(NULL, "t/n/c[1].laz");
@@ -224,14 +226,10 @@ int main(void)
 {
     umask(022);
     const struct CMUnitTest tests[] = {
-        tiles_test(files_and_folders_are_listed),
-        tiles_test(patterns_are_matched),
-        tiles_test(a_name_that_exists_is_no_pattern),
-        tiles_test(links_are_followed_once),
-        tiles_test(the_output_is_left_out),
-        tiles_test(lists_are_read),
-        tiles_test(finding_nothing_is_an_error),
-        tiles_test(an_unreadable_folder_is_an_error),
+        tiles_test(files_and_folders_are_listed),     tiles_test(patterns_are_matched),
+        tiles_test(a_name_that_exists_is_no_pattern), tiles_test(links_are_followed_once),
+        tiles_test(the_output_is_left_out),           tiles_test(lists_are_read),
+        tiles_test(finding_nothing_is_an_error),      tiles_test(an_unreadable_folder_is_an_error),
         tiles_test(only_matches_names_and_paths),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,9 +3,10 @@
 
 #include "tests/support/toy_job.h"
 
-static const char three[] = CITY "    steps: [shape: {k: 5, radius: 4}]\n"
-                                 "  town: {cloud: b, dtype: float32, steps: [shape, floor, label]}\n"
-                                 "  street: {scans: c}\n";
+static const char three[] =
+    CITY "    steps: [shape: {k: 5, radius: 4}]\n"
+         "  town: {cloud: b, dtype: float32, steps: [shape, floor, label]}\n"
+         "  street: {scans: c}\n";
 
 static const toy_shape_options *shape_of(const hr_job *job, size_t pipeline)
 {
@@ -19,9 +20,12 @@ static void a_key_has_long_and_short_forms(void **state)
         const char *setting;
         int town;
     } forms[] = {
-        {"pipelines.city.steps.shape.k=30", 20}, {"city.steps.shape.k=30", 20},
-        {"city.shape.k=30", 20},                 {"city.k=30", 20},
-        {"steps.shape.k=30", 30},                {"shape.k=30", 30},
+        {"pipelines.city.steps.shape.k=30", 20},
+        {"city.steps.shape.k=30", 20},
+        {"city.shape.k=30", 20},
+        {"city.k=30", 20},
+        {"steps.shape.k=30", 30},
+        {"shape.k=30", 30},
         {"k=30", 30},
     };
     for (size_t i = 0; i < HR_COUNT_OF(forms); i++) {
@@ -35,7 +39,8 @@ static void a_key_has_long_and_short_forms(void **state)
 static void an_unqualified_key_reaches_every_pipeline_that_has_it(void **state)
 {
     (void)state;
-    hr_job *job = load_toy_job(three, ARGUMENTS("halo=false", "town.cloud.halo=on", "dtype=float16"));
+    hr_job *job =
+        load_toy_job(three, ARGUMENTS("halo=false", "town.cloud.halo=on", "dtype=float16"));
     assert_true(job->pipelines.items[0].halo == 0 && job->pipelines.items[1].halo == 32);
     for (size_t i = 0; i < job->pipelines.count; i++)
         assert_int_equal(job->pipelines.items[i].dtype, HR_DTYPE_FLOAT16);
@@ -59,9 +64,9 @@ static void paths_are_literal_and_from_the_current_folder(void **state)
 static void lists_need_no_brackets(void **state)
 {
     (void)state;
-    hr_job *job = load_toy_job(
-        three, ARGUMENTS("city.keep=[xyz,normal]", "town.keep=xyz, class", "city.viewpoint=1,-2,3",
-                         "city.only=[0,0,5,6]", "town.only=1,2,3,4", "street.only=*.bin,[a,b]?"));
+    hr_job *job = load_toy_job(three, ARGUMENTS("city.keep=[xyz,normal]", "town.keep=xyz, class",
+                                                "city.viewpoint=1,-2,3", "city.only=[0,0,5,6]",
+                                                "town.only=1,2,3,4", "street.only=*.bin,[a,b]?"));
     const hr_pipeline *pipelines = job->pipelines.items;
     assert_true(pipelines[0].kept.count == 2 && pipelines[1].kept.count == 2);
     assert_true(shape_of(job, 0)->viewpoint.given && shape_of(job, 0)->viewpoint.at[1] == -2);
