@@ -9,6 +9,7 @@
 
 static const hr_command *const commands[] = {
     &hr_command_devices,
+    &hr_command_sample,
     &hr_command_rank,
     &hr_command_steps,
     NULL,

@@ -7,9 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "formats/crs/identity.h"
 #include "formats/crs/keys.h"
@@ -45,20 +43,11 @@ static void ignore_message(void *context, int level, const char *message)
     (void)context, (void)level, (void)message;
 }
 
-/* A database installed beside the program belongs to the PROJ there, so it comes first. */
 static PJ_CONTEXT *start_proj(void)
 {
     PJ_CONTEXT *proj = hr_must(proj_context_create());
     proj_log_func(proj, NULL, ignore_message);
     proj_context_set_enable_network(proj, false);
-    char *program = hr_program_path();
-    char *folder = hr_path_absolute(program, "../../share/proj");
-    char *database = hr_path_absolute(folder, "proj.db");
-    if (access(database, R_OK) == 0)
-        proj_context_set_search_paths(proj, 1, (const char *[]){folder});
-    free(database);
-    free(folder);
-    free(program);
     return proj;
 }
 

@@ -58,27 +58,28 @@ uint64_t hr_datum_identity(PJ_CONTEXT *proj, const PJ *datum)
     return hash;
 }
 
+/* PROJ gives every dialect's methods and parameters EPSG's names, but not always EPSG's codes. */
 static uint64_t hash_parameter(PJ_CONTEXT *proj, const PJ *projection, int index)
 {
-    const char *name, *code, *category;
+    const char *name, *category;
     double value, to_si;
-    if (!proj_coordoperation_get_param(proj, projection, index, &name, NULL, &code, &value, NULL,
+    if (!proj_coordoperation_get_param(proj, projection, index, &name, NULL, NULL, &value, NULL,
                                        &to_si, NULL, NULL, NULL, &category) ||
         value == 0)
         return 0;
     /* A cone's two standard parallels come in either order. */
-    const char *label = code && hr_equal(code, "8824") ? "8823" : code;
+    const char *label = strstr(name, "standard parallel") ? "parallel" : name;
     bool is_length = category && hr_equal(category, "linear");
-    return hash_rounded(value * to_si, is_length ? 0.01 : 1e-8, hash_name(label ? label : name));
+    return hash_rounded(value * to_si, is_length ? 0.01 : 1e-7, hash_name(label));
 }
 
 static uint64_t hash_projection(PJ_CONTEXT *proj, const PJ *crs)
 {
     PJ *projection = proj_crs_get_coordoperation(proj, crs);
-    const char *name, *code;
+    const char *name;
     uint64_t hash = 0;
-    if (projection && proj_coordoperation_get_method_info(proj, projection, &name, NULL, &code)) {
-        hash = hash_name(code ? code : name);
+    if (projection && proj_coordoperation_get_method_info(proj, projection, &name, NULL, NULL)) {
+        hash = hash_name(name);
         for (int i = 0; i < proj_coordoperation_get_param_count(proj, projection); i++)
             hash += hash_parameter(proj, projection, i);
     }

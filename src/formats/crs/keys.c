@@ -12,6 +12,7 @@ enum {
     KEY_MODEL = 1024,
     KEY_GEODETIC_CRS = 2048,
     KEY_DATUM = 2050,
+    KEY_ELLIPSOID = 2056,
     KEY_SEMI_MAJOR_AXIS = 2057,
     KEY_INVERSE_FLATTENING = 2059,
     KEY_PROJECTED_CRS = 3072,
@@ -117,12 +118,17 @@ static PJ *make_geodetic_crs(const reader *in)
     PJ *axes = proj_create_ellipsoidal_2D_cs(in->proj, PJ_ELLPS2D_LATITUDE_LONGITUDE, NULL, 0);
     PJ *datum = look_up(in, code_of(in, KEY_DATUM), PJ_CATEGORY_DATUM);
     double radius = number_of(in, KEY_SEMI_MAJOR_AXIS, 0);
+    double inverse_flattening = number_of(in, KEY_INVERSE_FLATTENING, 0);
+    PJ *ellipsoid = look_up(in, code_of(in, KEY_ELLIPSOID), PJ_CATEGORY_ELLIPSOID);
+    if (ellipsoid)
+        proj_ellipsoid_get_parameters(in->proj, ellipsoid, &radius, NULL, NULL,
+                                      &inverse_flattening);
     if (datum)
         crs = proj_create_geographic_crs_from_datum(in->proj, proj_get_name(datum), datum, axes);
     else if (radius > 0)
         crs = proj_create_geographic_crs(in->proj, "unknown", "unknown", "unknown", radius,
-                                         number_of(in, KEY_INVERSE_FLATTENING, 0), "Greenwich", 0,
-                                         NULL, 0, axes);
+                                         inverse_flattening, "Greenwich", 0, NULL, 0, axes);
+    proj_destroy(ellipsoid);
     proj_destroy(datum);
     proj_destroy(axes);
     return crs;

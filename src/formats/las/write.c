@@ -224,6 +224,11 @@ void hr_las_append(hr_las_writer *writer, const hr_las_point *point)
 #endif
 }
 
+uint64_t hr_las_written(const hr_las_writer *writer)
+{
+    return writer->header.count;
+}
+
 /* Keeps the placing of the records and the points, which LASzip may have chosen. */
 static bool rewrite_header(hr_las_writer *writer)
 {

@@ -26,6 +26,7 @@ hr_status hr_las_create(const char *path, const hr_las_plan *plan, hr_las_writer
 
 /* Fields must fit the format. A failure is reported by hr_las_finish. */
 void hr_las_append(hr_las_writer *writer, const hr_las_point *point);
+uint64_t hr_las_written(const hr_las_writer *writer);
 
 /* Completes the header, and frees the writer whatever the outcome. */
 hr_status hr_las_finish(hr_las_writer *writer, hr_error *error);

@@ -1,0 +1,20 @@
+# Each fuzz_NAME.c defines LLVMFuzzerTestOneInput. scripts/fuzz links it with libFuzzer; any other
+# build makes it a test that replays the seeds and past findings in corpus/NAME/.
+option(HARROW_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OFF)
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source IN LISTS fuzz_sources)
+  get_filename_component(target "${source}" NAME_WE)
+  string(REGEX REPLACE "^fuzz_" "" name ${target})
+  add_executable(${target} "${source}")
+  target_link_libraries(${target} PRIVATE harrow_test_support)
+  file(GLOB corpus CONFIGURE_DEPENDS "corpus/${name}/*")
+  if(HARROW_FUZZ)
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${target} PRIVATE replay.c)
+  endif()
+  if(corpus)
+    add_test(NAME ${target} COMMAND ${target} ${corpus})
+  endif()
+endforeach()
