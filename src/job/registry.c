@@ -11,6 +11,7 @@ static const hr_source *const sources[] = {
 /* In the order in which `harrow steps` lists them. */
 static const hr_step *const steps[] = {
     &hr_step_features,
+    &hr_step_stats,
     NULL,
 };
 

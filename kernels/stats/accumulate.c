@@ -1,0 +1,110 @@
+/* hr_moments_add, and its driver for the CPU: a subtotal for every place, so that the speed does
+ * not depend on the spread of the values. */
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "kernels/stats/terms.h"
+
+enum { BLOCK_ROWS = 16384 };
+
+typedef struct {
+    const void *values;
+    hr_type type;
+    size_t rows;
+    uint32_t width;
+    hr_moments *moments;
+    pthread_mutex_t lock; /* of `moments` */
+} accumulation;
+
+static void add_subtotals(const hr_subtotal *subtotals, hr_moments *moments)
+{
+    for (uint32_t i = 0; i < HR_PLACES; i++) {
+        if (hr_subtotal_is_zero(&subtotals[i]))
+            continue;
+        hr_addend addend = hr_subtotal_addend(&subtotals[i], i * HR_PLACE_STEP);
+        for (uint32_t digit = 0; digit < HR_SUBTOTAL_SUM_DIGITS; digit++)
+            moments->sum[addend.sum_at + digit] += addend.sum[digit];
+        for (uint32_t digit = 0; digit < HR_SUBTOTAL_SQUARES_DIGITS; digit++)
+            moments->squares[addend.squares_at + digit] += addend.squares[digit];
+    }
+}
+
+/* Takes every `stride`th value from `first` to before `end`. Inlined once for each type. */
+HR_INLINE void accumulate(const void *values, hr_type type, size_t first, size_t end, size_t stride,
+                          hr_moments *moments)
+{
+    hr_subtotal subtotals[HR_PLACES];
+    memset(subtotals, 0, sizeof subtotals);
+    uint64_t count = 0;
+    uint64_t least = UINT64_MAX;
+    uint64_t greatest = 0;
+    for (size_t at = first; at < end; at += stride) {
+        hr_term term = hr_term_at(values, type, at);
+        if (term.is_nan)
+            continue;
+        count++;
+        least = HR_MIN(least, term.key);
+        greatest = HR_MAX(greatest, term.key);
+        hr_subtotal_add(&subtotals[term.place / HR_PLACE_STEP], term);
+    }
+    *moments = (hr_moments){.count = count, .inverted_least = ~least, .greatest = greatest};
+    add_subtotals(subtotals, moments);
+}
+
+static void accumulate_block(void *context, size_t index)
+{
+    accumulation *all = context;
+    size_t component = index % all->width;
+    size_t first_row = index / all->width * BLOCK_ROWS;
+    size_t first = first_row * all->width + component;
+    size_t end = HR_MIN(first_row + BLOCK_ROWS, all->rows) * all->width;
+    hr_moments part = {0};
+#define FOR_TYPE(type)                                                                             \
+    case type:                                                                                     \
+        accumulate(all->values, type, first, end, all->width, &part);                              \
+        break
+    switch (all->type) {
+        FOR_TYPE(HR_U8);
+        FOR_TYPE(HR_I8);
+        FOR_TYPE(HR_U16);
+        FOR_TYPE(HR_I16);
+        FOR_TYPE(HR_U32);
+        FOR_TYPE(HR_I32);
+        FOR_TYPE(HR_U64);
+        FOR_TYPE(HR_I64);
+        FOR_TYPE(HR_F32);
+        FOR_TYPE(HR_F64);
+    }
+#undef FOR_TYPE
+    pthread_mutex_lock(&all->lock);
+    hr_moments_merge(&all->moments[component], &part);
+    pthread_mutex_unlock(&all->lock);
+}
+
+static hr_status add_on_device(hr_stream *stream, const accumulation *all, hr_error *error)
+{
+    hr_moments *parts = hr_alloc_data(all->width, sizeof *parts, error);
+    hr_status status = parts ? HR_OK : HR_NO_MEMORY;
+    size_t row_bytes = hr_type_size(all->type) * all->width;
+    for (size_t row = 0; row < all->rows && status == HR_OK; row += HR_MOST_ROWS_UNCARRIED) {
+        status = hr_moments_on_device(stream, (const char *)all->values + row * row_bytes,
+                                      all->type, HR_MIN(all->rows - row, HR_MOST_ROWS_UNCARRIED),
+                                      all->width, parts, error);
+        for (uint32_t i = 0; i < all->width && status == HR_OK; i++)
+            hr_moments_merge(&all->moments[i], &parts[i]);
+    }
+    free(parts);
+    return status;
+}
+
+hr_status hr_moments_add(const hr_exec *exec, const void *values, hr_type type, size_t rows,
+                         uint32_t width, hr_moments *moments, hr_error *error)
+{
+    accumulation all = {values, type, rows, width, moments, PTHREAD_MUTEX_INITIALIZER};
+    if (exec->stream)
+        return add_on_device(exec->stream, &all, error);
+    hr_parallel_for(rows < BLOCK_ROWS / 4 ? NULL : exec->pool,
+                    HR_DIVIDE_UP(rows, BLOCK_ROWS) * width, accumulate_block, &all);
+    pthread_mutex_destroy(&all.lock);
+    return HR_OK;
+}
