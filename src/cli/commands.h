@@ -24,3 +24,4 @@ int hr_usage_error(const char *command, const char *format, ...)
 extern const hr_command hr_command_devices;
 extern const hr_command hr_command_steps;
 extern const hr_command hr_command_sample;
+extern const hr_command hr_command_diff;

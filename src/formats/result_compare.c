@@ -1,0 +1,288 @@
+#include "formats/result_compare.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/float16.h"
+#include "formats/hdf5/read.h"
+
+static const char *const content_attributes[] = {"unit", "crs"};
+static const char *const ordinals[] = {"first", "second"};
+
+typedef struct {
+    const char *path;
+    hr_h5_reader reader;
+    hr_h5_objects objects;
+    hr_h5_dataset dataset;
+    hr_bytes values;
+} side;
+
+typedef struct {
+    side sides[2];
+    hr_strings *differences;
+} comparison;
+
+typedef struct {
+    uint64_t rows, first_row;
+    uint64_t lone_nans; /* values that are NaN on one side only */
+    long double largest;
+    char *first_texts;
+} tally;
+
+/* Reports a failure to read a side, and returns whether there was none. */
+static bool was_read(comparison *both, int which, hr_status status, const hr_error *error)
+{
+    if (status != HR_OK)
+        HR_PUSH(*both->differences,
+                hr_format("cannot compare %s: %s", both->sides[which].path, error->text));
+    return status == HR_OK;
+}
+
+#define RETURN_AS(type)                                                                            \
+    do {                                                                                           \
+        type value;                                                                                \
+        memcpy(&value, stored, sizeof value);                                                      \
+        return (long double)value;                                                                 \
+    } while (0)
+
+/* A long double holds every 64-bit integer. */
+static long double number_at(const hr_h5_dataset *dataset, const unsigned char *stored)
+{
+    if (dataset->kind == HR_H5_FLOAT16) {
+        uint16_t half;
+        memcpy(&half, stored, sizeof half);
+        return hr_from_float16(half);
+    }
+    switch (dataset->type) {
+    case HR_U8:
+        RETURN_AS(uint8_t);
+    case HR_I8:
+        RETURN_AS(int8_t);
+    case HR_U16:
+        RETURN_AS(uint16_t);
+    case HR_I16:
+        RETURN_AS(int16_t);
+    case HR_U32:
+        RETURN_AS(uint32_t);
+    case HR_I32:
+        RETURN_AS(int32_t);
+    case HR_U64:
+        RETURN_AS(uint64_t);
+    case HR_I64:
+        RETURN_AS(int64_t);
+    case HR_F32:
+        RETURN_AS(float);
+    default:
+        RETURN_AS(double);
+    }
+}
+
+static void count_row(tally *found, uint64_t row)
+{
+    if (found->rows++ == 0)
+        found->first_row = row;
+}
+
+static void tally_numbers(const side *sides, uint64_t first_row, tally *found)
+{
+    const hr_h5_dataset *dataset = &sides[0].dataset;
+    for (size_t at = 0; at < sides[0].values.count; at += dataset->row_bytes) {
+        const unsigned char *a = sides[0].values.items + at;
+        const unsigned char *b = sides[1].values.items + at;
+        if (memcmp(a, b, dataset->row_bytes) == 0)
+            continue;
+        count_row(found, first_row + at / dataset->row_bytes);
+        for (size_t i = 0; i < dataset->row_bytes; i += dataset->value_size) {
+            long double x = number_at(dataset, a + i);
+            long double y = number_at(dataset, b + i);
+            if (isnan(x) || isnan(y))
+                found->lone_nans += !isnan(x) || !isnan(y);
+            else if (x != y)
+                found->largest = HR_MAX(found->largest, fabsl(x - y));
+        }
+    }
+}
+
+static void tally_texts(const side *sides, uint64_t first_row, tally *found)
+{
+    size_t width = sides[0].dataset.row_bytes / sides[0].dataset.value_size;
+    hr_cursor a = hr_cursor_over(&sides[0].values);
+    hr_cursor b = hr_cursor_over(&sides[1].values);
+    for (uint64_t row = first_row; a.left > 0; row++) {
+        bool differs = false;
+        for (size_t i = 0; i < width; i++) {
+            const char *x = hr_take_text(&a);
+            const char *y = hr_take_text(&b);
+            differs = differs || !hr_equal(x, y);
+            if (differs && !found->first_texts)
+                found->first_texts = hr_format("'%.200s' against '%.200s'", x, y);
+        }
+        if (differs)
+            count_row(found, row);
+    }
+}
+
+static char *describe_tally(const char *path, uint64_t rows, const tally *found)
+{
+    char *detail = NULL;
+    if (found->first_texts)
+        detail = hr_copy(found->first_texts);
+    else if (found->lone_nans > 0)
+        detail = hr_format("largest difference %.6Lg; NaN against a number in %" PRIu64 " value%s",
+                           found->largest, found->lone_nans, hr_plural(found->lone_nans));
+    else if (found->largest == 0)
+        detail = hr_copy("only in the sign of zero or the bits of NaN");
+    else
+        detail = hr_format("largest difference %.6Lg", found->largest);
+    char *line =
+        hr_format("%s differs in %" PRIu64 " of %" PRIu64 " row%s, first in row %" PRIu64 ": %s",
+                  path, found->rows, rows, hr_plural(rows), found->first_row, detail);
+    free(detail);
+    return line;
+}
+
+static bool compare_values(comparison *both, const char *path)
+{
+    side *sides = both->sides;
+    const hr_h5_dataset *dataset = &sides[0].dataset;
+    tally found = {0};
+    hr_error error;
+    bool readable = true;
+    for (uint64_t row = 0; row < dataset->shape[0] && readable; row += dataset->batch_rows) {
+        for (int i = 0; i < 2 && readable; i++)
+            readable = was_read(both, i,
+                                hr_h5_dataset_read(&sides[i].reader, &sides[i].dataset, row,
+                                                   dataset->batch_rows, &sides[i].values, &error),
+                                &error);
+        if (readable && dataset->kind == HR_H5_TEXT)
+            tally_texts(sides, row, &found);
+        else if (readable &&
+                 memcmp(sides[0].values.items, sides[1].values.items, sides[0].values.count) != 0)
+            tally_numbers(sides, row, &found);
+    }
+    if (readable && found.rows > 0)
+        HR_PUSH(*both->differences, describe_tally(path, dataset->shape[0], &found));
+    free(found.first_texts);
+    return readable;
+}
+
+/* Such as "float32[100, 3]". */
+static char *describe_form(const hr_h5_dataset *dataset)
+{
+    const char *type = dataset->kind == HR_H5_TEXT      ? "text"
+                       : dataset->kind == HR_H5_FLOAT16 ? "float16"
+                                                        : hr_type_name(dataset->type);
+    char *form = hr_format("%s[", type);
+    for (int axis = 0; axis < dataset->rank; axis++) {
+        char *longer = hr_format("%s%" PRIu64 "%s", form, (uint64_t)dataset->shape[axis],
+                                 axis + 1 < dataset->rank ? ", " : "]");
+        free(form);
+        form = longer;
+    }
+    return form;
+}
+
+static bool compare_datasets(comparison *both, const char *path)
+{
+    side *sides = both->sides;
+    hr_error error;
+    bool readable = true;
+    for (int i = 0; i < 2 && readable; i++)
+        readable = was_read(
+            both, i, hr_h5_dataset_open(&sides[i].reader, path, &sides[i].dataset, &error), &error);
+    if (readable) {
+        char *a = describe_form(&sides[0].dataset);
+        char *b = describe_form(&sides[1].dataset);
+        if (hr_equal(a, b))
+            readable = compare_values(both, path);
+        else
+            HR_PUSH(*both->differences, hr_format("%s is %s against %s", path, a, b));
+        free(a);
+        free(b);
+    }
+    for (int i = 0; i < 2; i++)
+        hr_h5_dataset_close(&sides[i].reader, &sides[i].dataset);
+    return readable;
+}
+
+static bool compare_attributes(comparison *both, const char *path)
+{
+    hr_attributes texts[2] = {0};
+    hr_error error;
+    bool readable = true;
+    for (int i = 0; i < 2 && readable; i++)
+        readable = was_read(both, i,
+                            hr_h5_get_texts(&both->sides[i].reader, path, false, &texts[i], &error),
+                            &error);
+    for (size_t i = 0; i < HR_COUNT_OF(content_attributes) && readable; i++) {
+        const char *a = hr_attributes_find(&texts[0], content_attributes[i]);
+        const char *b = hr_attributes_find(&texts[1], content_attributes[i]);
+        a = a ? a : "";
+        b = b ? b : "";
+        if (!hr_equal(a, b))
+            HR_PUSH(*both->differences, hr_format("the %s of %s is '%.80s' against '%.80s'",
+                                                  content_attributes[i], path, a, b));
+    }
+    hr_attributes_free(&texts[0]);
+    hr_attributes_free(&texts[1]);
+    return readable;
+}
+
+static bool compare_objects(comparison *both, const hr_h5_object *a, const hr_h5_object *b)
+{
+    if (fnmatch("/*/inputs/error", a->path, FNM_PATHNAME) == 0)
+        return true;
+    if (a->is_dataset != b->is_dataset) {
+        HR_PUSH(*both->differences,
+                hr_format("%s is a field in one and a table in the other", a->path));
+        return true;
+    }
+    return compare_attributes(both, a->path) && (!a->is_dataset || compare_datasets(both, a->path));
+}
+
+static void compare_lists(comparison *both)
+{
+    const hr_h5_objects *lists[2] = {&both->sides[0].objects, &both->sides[1].objects};
+    size_t next[2] = {0, 0};
+    while (next[0] < lists[0]->count || next[1] < lists[1]->count) {
+        int order = next[0] == lists[0]->count ? 1
+                    : next[1] == lists[1]->count
+                        ? -1
+                        : strcmp(lists[0]->items[next[0]].path, lists[1]->items[next[1]].path);
+        if (order != 0) {
+            int which = order > 0;
+            const char *path = lists[which]->items[next[which]++].path;
+            HR_PUSH(*both->differences, hr_format("%s is only in the %s", path, ordinals[which]));
+        } else if (!compare_objects(both, &lists[0]->items[next[0]++],
+                                    &lists[1]->items[next[1]++])) {
+            return;
+        }
+    }
+}
+
+void hr_compare_results(const char *first, const char *second, hr_strings *differences)
+{
+    comparison both = {{{.path = first}, {.path = second}}, differences};
+    bool opened[2];
+    bool listed = true;
+    for (int i = 0; i < 2; i++) {
+        side *own = &both.sides[i];
+        hr_error error;
+        hr_status status = hr_h5_reader_open(&own->reader, own->path, &error);
+        opened[i] = status == HR_OK;
+        if (opened[i])
+            status = hr_h5_list(&own->reader, "", &own->objects, &error);
+        listed = was_read(&both, i, status, &error) && listed;
+    }
+    if (listed)
+        compare_lists(&both);
+    for (int i = 0; i < 2; i++) {
+        if (opened[i])
+            hr_h5_reader_close(&both.sides[i].reader);
+        hr_h5_objects_free(&both.sides[i].objects);
+        free(both.sides[i].values.items);
+    }
+}
