@@ -27,7 +27,7 @@ typedef struct {
     XXH3_state_t *checksum;
     const char *incoming; /* the rows being appended */
 
-    uint64_t offset; /* of a contiguous dataset in the file */
+    uint64_t offset, written_back; /* of a contiguous dataset, in the file */
 
     unsigned char *staged, *packed; /* of a compressed one */
     size_t packed_size[MOST_STAGED_CHUNKS];
@@ -90,6 +90,7 @@ static column describe_column(const hr_result_layout *layout, const hr_field_spe
 static void make_datasets(hr_result_writer *writer, const char *table)
 {
     hr_h5_file *file = &writer->file;
+    uint64_t end = 0;
     hr_h5_enter();
     hid_t group = hr_h5_make_group(file, file->id, table);
     for (size_t i = 0; i < writer->column_count; i++) {
@@ -99,9 +100,14 @@ static void make_datasets(hr_result_writer *writer, const char *table)
             hr_h5_make_dataset(file, group, field->spec, type, writer->rows, writer->chunk_rows);
         if (writer->chunk_rows == 0 && writer->rows > 0)
             field->offset = (uint64_t)hr_h5_check(file, (int64_t)H5Dget_offset(field->dataset));
+        field->written_back = field->offset;
+        if (field->offset > 0)
+            end = HR_MAX(end, field->offset + writer->rows * field->row_bytes);
     }
     hr_h5_release(file, group);
     hr_h5_leave();
+    if (end >= WRITE_BACK_BYTES && !hr_h5_failed(file))
+        hr_disk_reserve(&file->disk, end);
 }
 
 static hr_status close_writer(hr_result_writer *writer, bool keep, hr_error *error)
@@ -142,6 +148,16 @@ hr_status hr_result_create(const char *path, const hr_result_layout *layout,
     return HR_OK;
 }
 
+/* Only whole pieces, as writing to a page on its way to the disk can mean waiting for it. */
+static void write_back_column(hr_disk *disk, column *field, uint64_t end)
+{
+    end -= end % PIECE_BYTES;
+    if (end >= field->written_back + WRITE_BACK_BYTES) {
+        hr_disk_write_back(disk, field->written_back, end - field->written_back);
+        field->written_back = end;
+    }
+}
+
 static void write_column(void *context, size_t index)
 {
     hr_result_writer *writer = context;
@@ -150,12 +166,12 @@ static void write_column(void *context, size_t index)
     uint64_t offset = field->offset + writer->rows_taken * field->row_bytes;
     size_t size = writer->incoming_rows * field->row_bytes;
     uint16_t *halves = field->narrowed ? hr_must(malloc(HR_MIN(size, PIECE_BYTES))) : NULL;
-    size_t written_back = 0;
     for (size_t done = 0; done < size;) {
-        size_t piece_size = HR_MIN(size - done, PIECE_BYTES - (offset + done) % PIECE_BYTES);
+        /* Pieces that are aligned in the file get larger pages in the system's cache. */
+        size_t misaligned = (offset + done) % PIECE_BYTES / sizeof *halves * sizeof *halves;
+        size_t piece_size = HR_MIN(size - done, PIECE_BYTES - misaligned);
         const void *piece = field->incoming + done;
         if (halves) {
-            piece_size = HR_MIN(size - done, PIECE_BYTES);
             hr_to_float16((const float *)field->incoming + done / 2, piece_size / 2, halves);
             piece = halves;
         }
@@ -163,10 +179,7 @@ static void write_column(void *context, size_t index)
         if (!hr_disk_write(disk, offset + done, piece, piece_size))
             break;
         done += piece_size;
-        if (done - written_back >= WRITE_BACK_BYTES) {
-            hr_disk_write_back(disk, offset + written_back, done - written_back);
-            written_back = done;
-        }
+        write_back_column(disk, field, offset + done);
     }
     free(halves);
 }

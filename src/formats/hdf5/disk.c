@@ -74,6 +74,14 @@ bool hr_disk_write(hr_disk *disk, uint64_t offset, const void *data, size_t size
     return !disk->failure;
 }
 
+void hr_disk_reserve(hr_disk *disk, uint64_t size)
+{
+    if (size > disk->size_limit)
+        fail(disk, EFBIG);
+    else if (fallocate(disk->descriptor, 0, 0, (off_t)size) && (errno == ENOSPC || errno == EDQUOT))
+        fail(disk, errno);
+}
+
 void hr_disk_write_back(hr_disk *disk, uint64_t offset, uint64_t size)
 {
     sync_file_range(disk->descriptor, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
