@@ -38,6 +38,22 @@ target_link_libraries(harrow_sim INTERFACE harrow_kernels)
 target_compile_options(harrow_sim PRIVATE -O2 -fno-sanitize=all -ftls-model=initial-exec
                        -fno-semantic-interposition)
 
+add_executable(runtime-check-sim)
+harrow_simulated_sources(runtime-check-sim runtime_check.cu)
+harrow_simulate(runtime-check-sim)
+add_test(NAME sim_runtime_check COMMAND runtime-check-sim)
+add_test(NAME sim_without_cusolver COMMAND runtime-check-sim)
+set_tests_properties(sim_without_cusolver PROPERTIES ENVIRONMENT HARROW_SIM_MISSING_LIBRARY=cusolver
+                     PASS_REGULAR_EXPRESSION "ok CUB scan\nFAILED cuSOLVER: cannot load libcusolver")
+
+# The same check for a card, which scripts/gpu-check runs.
+if(HARROW_HAVE_CUDA)
+  enable_language(CUDA)
+  add_executable(runtime-check runtime_check.cu)
+  target_link_libraries(runtime-check PRIVATE harrow_kernels)
+  harrow_use_cuda(runtime-check)
+endif()
+
 if(NOT TARGET harrow_core)
   return()
 endif()

@@ -133,8 +133,8 @@ using namespace sim;
 extern "C" void *sim_dlopen(const char *file, int flags)
 {
     const char *missing = getenv("HARROW_SIM_MISSING_LIBRARY");
-    return dlopen(missing && *missing && strstr(file, missing) ? "/no/such/library" : nullptr,
-                  flags);
+    bool is_missing = missing && *missing && strstr(file, missing);
+    return dlopen(is_missing ? "/no/such/library" : nullptr, flags);
 }
 
 const char *cudaGetErrorString(cudaError_t error)
