@@ -1,0 +1,6 @@
+#include "kernels/bench/list.h"
+
+const hr_kernel *const hr_kernels[] = {
+    &hr_kernel_features,
+    NULL,
+};

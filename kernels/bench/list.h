@@ -1,0 +1,27 @@
+/* Every kernel, as `harrow bench` times it. Each also needs a check in tests/kernels. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "kernels/exec.h"
+
+typedef struct {
+    const char *name;
+    const char *items; /* what it works on, such as "points" */
+
+    /* For one item. Their sum is the least traffic, by which the share of bandwidth is reckoned. */
+    size_t input_bytes, output_bytes;
+
+    /* Fills host memory with typical input, the same every time. */
+    void (*make_input)(void *input, size_t items);
+
+    /* Both arrays are where `exec` runs. */
+    hr_status (*run)(const hr_exec *exec, const void *input, void *output, size_t items,
+                     hr_error *error);
+} hr_kernel;
+
+extern const hr_kernel hr_kernel_features;
+
+/* Ends with NULL. */
+extern const hr_kernel *const hr_kernels[];
