@@ -159,7 +159,8 @@ static hr_status run(const request *r, hr_error *error)
     HR_TRY(open_gpu(r, &device, error));
     hr_stopwatch cpu = {{.pool = hr_pool_create(r->threads - 1)}, r->seconds};
     hr_stopwatch gpu = {{.stream = device ? hr_stream_acquire(device) : NULL}, r->seconds};
-    hr_status status = print_table(r, cpu, &gpu, device ? hr_device_about(device)->name : "", error);
+    hr_status status =
+        print_table(r, cpu, &gpu, device ? hr_device_about(device)->name : "", error);
     if (device)
         hr_stream_release(gpu.exec.stream);
     hr_device_close(device);

@@ -8,8 +8,13 @@
 #include "harrow/version.h"
 
 static const hr_command *const commands[] = {
-    &hr_command_diff, &hr_command_devices, &hr_command_sample,
-    &hr_command_rank, &hr_command_steps,   NULL,
+    &hr_command_diff,
+    &hr_command_devices,
+    &hr_command_sample,
+    &hr_command_rank,
+    &hr_command_steps,
+    &hr_command_bench,
+    NULL,
 };
 
 int hr_usage_error(const char *command, const char *format, ...)

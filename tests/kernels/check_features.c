@@ -123,7 +123,8 @@ static const char *judge_frame(const float *frame, const reference_shape *expect
 {
     const double *l = expected->values;
     for (int i = 0; i < 3; i++) {
-        const float *v = frame + 3 * i, *a = frame + 3 * ((i + 1) % 3), *b = frame + 3 * ((i + 2) % 3);
+        const float *v = frame + 3 * i, *a = frame + 3 * ((i + 1) % 3),
+                    *b = frame + 3 * ((i + 2) % 3);
         if (!check_is_near(dot(v, (double[]){v[0], v[1], v[2]}), 1, tolerance))
             return "an eigenvector is not of unit length";
         for (int j = 0; j < 3; j++) {
