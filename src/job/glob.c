@@ -105,6 +105,11 @@ hr_glob_state hr_glob_start(const hr_glob *glob)
     return skip_folders(glob, bit(0));
 }
 
+bool hr_glob_matches_name(const char *part, const char *name)
+{
+    return hr_equal(part, name) || fnmatch(part, name, FNM_PERIOD) == 0;
+}
+
 hr_glob_state hr_glob_step(const hr_glob *glob, hr_glob_state state, const char *name)
 {
     hr_glob_state next = 0;
@@ -113,7 +118,7 @@ hr_glob_state hr_glob_step(const hr_glob *glob, hr_glob_state state, const char 
             continue;
         if (hr_equal(glob->parts[i], "**"))
             next |= name[0] == '.' ? 0 : bit(i);
-        else if (hr_equal(glob->parts[i], name) || fnmatch(glob->parts[i], name, FNM_PERIOD) == 0)
+        else if (hr_glob_matches_name(glob->parts[i], name))
             next |= bit(i + 1);
     }
     return skip_folders(glob, next);

@@ -39,5 +39,8 @@ static inline hr_glob_state hr_glob_end(const hr_glob *glob)
 /* The only name that can come next, or NULL if there is a choice. */
 const char *hr_glob_next_name(const hr_glob *glob, hr_glob_state state);
 
+/* Neither has a slash. A name always matches itself, whatever characters it has. */
+bool hr_glob_matches_name(const char *part, const char *name);
+
 /* Takes no notice of leading or repeated slashes. */
 bool hr_glob_matches(const char *pattern, const char *path);

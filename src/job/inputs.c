@@ -105,6 +105,14 @@ static char *pattern_for_files(const char *pattern)
     return hr_equal(base_name(pattern), "**") ? hr_format("%s/*", pattern) : hr_copy(pattern);
 }
 
+static bool leaves_folder(const hr_glob *glob)
+{
+    for (int i = 0; i < glob->count; i++)
+        if (hr_equal(glob->parts[i], ".."))
+            return true;
+    return false;
+}
+
 static hr_status search_without_braces(const input_listing *listing, const char *folder,
                                        const char *excluded, const char *pattern)
 {
@@ -112,11 +120,17 @@ static hr_status search_without_braces(const input_listing *listing, const char 
     hr_glob glob;
     hr_search search = {folder, &glob, listing->source->extensions, ends_with(for_files, "*"),
                         excluded};
-    hr_status status =
-        hr_glob_compile(for_files, &glob)
-            ? hr_walk(&search, &listing->list->paths, listing->error)
-            : HR_FAIL(listing->error, HR_BAD_USAGE, "the pattern %.300s has more than %d parts",
-                      pattern, HR_GLOB_MAX_PARTS);
+    hr_status status = HR_BAD_USAGE;
+    if (!hr_glob_compile(for_files, &glob))
+        hr_error_set(listing->error, "the pattern %.300s has more than %d parts", pattern,
+                     HR_GLOB_MAX_PARTS);
+    else if (pattern[0] == '/' || leaves_folder(&glob))
+        hr_error_set(listing->error,
+                     "%.300s: after a wildcard or a brace, a pattern can only go down; give "
+                     "several inputs instead",
+                     pattern);
+    else
+        status = hr_walk(&search, &listing->list->paths, listing->error);
     free(glob.text);
     free(for_files);
     return status;
@@ -129,8 +143,9 @@ static hr_status refuse_empty(const input_listing *listing, const char *folder, 
         return HR_FAIL(listing->error, HR_BAD_USAGE, "there is no %s file in the folder %s",
                        kinds.text, folder);
     if (ends_with(pattern, "*") || ends_with(pattern, "/"))
-        return HR_FAIL(listing->error, HR_BAD_USAGE, "no %s file matches %s in %s", kinds.text,
-                       pattern, folder);
+        return HR_FAIL(listing->error, HR_BAD_USAGE, "no %s file matches %s in %s%s", kinds.text,
+                       pattern, folder,
+                       ends_with(pattern, "/") ? "" : "; a pattern of folders ends with /");
     return HR_FAIL(listing->error, HR_BAD_USAGE, "no file matches %s in %s", pattern, folder);
 }
 
@@ -314,15 +329,19 @@ static bool path_matches(const char *folder, const char *pattern, const char *pa
     return matches;
 }
 
+static bool pattern_selects(const hr_selection *only, const char *pattern, const char *name,
+                            const char *path)
+{
+    if (!strchr(pattern, '/'))
+        return hr_glob_matches_name(pattern, base_name(name));
+    return (pattern[0] != '/' && hr_glob_matches(pattern, name)) ||
+           path_matches(only->folder, pattern, path);
+}
+
 bool hr_selection_matches(const hr_pipeline *pipeline, const char *name, const char *path)
 {
-    const hr_selection *only = &pipeline->only;
-    for (size_t i = 0; i < only->patterns.count; i++) {
-        const char *pattern = only->patterns.items[i];
-        if (!strchr(pattern, '/') ? hr_glob_matches(pattern, base_name(name))
-                                  : (pattern[0] != '/' && hr_glob_matches(pattern, name)) ||
-                                        path_matches(only->folder, pattern, path))
+    for (size_t i = 0; i < pipeline->only.patterns.count; i++)
+        if (pattern_selects(&pipeline->only, pipeline->only.patterns.items[i], name, path))
             return true;
-    }
     return false;
 }

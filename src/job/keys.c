@@ -6,12 +6,10 @@
     .name = #key, .kind = HR_OPTION_##of_kind, .offset = offsetof(hr_settings, key)
 #define PIPELINE_KEY(key, of_kind)                                                                 \
     .name = #key, .kind = HR_OPTION_##of_kind, .offset = offsetof(hr_pipeline_values, key)
-#define CHOICES(...)                                                                               \
-    .choices = (const char *const[])                                                               \
-    {                                                                                              \
-        __VA_ARGS__, NULL                                                                          \
-    }
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define SYNONYMS(...) .synonyms = ((const char *const[]){__VA_ARGS__, NULL})
 
+enum { LONGEST_TIME = 1000 * 86400 };
 enum { PRESET_NONE, PRESET_FAST, PRESET_LOW_MEMORY };
 
 static const struct {
@@ -27,20 +25,20 @@ const hr_option hr_setting_keys[] = {
     {SETTING(output, PATH), .help = "The folder for results. Required."},
     {SETTING(scratch, PATH), .help = "A folder for temporary data; by default in the output."},
     {SETTING(device, CHOICE), .initial = "auto", CHOICES("auto", "cuda", "cpu"),
-     .help = "Where steps run. `cuda` fails without a GPU."},
+     SYNONYMS("gpu", "cuda"), .help = "Where steps run. `cuda` fails without a GPU."},
     {SETTING(threads, INTEGER), .initial = "auto", .least = 1, .most = 4096,
      .word_for_zero = "auto", .help = "Threads per rank; `auto` shares out the node's cores."},
     {SETTING(memory, SIZE), .initial = "auto", .least = 1 << 20, .most = INFINITY,
      .word_for_zero = "auto", .help = "Host memory per rank; `auto` shares out the node's."},
     {SETTING(simd, CHOICE), .initial = "auto", CHOICES("auto", "plain", "avx2", "avx512"),
      .help = "The CPU's vector instructions; `auto` takes the best that it has."},
-    {SETTING(time_limit, SECONDS), .initial = "auto", .least = 0.001, .most = 1e9,
+    {SETTING(time_limit, SECONDS), .initial = "auto", .least = 0.001, .most = LONGEST_TIME,
      .word_for_zero = "auto", .help = "Stop cleanly after this long; `auto` takes Slurm's limit."},
-    {SETTING(unit_timeout, SECONDS), .initial = "1h", .least = 0.001, .most = 1e9,
+    {SETTING(unit_timeout, SECONDS), .initial = "1h", .least = 0.001, .most = LONGEST_TIME,
      .help = "Work on one unit counts as hung after this long."},
     {SETTING(transport, CHOICE), .initial = "auto", CHOICES("auto", "mpi"),
      .help = "How ranks exchange halos; `auto` takes NCCL between distinct GPUs."},
-    {SETTING(exchange_timeout, SECONDS), .initial = "60s", .least = 0.001, .most = 1e9,
+    {SETTING(exchange_timeout, SECONDS), .initial = "60s", .least = 0.001, .most = LONGEST_TIME,
      .help = "A transfer is abandoned after this long, and the neighbour's file read."},
     {SETTING(memory_fraction, NUMBER), .initial = "0.8", .least = 0.001, .most = 1,
      .help = "The share of the GPU's free memory to use."},
@@ -53,6 +51,7 @@ const hr_option hr_setting_keys[] = {
     {SETTING(fallback_to_cpu, FLAG), .initial = "true",
      .help = "Run on the CPU, with a warning, what does not fit on the GPU."},
     {SETTING(preset, CHOICE), .initial = "none", CHOICES("none", "fast", "low-memory"),
+     SYNONYMS("low_memory", "low-memory"),
      .help = "Other defaults for the GPU's settings. A key that is given still wins."},
     {0},
 };
@@ -67,12 +66,12 @@ const hr_option hr_shared_keys[] = {
     {PIPELINE_KEY(keep, NODE), .help = "The fields to store, or `all`."},
     {PIPELINE_KEY(only, NODE),
      .help = "The inputs to process: patterns, or `[xmin, ymin, xmax, ymax]`."},
-    {PIPELINE_KEY(settle, SECONDS), .initial = "0", .most = 1e9,
+    {PIPELINE_KEY(settle, SECONDS), .initial = "0", .most = LONGEST_TIME,
      .help = "Leave alone files that changed less than this long ago."},
     {PIPELINE_KEY(dtype, CHOICE), .initial = "float32", CHOICES("float32", "float16"),
      .help = "How float32 fields are stored."},
     {PIPELINE_KEY(compression, CHOICE), .initial = "none", CHOICES("none", "deflate"),
-     .help = "How results are compressed."},
+     SYNONYMS("gzip", "deflate"), .help = "How results are compressed."},
     {0},
 };
 

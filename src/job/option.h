@@ -28,9 +28,10 @@ typedef struct {
     const char *name;
     const char *help;
     hr_option_kind kind;
-    size_t offset;              /* in the options struct */
-    const char *initial;        /* the default as a user would write it; NULL leaves zeros */
-    double least, most;         /* inclusive, for numeric kinds; both 0 for any value */
-    const char *const *choices; /* ends with NULL */
-    const char *word_for_zero;  /* accepted in place of a number, such as "auto" */
+    size_t offset;               /* in the options struct */
+    const char *initial;         /* the default as a user would write it; NULL leaves zeros */
+    double least, most;          /* inclusive, for numeric kinds; both 0 for any value */
+    const char *const *choices;  /* ends with NULL */
+    const char *const *synonyms; /* pairs of a word and the choice it means; ends with NULL */
+    const char *word_for_zero;   /* accepted in place of a number, such as "auto" */
 } hr_option;

@@ -32,8 +32,12 @@ static hr_short_text limit_text(const hr_option *option, double limit)
     if (option->kind == HR_OPTION_SIZE)
         return hr_size_text(limit);
     hr_short_text out;
-    snprintf(out.text, sizeof out.text, "%.10g%s", limit,
-             option->kind == HR_OPTION_SECONDS ? " s" : "");
+    if (option->kind != HR_OPTION_SECONDS)
+        snprintf(out.text, sizeof out.text, "%.10g", limit);
+    else if (limit < 86400)
+        snprintf(out.text, sizeof out.text, "%g s", limit);
+    else
+        snprintf(out.text, sizeof out.text, "%g days", limit / 86400);
     return out;
 }
 
@@ -43,9 +47,9 @@ hr_advice hr_option_accepts(const hr_option *option)
         [HR_OPTION_FLAG] = "true or false",
         [HR_OPTION_INTEGER] = "a whole number",
         [HR_OPTION_NUMBER] = "a number",
-        [HR_OPTION_POINT] = "three numbers, [x, y, z]",
+        [HR_OPTION_POINT] = "[x, y, z], three numbers",
         [HR_OPTION_SIZE] = "a size (512M, 4G)",
-        [HR_OPTION_SECONDS] = "a time (90, 15m, 4h, 3:59:00)",
+        [HR_OPTION_SECONDS] = "a time (90, 15m, 3:59:00)",
         [HR_OPTION_PATH] = "a path",
         [HR_OPTION_NODE] = "a list",
     };
@@ -97,6 +101,9 @@ static bool store_quantity(const hr_option *option, const char *text, void *valu
 
 static bool store_choice(const hr_option *option, const char *text, int *value)
 {
+    for (const char *const *pair = option->synonyms; pair && *pair; pair += 2)
+        if (strcasecmp(text, pair[0]) == 0)
+            text = pair[1];
     for (int i = 0; option->choices[i]; i++) {
         if (strcasecmp(text, option->choices[i]) == 0) {
             *value = i;

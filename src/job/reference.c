@@ -97,8 +97,8 @@ static void write_field(hr_page page, const hr_field_spec *field)
             (const char *const[]){type.text, unit, keeping[field->keeping], field->meaning, NULL});
         return;
     }
-    fprintf(page.stream, "  %s: %s%s%s; stored %s\n", field->name, type.text, *unit ? ", in " : "",
-            unit, keeping[field->keeping]);
+    fprintf(page.stream, "  %s: %s%s%s; stored: %s\n", field->name, type.text,
+            *unit ? "; unit: " : "", unit, keeping[field->keeping]);
     write_wrapped(page, 6, field->meaning);
 }
 

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
+
 typedef struct {
     char *path;
     hr_glob_state state;
@@ -139,6 +141,21 @@ static bool is_first_visit(folder_walk *walk, const struct stat *info, hr_glob_s
     return false;
 }
 
+/* A link to a folder above the search is a loop too, and must not bring in what lies beside it. */
+static void close_folders_above(folder_walk *walk, hr_glob_state state)
+{
+    char *real = realpath(walk->search->folder, NULL);
+    while (real && !hr_equal(real, "/")) {
+        char *parent = hr_path_folder(real);
+        struct stat info;
+        if (stat(parent, &info) == 0)
+            is_first_visit(walk, &info, state);
+        free(real);
+        real = parent;
+    }
+    free(real);
+}
+
 static hr_status read_folder(folder_walk *walk, const folder_visit *visit)
 {
     struct stat info;
@@ -178,6 +195,7 @@ hr_status hr_walk(const hr_search *search, hr_strings *paths, hr_error *error)
     folder_walk walk = {.search = search, .paths = paths, .error = error};
     walk.has_excluded = search->excluded && stat(search->excluded, &walk.excluded) == 0;
     HR_PUSH(walk.folders, (folder_visit){hr_copy(search->folder), hr_glob_start(search->glob)});
+    close_folders_above(&walk, hr_glob_start(search->glob));
     hr_status status = HR_OK;
     for (folder_visit visit; next_visit(&walk, &visit); free(visit.path))
         if (status == HR_OK)

@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "formats/yaml_reader.h"
 #include "job/values.h"
@@ -39,6 +41,16 @@ static void settings_are_read(void **state)
     assert_true(settings->batch == 1000000 && settings->streams == 3);
     assert_false(settings->fallback_to_cpu);
     assert_string_equal(settings->scratch, "/home/some one/tmp");
+    hr_job_destroy(job);
+}
+
+static void paths_start_from_the_real_folder(void **state)
+{
+    (void)state;
+    assert_int_equal(mkdir("project", 0700) | mkdir("project/jobs", 0700), 0);
+    assert_int_equal(symlink("project/jobs", "jobs"), 0);
+    hr_job *job = load_toy_job(CITY "scratch: ../tmp", NULL);
+    assert_path(job->settings.scratch, "project/tmp");
     hr_job_destroy(job);
 }
 
@@ -126,7 +138,8 @@ static void spelling_does_not_show_in_the_recipe(void **state)
         "  - shape:\r\n     axes: Yes # too\r\n     k: \"30\"\r\n  - totals:\r\n---\r\n",
         "x-a: &a {k: 30, radius: 5}\nx-b: &b {k: 9, axes: on}\n" CITY
         "    steps: [shape: {radius: 1e1, <<: [*a, *b]}, totals]",
-        "threads: 2\n" CITY "    steps: {shape: {k: 30, model: m.onnx, solver: OWN}, totals: }\n"
+        "threads: 2\n" CITY
+        "    steps: {shape: {k: 30, model: m.onnx, solver: Builtin}, totals: }\n"
         "    keep: [axes, planarity, xyz, normal, xyz]\n    only: a*\n    settle: 5\n    root: /\n",
         CITY "    halo: true\n    keep: [default, axes]\n    steps: [shape: {k: +30}, totals]",
     };
@@ -198,7 +211,7 @@ static const char *const mistakes[][2] = {
     {NAMED(".harrow"), "becomes a folder's"},
     {NAMED("''"), "becomes a folder's"},
     {CITY "output: again", ":5: 'output' is given twice, first on line 1"},
-    {CITY "device: gpu", "'device' must be auto, cuda or cpu, not 'gpu'"},
+    {CITY "device: tpu", "'device' must be auto, cuda or cpu, not 'tpu'"},
     {CITY "threads: 0", "a whole number from 1 to 4096, or auto, not '0'"},
     {CITY "threads: 2.5", "a whole number"},
     {CITY "threads: 4294967298", "a whole number"},
@@ -290,6 +303,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(settings_have_their_defaults),
         scratch_test(settings_are_read),
+        scratch_test(paths_start_from_the_real_folder),
         scratch_test(a_preset_never_beats_a_key),
         cmocka_unit_test(times_and_sizes_are_parsed),
         scratch_test(shared_keys_are_defaults_for_pipelines),

@@ -136,9 +136,7 @@ static void links_are_followed_once(void **state)
         assert_int_equal(symlink(links[i][0], links[i][1]), 0);
     assert_listed("t", "t",
                   "a.laz, b.LAS, n/c.laz, n/deep/d.laz, s/e.laz, s/h.laz, s/i.laz and y/g.laz");
-    assert_listed("t/alias", "t/alias",
-                  "c.laz, deep/d.laz, loop/a.laz, loop/b.LAS, loop/s/e.laz, "
-                  "loop/s/h.laz, loop/s/i.laz and loop/y/g.laz");
+    assert_listed("t/alias", "t/alias", "c.laz and deep/d.laz");
 }
 
 static void the_output_is_left_out(void **state)
@@ -181,6 +179,8 @@ static void finding_nothing_is_an_error(void **state)
     assert_not_listed("tiels", "No such file");
     assert_not_listed("tiels/*.laz", "No such file");
     assert_not_listed("t/a.laz/*", "Not a directory");
+    assert_not_listed("t/*/../*.laz", "can only go down");
+    assert_not_listed("{/a,/b}/*.laz", "can only go down");
 }
 
 static void an_unreadable_folder_is_an_error(void **state)
