@@ -34,6 +34,8 @@ void hr_enter_bundle(void)
         setenv(folders[i][0], folder, 1);
         free(folder);
     }
+    if (root)
+        setenv("RDMAV_DRIVERS", "mlx5:efa", 0);
     free(root);
 }
 

@@ -55,9 +55,6 @@ static pid_t start_mpirun(int ranks, const char *tether_name, int log)
         {"PRTE_MCA_ras", "^slurm,pbs,lsf,gridengine"},
         /* Nor need it find ssh. */
         {"OMPI_MCA_plm", "isolated"},
-        /* Shared memory is all that one host needs, and looking for networks takes a second. */
-        {"OMPI_MCA_pml", "ob1"},
-        {"OMPI_MCA_btl", "self,vader"},
     };
     for (size_t i = 0; i < HR_COUNT_OF(settings); i++)
         setenv(settings[i][0], settings[i][1], 1);

@@ -15,6 +15,7 @@
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/process.h"
+#include "run/ranks/startup.h"
 #include "tests/support/testing.h"
 
 #define ARGUMENTS(...) ((char *[]){"act", __VA_ARGS__, NULL})
@@ -63,6 +64,7 @@ static int act_as_rank(const char *part, char **arguments)
 {
     int rank = 0, number = (int)strtol(arguments[0], NULL, 10);
     signal(SIGUSR1, drain);
+    hr_prefer_shared_memory();
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     leave_mark("started");

@@ -1,0 +1,26 @@
+#!/bin/bash
+# CPUs only, one rank on each node:
+#
+#   sbatch slurm/cpu.sbatch JOB [--input PATTERN] [--output DIR] [--set KEY=VALUE]...
+#
+# Options of sbatch before the script's name win over those below. `harrow` is taken from PATH,
+# unless HARROW names the program.
+
+#SBATCH --job-name=harrow
+#SBATCH --nodes=1
+#SBATCH --time=4:00:00
+
+# Whole nodes; a rank runs a thread on every core.
+#SBATCH --exclusive
+#SBATCH --mem=0
+
+# Drain five minutes before the limit, then queue again and add to the same log.
+#SBATCH --signal=B:USR1@300
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#SBATCH --output=harrow-%j.log
+
+# Starts `harrow run` with the launcher after --, again if a rank crashes, and requeues the job
+# while it makes progress.
+exec "${HARROW:-harrow}" supervise --device=cpu "$@" \
+    -- srun --mpi=pmix --kill-on-bad-exit --cpu-bind=none
