@@ -70,7 +70,10 @@ static uint64_t hash_parameter(PJ_CONTEXT *proj, const PJ *projection, int index
     /* A cone's two standard parallels come in either order. */
     const char *label = strstr(name, "standard parallel") ? "parallel" : name;
     bool is_length = category && hr_equal(category, "linear");
-    return hash_rounded(value * to_si, is_length ? 0.01 : 1e-7, hash_name(label));
+    value *= to_si;
+    if (category && hr_equal(category, "angular") && value < 0)
+        value += 2 * M_PI;
+    return hash_rounded(value, is_length ? 0.01 : 1e-7, hash_name(label));
 }
 
 static uint64_t hash_projection(PJ_CONTEXT *proj, const PJ *crs)
