@@ -13,26 +13,27 @@ typedef struct {
     char bytes[128];
 } hr_link_id;
 
-/* Whether this build has NCCL and its library loads. */
-bool hr_link_is_available(hr_error *why_not);
+/* Whether NCCL's library loads. */
+HR_CUDA_ENTRY bool hr_link_is_available(hr_error *why_not);
 
-hr_status hr_link_new_id(hr_link_id *id, hr_error *error);
+HR_CUDA_ENTRY hr_status hr_link_new_id(hr_link_id *id, hr_error *error);
 
 typedef struct {
     hr_link_id id;
     int member, members; /* each has a GPU of its own */
     size_t buffer_bytes; /* on the device, for each direction; longer tables take several rounds */
     double timeout;      /* seconds for which one round may stall */
+    double patience;     /* seconds for opening, and for closing */
 } hr_link_settings;
 
 /* Collective, and asleep while it waits. Connects and tries the nearer members. The link uses
  * `stream` until it is closed. */
-hr_status hr_link_open(hr_stream *stream, const hr_link_settings *settings, hr_link **link,
-                       hr_error *error);
+HR_CUDA_ENTRY hr_status hr_link_open(hr_stream *stream, const hr_link_settings *settings,
+                                     hr_link **link, hr_error *error);
 
-/* Abandons what is under way and waits for no other member. Ends the process if NCCL hangs in
- * doing so. Accepts NULL. */
-void hr_link_close(hr_link *link);
+/* Abandons what is under way and waits for no other member. If NCCL hangs in doing so, it ends
+ * the process with the status for a run to be resumed. */
+HR_CUDA_ENTRY void hr_link_close(hr_link *link);
 
 /* One direction of a move; without a table there is none. */
 typedef struct {
@@ -43,10 +44,10 @@ typedef struct {
 /* Sends fields straight from the device where they are on it, and receives into the host's. A
  * member that sends to itself receives in the same call. The previous move must have ended, and
  * the tables must last until this one has. */
-void hr_link_start(hr_link *link, hr_link_end send, hr_link_end receive);
+HR_CUDA_ENTRY void hr_link_start(hr_link *link, hr_link_end send, hr_link_end receive);
 
 typedef enum { HR_LINK_MOVING, HR_LINK_IDLE, HR_LINK_FAILED } hr_link_state;
 
 /* A link that has failed can only be closed. Received data counts only once the sender has seen
  * its own end finish: a send that is abandoned may deliver anything. */
-hr_link_state hr_link_poll(hr_link *link, hr_error *error);
+HR_CUDA_ENTRY hr_link_state hr_link_poll(hr_link *link, hr_error *error);

@@ -59,7 +59,8 @@ static hr_status open_link(hr_turns *turns, hr_world *world, hr_stream *stream, 
     hr_link_settings settings = {.member = turns->member_of[turns->rank],
                                  .members = turns->members,
                                  .buffer_bytes = LINK_BUFFER_BYTES,
-                                 .timeout = timeout};
+                                 .timeout = timeout,
+                                 .patience = 3 + 2 * timeout};
     hr_status status = HR_OK;
     if (settings.member >= 0 && !hr_link_is_available(error))
         status = HR_BAD_USAGE;
@@ -96,7 +97,8 @@ hr_turns *hr_turns_open(hr_world *world, const hr_device *device, hr_stream *str
 
 void hr_turns_stop(hr_turns *turns)
 {
-    hr_link_close(turns->link);
+    if (turns->link)
+        hr_link_close(turns->link);
     turns->link = NULL;
     turns->members = 0;
     turns->queue.count = 0;
