@@ -2,5 +2,6 @@
 
 const hr_kernel *const hr_kernels[] = {
     &hr_kernel_features,
+    &hr_kernel_stats,
     NULL,
 };

@@ -22,6 +22,7 @@ typedef struct {
 } hr_kernel;
 
 extern const hr_kernel hr_kernel_features;
+extern const hr_kernel hr_kernel_stats;
 
 /* Ends with NULL. */
 extern const hr_kernel *const hr_kernels[];

@@ -31,6 +31,7 @@ typedef struct {
 } kernel_check;
 
 extern const kernel_check check_features;
+extern const kernel_check check_stats;
 
 /* Starts a case; failures are reported under its name. */
 void check_case(checker *check, const char *format, ...) HR_PRINTF(2);

@@ -11,6 +11,7 @@
 
 static const kernel_check *const checks[] = {
     &check_features,
+    &check_stats,
     NULL,
 };
 
