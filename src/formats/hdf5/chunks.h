@@ -12,3 +12,8 @@ size_t hr_chunk_bound(size_t size);
 /* `packed` has room for hr_chunk_bound(size), and `values` is overwritten. Returns the packed size.
  */
 size_t hr_chunk_pack(unsigned char *values, size_t size, size_t value_size, unsigned char *packed);
+
+/* Fails unless `packed` is whole and holds exactly `size` bytes. Gives the first `wanted` of them.
+ */
+bool hr_chunk_unpack(const unsigned char *packed, size_t packed_size, size_t size,
+                     size_t value_size, unsigned char *values, size_t wanted);

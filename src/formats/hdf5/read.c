@@ -6,8 +6,6 @@
 
 #include "harrow/version.h"
 
-enum { BATCH_BYTES = 1 << 20, MOST_ROW_BYTES = 1 << 30 };
-
 /* Whether an attribute is there and is one integer. Needs the lock. */
 static bool get_integer(hr_h5_file *file, hid_t object, const char *name, uint64_t *value)
 {
@@ -165,123 +163,6 @@ hr_status hr_h5_get_bytes(hr_h5_reader *reader, const char *name, hr_bytes *byte
         hr_h5_release(file, attribute);
     }
     hr_h5_leave();
-    return hr_h5_status(file, error);
-}
-
-static bool find_type(hid_t stored, hr_h5_dataset *dataset)
-{
-    dataset->value_size = H5Tget_size(stored);
-    if (H5Tis_variable_str(stored) > 0) {
-        dataset->kind = HR_H5_TEXT;
-        dataset->value_size = sizeof(hr_h5_text_reference);
-        return true;
-    }
-    if (H5Tequal(stored, hr_h5()->float16) > 0) {
-        dataset->kind = HR_H5_FLOAT16;
-        return true;
-    }
-    for (int type = HR_U8; type <= HR_F64; type++) {
-        dataset->type = (hr_type)type;
-        if (H5Tequal(stored, hr_h5_type(dataset->type)) > 0)
-            return true;
-    }
-    return false;
-}
-
-static bool find_shape(hid_t space, hr_h5_dataset *dataset)
-{
-    dataset->rank = H5Sget_simple_extent_dims(space, dataset->shape, NULL);
-    dataset->row_bytes = dataset->value_size;
-    for (int axis = 1; axis < dataset->rank; axis++)
-        if (__builtin_mul_overflow(dataset->row_bytes, dataset->shape[axis], &dataset->row_bytes))
-            return false;
-    if (dataset->rank < 1 || dataset->row_bytes == 0 || dataset->row_bytes > MOST_ROW_BYTES)
-        return false;
-    /* A power of two, as a chunk's rows are, so that no chunk is unpacked twice. */
-    dataset->batch_rows = 1;
-    while (2 * dataset->batch_rows * dataset->row_bytes <= BATCH_BYTES)
-        dataset->batch_rows *= 2;
-    return true;
-}
-
-hr_status hr_h5_dataset_open(hr_h5_reader *reader, const char *path, hr_h5_dataset *dataset,
-                             hr_error *error)
-{
-    hr_h5_file *file = &reader->file;
-    hr_h5_enter();
-    *dataset = (hr_h5_dataset){.id = hr_h5_check(file, H5Dopen2(file->id, path, H5P_DEFAULT))};
-    hid_t type = H5Dget_type(dataset->id);
-    hid_t space = H5Dget_space(dataset->id);
-    bool known = find_type(type, dataset) && find_shape(space, dataset);
-    dataset->offset = H5Dget_offset(dataset->id);
-    hr_h5_release(file, space);
-    hr_h5_release(file, type);
-    hr_h5_leave();
-    HR_TRY(hr_h5_status(file, error));
-    if (!known)
-        return HR_FAIL(error, HR_BAD_INPUT, "%s has a type or shape that Harrow does not write",
-                       path);
-    return HR_OK;
-}
-
-void hr_h5_dataset_close(hr_h5_reader *reader, hr_h5_dataset *dataset)
-{
-    hr_h5_enter();
-    hr_h5_release(&reader->file, dataset->id);
-    hr_h5_leave();
-    dataset->id = H5I_INVALID_HID;
-}
-
-static void read_through_library(hr_h5_file *file, const hr_h5_dataset *dataset, uint64_t first,
-                                 size_t rows, void *stored)
-{
-    hsize_t corner[H5S_MAX_RANK] = {first};
-    hsize_t shape[H5S_MAX_RANK];
-    memcpy(shape, dataset->shape, sizeof shape);
-    shape[0] = rows;
-    hr_h5_enter();
-    hid_t type = dataset->kind == HR_H5_TEXT      ? hr_h5()->text_reference
-                 : dataset->kind == HR_H5_FLOAT16 ? hr_h5()->float16
-                                                  : hr_h5_type(dataset->type);
-    hid_t in_memory = H5Screate_simple(dataset->rank, shape, NULL);
-    hid_t in_file = H5Dget_space(dataset->id);
-    hr_h5_check(file, H5Sselect_hyperslab(in_file, H5S_SELECT_SET, corner, NULL, shape, NULL));
-    hr_h5_check(file, H5Dread(dataset->id, type, in_memory, in_file, H5P_DEFAULT, stored));
-    hr_h5_release(file, in_file);
-    hr_h5_release(file, in_memory);
-    hr_h5_leave();
-}
-
-static void read_stored(hr_h5_file *file, const hr_h5_dataset *dataset, uint64_t first, size_t rows,
-                        hr_bytes *stored)
-{
-    stored->count = rows * dataset->row_bytes;
-    stored->items = hr_grow(stored->items, &stored->capacity, stored->count, 1);
-    if (dataset->offset == HADDR_UNDEF) {
-        memset(stored->items, 0, stored->count); /* HDF5 skips chunks that were never written */
-        read_through_library(file, dataset, first, rows, stored->items);
-    } else if (!hr_disk_read(&file->disk, dataset->offset + first * dataset->row_bytes,
-                             stored->items, stored->count)) {
-        hr_h5_fail(file, "it ends before its data does");
-    }
-}
-
-hr_status hr_h5_dataset_read(hr_h5_reader *reader, const hr_h5_dataset *dataset, uint64_t first,
-                             size_t most, hr_bytes *values, hr_error *error)
-{
-    hr_h5_file *file = &reader->file;
-    size_t rows = HR_MIN(most, dataset->shape[0] - first);
-    if (dataset->kind != HR_H5_TEXT) {
-        read_stored(file, dataset, first, rows, values);
-        return hr_h5_status(file, error);
-    }
-    hr_bytes stored = {0};
-    read_stored(file, dataset, first, rows, &stored);
-    const hr_h5_text_reference *references = (const hr_h5_text_reference *)stored.items;
-    values->count = 0;
-    for (size_t i = 0; i < stored.count / sizeof *references && !hr_h5_failed(file); i++)
-        hr_heap_read(&reader->heap, file, &references[i], values);
-    free(stored.items);
     return hr_h5_status(file, error);
 }
 

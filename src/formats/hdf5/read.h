@@ -44,6 +44,7 @@ typedef struct {
     hsize_t shape[H5S_MAX_RANK];
     size_t value_size, row_bytes; /* as stored; for text, of its references */
     uint64_t offset;              /* if contiguous, else HADDR_UNDEF */
+    size_t chunk_rows;            /* if compressed as Harrow does it, else 0 */
     size_t batch_rows;            /* a good number to read at once */
 } hr_h5_dataset;
 
