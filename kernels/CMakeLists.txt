@@ -32,7 +32,7 @@ target_link_libraries(harrow_kernels
                       INTERFACE $<$<NOT:$<BOOL:$<TARGET_PROPERTY:HARROW_SIMULATED>>>:harrow_device>)
 
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
-  foreach(folder IN ITEMS sim kernels)
+  foreach(folder IN ITEMS sim kernels link)
     if(EXISTS "${HARROW_ROOT}/tests/${folder}/CMakeLists.txt")
       add_subdirectory("${HARROW_ROOT}/tests/${folder}" tests/${folder})
     endif()

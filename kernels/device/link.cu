@@ -79,7 +79,9 @@ nccl::data_type nccl_type(hr_type type)
     return by_type[type];
 }
 
-struct piece {
+} // namespace
+
+struct link_piece {
     const hr_field *field;
     size_t offset, bytes; /* in the field */
     char *device;
@@ -90,11 +92,11 @@ struct piece {
     }
 };
 
-struct direction {
+struct link_direction {
     char *buffer;
     hr_link_end end;
     size_t field, offset; /* where the next round starts */
-    std::vector<piece> round;
+    std::vector<link_piece> round;
 
     void start(hr_link_end next)
     {
@@ -120,21 +122,19 @@ struct direction {
     }
 };
 
-} // namespace
-
 struct hr_link {
     hr_link_settings settings;
     hr_stream *stream;
     nccl::communicator *communicator;
     void *buffers;
-    direction out, in;
+    link_direction out, in;
     bool in_round;
     double round_started;
 };
 
 static hr_status stage_outgoing(hr_link *link, hr_error *error)
 {
-    for (piece &part : link->out.round) {
+    for (link_piece &part : link->out.round) {
         const hr_field *field = part.field;
         if (field->device)
             part.device = static_cast<char *>(field->device) + part.offset;
@@ -149,12 +149,12 @@ static hr_status stage_outgoing(hr_link *link, hr_error *error)
 static hr_status post_pieces(hr_link *link, hr_error *error)
 {
     cudaStream_t stream = hr_cuda_stream(link->stream);
-    for (const piece &part : link->out.round)
+    for (const link_piece &part : link->out.round)
         HR_TRY(
             nccl_status(library().ncclSend(part.device, part.count(), nccl_type(part.field->type),
                                            link->out.end.member, link->communicator, stream),
                         error));
-    for (const piece &part : link->in.round)
+    for (const link_piece &part : link->in.round)
         HR_TRY(
             nccl_status(library().ncclRecv(part.device, part.count(), nccl_type(part.field->type),
                                            link->in.end.member, link->communicator, stream),
@@ -203,7 +203,7 @@ static hr_status advance(hr_link *link, double timeout, hr_error *error)
             return HR_FAIL(error, HR_DEVICE_FAULT, "no answer within %.3g s", timeout);
         if (!ended)
             return HR_OK;
-        for (const piece &part : link->in.round)
+        for (const link_piece &part : link->in.round)
             HR_TRY(hr_download(link->stream, static_cast<char *>(part.field->host) + part.offset,
                                part.device, part.bytes, error));
     }

@@ -2,9 +2,9 @@
  * a build made without NCCL use it wherever it is installed. A test compares it with nccl.h. */
 #pragma once
 
-#include "kernels/device/launch.cuh"
-
+#include <cuda_runtime.h>
 #include <limits.h>
+#include <stddef.h>
 
 namespace nccl
 {
@@ -12,8 +12,6 @@ namespace nccl
 enum result : int {
     SUCCESS = 0,
     SYSTEM_ERROR = 2,
-    INVALID_USAGE = 5,
-    REMOTE_ERROR = 6,
     IN_PROGRESS = 7,
 };
 

@@ -2,11 +2,12 @@
  * Each rank derives the same schedule from the seed, and acts on it after random delays of its own.
  *
  *     schedules [--count N] [--seed N] [--timeout SECONDS] [--late] [--lossy] [--abandon]
- *               [--rows N] [--transport NAME] [--ending NAME]
+ *               [--rows N] [--transport NAME] [--ending NAME] [--cuda] [--mpi]
  *
  * --late: some tables are supplied after the deadline. --lossy: any transfer may be lost.
  * --abandon: the last schedule is closed while under way. --rows: one transfer of so many rows.
- * --transport, --ending: what the exchange must report at the start and at the end. */
+ * --transport, --ending: what the exchange must report at the start and at the end.
+ * --cuda, --mpi: the settings `device: cuda` and `transport: mpi`. */
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,11 +15,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/random.h"
 #include "kernels/device/resident.h"
 #include "run/ranks/exchange.h"
 #include "run/ranks/share.h"
+#include "tests/ranks/require.h"
 
 enum { MAX_TRANSFERS = 16 };
 
@@ -26,7 +27,7 @@ typedef struct {
     int count;
     uint64_t seed;
     double timeout;
-    bool late, lossy, abandon;
+    bool late, lossy, abandon, cuda, mpi;
     size_t rows;
     const char *transport, *ending;
 } options;
@@ -48,14 +49,6 @@ typedef struct {
     uint64_t next_number;
     uint64_t arrived, lost;
 } trial;
-
-#define REQUIRE(condition)                                                                         \
-    do {                                                                                           \
-        if (!(condition)) {                                                                        \
-            hr_log_error("line %d: not so: %s", __LINE__, #condition);                             \
-            _Exit(1);                                                                              \
-        }                                                                                          \
-    } while (0)
 
 /* The rows and the fields, without memory. */
 static hr_table layout_of(const trial *test, uint64_t content)
@@ -225,7 +218,8 @@ static options parse_options(int argc, char **argv)
         {"timeout", required_argument, NULL, 't'}, {"rows", required_argument, NULL, 'r'},
         {"ending", required_argument, NULL, 'e'},  {"transport", required_argument, NULL, 'p'},
         {"late", no_argument, NULL, 'l'},          {"lossy", no_argument, NULL, 'y'},
-        {"abandon", no_argument, NULL, 'a'},       {0}};
+        {"abandon", no_argument, NULL, 'a'},       {"cuda", no_argument, NULL, 'u'},
+        {"mpi", no_argument, NULL, 'm'},           {0}};
     options asked = {.count = 1, .seed = 1, .timeout = 60};
     for (int key; (key = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         REQUIRE(key != '?');
@@ -238,6 +232,8 @@ static options parse_options(int argc, char **argv)
         asked.late |= key == 'l';
         asked.lossy |= key == 'y';
         asked.abandon |= key == 'a';
+        asked.cuda |= key == 'u';
+        asked.mpi |= key == 'm';
     }
     return asked;
 }
@@ -272,20 +268,34 @@ static void print_totals(const trial *test, hr_world *world)
 int main(int argc, char **argv)
 {
     trial test = {.asked = parse_options(argc, argv)};
-    hr_settings settings = {
-        .exchange_timeout = test.asked.timeout, .memory_fraction = 0.8, .streams = 1, .threads = 1};
+    hr_settings settings = {.exchange_timeout = test.asked.timeout,
+                            .memory_fraction = 0.8,
+                            .streams = 1,
+                            .device = test.asked.cuda ? HR_DEVICE_CUDA : HR_DEVICE_AUTO,
+                            .transport = test.asked.mpi ? HR_TRANSPORT_MPI : HR_TRANSPORT_AUTO};
     hr_world *world;
     hr_share share;
     hr_error error;
     REQUIRE(hr_world_open(&world, &error) == HR_OK);
-    REQUIRE(hr_take_share(world, &settings, &share, &error) == HR_OK);
+    hr_status status = hr_take_share(world, &settings, &share, &error);
+    if (status != HR_OK) {
+        REQUIRE(status == HR_BAD_USAGE);
+        printf("refused: %s\n", error.text);
+        hr_world_close(world);
+        return 0;
+    }
     test.place = hr_world_place(world);
-    REQUIRE(test.place.size > 1);
+    REQUIRE(test.place.size > 1 || test.asked.count == 0);
     test.device = share.device;
     test.delays.state = test.asked.seed * 1000 + (uint64_t)test.place.rank;
     test.exchange = hr_exchange_open(world, share.device, &settings);
     REQUIRE(!test.asked.transport ||
             hr_equal(hr_exchange_transport(test.exchange), test.asked.transport));
+
+    if (share.device)
+        printf("rank %d has GPU %.16s and %s of it\n", test.place.rank,
+               (const char *)hr_device_about(share.device)->uuid,
+               hr_size_text((double)hr_device_budget(share.device)).text);
 
     hr_random random = {test.asked.seed};
     for (int i = 0; i < test.asked.count; i++)
@@ -297,6 +307,7 @@ int main(int argc, char **argv)
         run_schedule(&test, &random, false);
 
     hr_exchange_close(test.exchange);
+    REQUIRE(!share.device || hr_device_allocated(share.device) == 0);
     print_totals(&test, world);
     hr_device_close(share.device);
     hr_world_close(world);

@@ -18,6 +18,14 @@ static const hr_limit *limit_in(const hr_allowance *rank, uint64_t group)
     return NULL;
 }
 
+static size_t count_under(const hr_allowance *ranks, size_t count, const hr_limit *limit)
+{
+    size_t under = 0;
+    for (size_t rank = 0; rank < count; rank++)
+        under += limit_in(&ranks[rank], limit->group) != NULL;
+    return under;
+}
+
 /* Each core goes to whichever of the ranks bound to it has fewest so far, starting with the cores
  * that fewest ranks can use. Ties go to the later rank, as rank 0 also coordinates. */
 static void deal_cores(const hr_allowance *ranks, size_t count, int *threads)
@@ -65,9 +73,12 @@ static void divide_cores(const hr_allowance *ranks, size_t count, int *threads)
     deal_cores(ranks, count, threads);
     for (size_t rank = 0; rank < count; rank++)
         threads[rank] = HR_MAX(threads[rank], 1);
-    for (size_t rank = 0; rank < count; rank++)
-        for (int i = ranks[rank].limit_count - 1; i >= 0; i--)
-            fit_limit(ranks, count, &ranks[rank].limits[i], threads);
+    /* Ranks' own limits come first, so that what they cannot use of a shared one goes to others. */
+    for (int shared = 0; shared <= 1; shared++)
+        for (size_t rank = 0; rank < count; rank++)
+            for (int i = 0; i < ranks[rank].limit_count; i++)
+                if ((count_under(ranks, count, &ranks[rank].limits[i]) > 1) == shared)
+                    fit_limit(ranks, count, &ranks[rank].limits[i], threads);
 }
 
 static uint64_t divide_memory(const hr_allowance *ranks, size_t count, size_t index)
@@ -75,11 +86,9 @@ static uint64_t divide_memory(const hr_allowance *ranks, size_t count, size_t in
     uint64_t bytes = UINT64_MAX;
     for (int i = 0; i < ranks[index].limit_count; i++) {
         const hr_limit *limit = &ranks[index].limits[i];
-        uint64_t sharers = 1;
-        for (size_t rank = 0; rank < count; rank++)
-            sharers += rank != index && limit_in(&ranks[rank], limit->group);
+        size_t sharers = count_under(ranks, count, limit);
         if (limit->bytes > 0)
-            bytes = HR_MIN(bytes, limit->bytes / sharers);
+            bytes = HR_MIN(bytes, limit->bytes / HR_MAX(sharers, 1));
     }
     return bytes;
 }
