@@ -45,9 +45,9 @@ static void messages_arrive_in_order(void **state)
 static void chosen_transports_are_left_alone(void **state)
 {
     (void)state;
-    succeed("OMPI_MCA_pml=ob1 " UNBOUND "-n 2 ./messages", "btl=\n");
-    succeed("mkdir -p home/.openmpi && echo 'btl = vader,self' > home/.openmpi/mca-params.conf && "
-            "HOME=$PWD/home " UNBOUND "-n 2 env -u OMPI_MCA_btl ./messages",
+    succeed("OMPI_MCA_btl=vader,self " UNBOUND "-n 2 ./messages", "btl=vader,self\n");
+    succeed("echo 'btl = vader,self' >site.conf && "
+            "OMPI_MCA_mca_base_param_files=$PWD/site.conf " UNBOUND "-n 2 ./messages",
             "btl=\n");
 }
 

@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -26,14 +27,27 @@ static bool is_unset(const char *parameter)
     return unset;
 }
 
+/* Asks in a child, because Open MPI 5's UCX layer crashes in an MPI_Init that follows the use of
+ * the tool interface. */
+static bool transports_are_unchosen(void)
+{
+    if (getenv("OMPI_MCA_pml") || getenv("OMPI_MCA_btl"))
+        return false;
+    pid_t child = fork();
+    if (child == 0) {
+        close(STDERR_FILENO); /* MPI_Init repeats any complaint */
+        int threading;
+        bool unchosen = MPI_T_init_thread(MPI_THREAD_SINGLE, &threading) == MPI_SUCCESS &&
+                        is_unset("pml") && is_unset("btl") && is_unset("mtl");
+        _exit(unchosen ? 0 : 1);
+    }
+    int status;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
 void hr_prefer_shared_memory(void)
 {
-    int threading;
-    if (MPI_T_init_thread(MPI_THREAD_FUNNELED, &threading) != MPI_SUCCESS)
-        return;
-    bool unchosen = is_unset("pml") && is_unset("btl") && is_unset("mtl");
-    MPI_T_finalize();
-    if (unchosen) {
+    if (transports_are_unchosen()) {
         setenv("OMPI_MCA_pml", "ob1", 0);
         setenv("OMPI_MCA_btl", OMPI_MAJOR_VERSION >= 5 ? "self,sm" : "self,vader", 0);
     }
