@@ -1,5 +1,6 @@
 /* hr_moments_add, and its driver for the CPU: a subtotal for every place, so that the speed does
  * not depend on the spread of the values. */
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -33,8 +34,7 @@ static void add_subtotals(const hr_subtotal *subtotals, hr_moments *moments)
 HR_INLINE void accumulate(const void *values, hr_type type, size_t first, size_t end, size_t stride,
                           hr_moments *moments)
 {
-    hr_subtotal subtotals[HR_PLACES];
-    memset(subtotals, 0, sizeof subtotals);
+    hr_subtotal subtotals[HR_PLACES] = {{0}};
     uint64_t count = 0;
     uint64_t least = UINT64_MAX;
     uint64_t greatest = 0;
@@ -48,6 +48,73 @@ HR_INLINE void accumulate(const void *values, hr_type type, size_t first, size_t
         hr_subtotal_add(&subtotals[term.place / HR_PLACE_STEP], term);
     }
     *moments = (hr_moments){.count = count, .inverted_least = ~least, .greatest = greatest};
+    add_subtotals(subtotals, moments);
+}
+
+/* Most values are float32, and a block of those needs less: for each sign and exponent, single
+ * words hold the sums of the fractions and of their squares. */
+enum { FRACTION_BITS = 23, BINADES = 1 << (32 - FRACTION_BITS), COUNT_SHIFT = 40 };
+_Static_assert(BLOCK_ROWS <= 1 << 16, "a block's squares must fit a word");
+
+typedef struct {
+    uint64_t count_and_sum, squares;
+} binade;
+
+static hr_term term_of_bits(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return hr_float32_term(value);
+}
+
+/* Each of its terms is base + step × fraction. Returns their number. */
+static uint64_t add_binade(const binade *sums, uint32_t index, hr_subtotal *subtotals)
+{
+    uint64_t count = sums->count_and_sum >> COUNT_SHIFT;
+    uint64_t fractions = sums->count_and_sum - (count << COUNT_SHIFT);
+    hr_term first = term_of_bits(index << FRACTION_BITS);
+    hr_u128 base = first.size;
+    hr_u128 step = term_of_bits(index << FRACTION_BITS | 1).size - first.size;
+    hr_u128 sum = count * base + step * fractions;
+    hr_subtotal *subtotal = &subtotals[first.place / HR_PLACE_STEP];
+    subtotal->sum += first.negative ? 0 - sum : sum;
+    subtotal->squares += base * (sum + step * fractions) + step * step * sums->squares;
+    return count;
+}
+
+/* Makes the bits of floats order as signed integers do, and undoes that. */
+static inline uint32_t flip_negative(uint32_t bits)
+{
+    return bits ^ ((0 - (bits >> 31)) >> 1);
+}
+
+static void accumulate_float32(const float *values, size_t first, size_t end, size_t stride,
+                               hr_moments *moments)
+{
+    binade binades[BINADES] = {{0}};
+    int32_t least = INT32_MAX;
+    int32_t greatest = INT32_MIN;
+    for (size_t at = first; at < end; at += stride) {
+        if (isnan(values[at]))
+            continue;
+        uint32_t bits;
+        memcpy(&bits, &values[at], sizeof bits);
+        int32_t order = (int32_t)flip_negative(bits);
+        least = HR_MIN(least, order);
+        greatest = HR_MAX(greatest, order);
+        uint64_t fraction = bits & ((1U << FRACTION_BITS) - 1);
+        binade *sums = &binades[bits >> FRACTION_BITS];
+        sums->count_and_sum += (uint64_t)1 << COUNT_SHIFT | fraction;
+        sums->squares += fraction * fraction;
+    }
+    if (least > greatest)
+        return;
+    moments->inverted_least = ~term_of_bits(flip_negative((uint32_t)least)).key;
+    moments->greatest = term_of_bits(flip_negative((uint32_t)greatest)).key;
+    hr_subtotal subtotals[HR_PLACES] = {{0}};
+    for (uint32_t i = 0; i < BINADES; i++)
+        if (binades[i].count_and_sum != 0)
+            moments->count += add_binade(&binades[i], i, subtotals);
     add_subtotals(subtotals, moments);
 }
 
@@ -72,8 +139,9 @@ static void accumulate_block(void *context, size_t index)
         FOR_TYPE(HR_I32);
         FOR_TYPE(HR_U64);
         FOR_TYPE(HR_I64);
-        FOR_TYPE(HR_F32);
         FOR_TYPE(HR_F64);
+    case HR_F32:
+        accumulate_float32(all->values, first, end, all->width, &part);
     }
 #undef FOR_TYPE
     pthread_mutex_lock(&all->lock);

@@ -174,6 +174,7 @@ static void run(checker *check)
     }
     check_filling(check, HR_F32, EXTREMES, 5, 70);
     check_filling(check, HR_F32, CLUSTERED, 45001, 2);
+    check_filling(check, HR_F32, EXTREMES, 21001, 1);
     check_filling(check, HR_F64, CLUSTERED, 21001, 3);
     check_filling(check, HR_F64, FINITE_BITS, 21001, 1);
     check_filling(check, HR_U64, ALL_ONES, 70001, 1);
