@@ -9,7 +9,7 @@
 #include "formats/float16.h"
 #include "formats/hdf5/read.h"
 
-static const char *const content_attributes[] = {"unit", "crs"};
+static const char *const content_attributes[] = {"unit", "crs", "horizontal_unit", "vertical_unit"};
 static const char *const ordinals[] = {"first", "second"};
 
 typedef struct {
@@ -208,6 +208,19 @@ static bool compare_datasets(comparison *both, const char *path)
     return readable;
 }
 
+/* Shows the part of two unequal texts where they begin to differ. */
+static char *describe_attribute(const char *path, const char *name, const char *a, const char *b)
+{
+    enum { LEAD = 40 };
+    size_t same = 0;
+    while (a[same] == b[same])
+        same++;
+    size_t from = same > LEAD ? same - LEAD : 0;
+    const char *cut = from > 0 ? "..." : "";
+    return hr_format("the %s of %s is '%s%.80s' against '%s%.80s'", name, path, cut, a + from, cut,
+                     b + from);
+}
+
 static bool compare_attributes(comparison *both, const char *path)
 {
     hr_attributes texts[2] = {0};
@@ -223,8 +236,7 @@ static bool compare_attributes(comparison *both, const char *path)
         a = a ? a : "";
         b = b ? b : "";
         if (!hr_equal(a, b))
-            HR_PUSH(*both->differences, hr_format("the %s of %s is '%.80s' against '%.80s'",
-                                                  content_attributes[i], path, a, b));
+            HR_PUSH(*both->differences, describe_attribute(path, content_attributes[i], a, b));
     }
     hr_attributes_free(&texts[0]);
     hr_attributes_free(&texts[1]);

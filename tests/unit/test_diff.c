@@ -111,6 +111,12 @@ static void types_shapes_fields_and_crs_count(void **state)
     assert_diff("a", "b", 1, "/points/normal is float32[70000, 3] against float16[70000, 3]");
     put_result("b/city/n/t.laz.h5", &rows, (sample_storage){.crs = "EPSG:4978"});
     assert_diff("a", "b", 1, "the crs of / is 'EPSG:2154' against 'EPSG:4978'");
+    char *crs[] = {hr_format("%0500d", 1), hr_format("%0500d", 2)};
+    put_result("a.h5", &rows, (sample_storage){.crs = crs[0]});
+    put_result("b.h5", &rows, (sample_storage){.crs = crs[1]});
+    assert_diff("a.h5", "b.h5", 1, "001' against '...000");
+    free(crs[0]);
+    free(crs[1]);
     hr_table fewer = rows;
     fewer.rows--;
     fewer.fields.count--;
