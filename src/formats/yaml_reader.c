@@ -6,10 +6,15 @@
 #include <string.h>
 #include <yaml.h>
 
+/* Text copied from a web page often has these, and they cannot be seen. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define NO_BREAK_ADVICE "; replace the no-break spaces (U+00A0) with plain ones"
+
 typedef struct {
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
     const char *source;
+    size_t size;
     hr_location start;
     hr_node *anchors; /* a map of copies */
     size_t nodes, text_bytes;
@@ -27,11 +32,16 @@ static hr_location here(const yaml_reader *reader)
 }
 
 /* What the commonest mistakes look like to libyaml. */
-static const char *syntax_advice(const yaml_parser_t *parser)
+static const char *syntax_advice(const yaml_reader *reader)
 {
+    const yaml_parser_t *parser = &reader->parser;
     const char *context = parser->context ? parser->context : "";
     if (strstr(parser->problem, "tab character") || *parser->buffer.pointer == '\t')
         return "; indent with spaces, not tabs";
+    if (*parser->buffer.pointer == '`')
+        return "; leave out Markdown's backticks";
+    if (memmem(reader->source, reader->size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        return NO_BREAK_ADVICE;
     if (strstr(context, "an alias") || strstr(parser->problem, "cannot start any token"))
         return "; put text that starts with *, @ or % in quotes";
     if (strstr(parser->problem, "mapping values are not allowed"))
@@ -57,9 +67,9 @@ static hr_status refuse_syntax(const yaml_reader *reader)
     hr_location place = place_of_line(reader, parser->problem_mark.line);
     if (!parser->context || parser->context_mark.line == parser->problem_mark.line)
         return HR_REFUSE(reader->error, place, "not valid YAML: %s%s", parser->problem,
-                         syntax_advice(parser));
+                         syntax_advice(reader));
     return HR_REFUSE(reader->error, place, "not valid YAML: %s %s from line %zu%s", parser->problem,
-                     parser->context, parser->context_mark.line + 1, syntax_advice(parser));
+                     parser->context, parser->context_mark.line + 1, syntax_advice(reader));
 }
 
 static hr_status advance(yaml_reader *reader)
@@ -127,6 +137,8 @@ static hr_status check_key(const yaml_reader *reader, const hr_node *map, const 
     if (key->kind == HR_NODE_LIST || key->kind == HR_NODE_MAP)
         return HR_REFUSE(reader->error, key->place,
                          "a key must be a word; put text that starts with [ or { in quotes");
+    if (strstr(key->text, NO_BREAK_SPACE))
+        return HR_REFUSE(reader->error, key->place, "'%.60s' is no key" NO_BREAK_ADVICE, key->text);
     const hr_node *earlier = hr_node_find(map, key->text);
     if (earlier)
         return HR_REFUSE(reader->error, key->place, "'%.60s' is given twice, first on line %d",
@@ -292,7 +304,7 @@ hr_status hr_yaml_parse(const char *text, size_t size, hr_location start, hr_nod
                        "%.500s: larger than the %s that a job may have; name many inputs in an "
                        "@list",
                        start.origin, hr_size_text(HR_YAML_MAX_BYTES).text);
-    yaml_reader reader = {.source = text, .start = start, .error = error};
+    yaml_reader reader = {.source = text, .size = size, .start = start, .error = error};
     hr_must(yaml_parser_initialize(&reader.parser) ? &reader : NULL);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, size);
     reader.anchors = hr_node_create(HR_NODE_MAP, start, "");
