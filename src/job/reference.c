@@ -8,6 +8,20 @@
 
 enum { TERMINAL_WIDTH = 80, MARKDOWN_WIDTH = 100 };
 
+/* So that Markdown shows the characters in `special` as they are. For the caller to free. */
+static char *escaped(const char *text, const char *special)
+{
+    char *out = HR_NEW(char, 2 * strlen(text) + 1);
+    bool in_code = false;
+    for (char *end = out; *text; text++) {
+        in_code ^= *text == '`';
+        if (strchr(special, *text) && (!in_code || *text == '|'))
+            *end++ = '\\';
+        *end++ = *text;
+    }
+    return out;
+}
+
 static void write_wrapped(hr_page page, int indent, const char *text)
 {
     int width = page.markdown ? MARKDOWN_WIDTH : TERMINAL_WIDTH;
@@ -28,7 +42,9 @@ static void write_wrapped(hr_page page, int indent, const char *text)
 static void write_paragraph(hr_page page, char *text)
 {
     fputc('\n', page.stream);
-    write_wrapped(page, 0, text);
+    char *shown = escaped(text, page.markdown ? "<*" : "");
+    write_wrapped(page, 0, shown);
+    free(shown);
     free(text);
 }
 
@@ -37,10 +53,9 @@ static void write_row(FILE *stream, const char *name, const char *const *cells)
 {
     fprintf(stream, "| `%s` |", name);
     for (; *cells; cells++) {
-        fputc(' ', stream);
-        for (const char *letter = *cells; *letter; letter++)
-            fprintf(stream, "%s%c", *letter == '|' ? "\\" : "", *letter);
-        fputs(" |", stream);
+        char *cell = escaped(*cells, "<*|");
+        fprintf(stream, " %s |", cell);
+        free(cell);
     }
     fputc('\n', stream);
 }

@@ -4,7 +4,6 @@
 #include "job/source.h"
 #include "job/step.h"
 
-extern const hr_source hr_source_lidar;
 extern const hr_step hr_step_features;
 extern const hr_step hr_step_stats;
 
