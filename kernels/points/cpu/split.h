@@ -9,11 +9,13 @@
 
 enum { FEW_POINTS = 32, SAMPLE = 16 };
 
+/* A point as one register. Moved field by field, it could not be read back without a stall. */
+typedef int32_t quad __attribute__((vector_size(16), may_alias));
+
 /* Sums the distances within pairs of points. Unlike the bounding box, this is not ruled by an
  * outlier, which would have flat ground cut into thin layers. */
 static int widest_axis(const hr_point *points, size_t count)
 {
-    typedef int32_t quad __attribute__((vector_size(16), may_alias));
     typedef float float_quad __attribute__((vector_size(16)));
     size_t pairs = HR_MIN(count / 2, count > 1024 ? 256 : 16);
     float_quad squares = {0};
@@ -81,11 +83,13 @@ static int32_t choose_pivot(const hr_point *points, size_t count, size_t lower, 
 static size_t partition(hr_point *points, size_t count, int axis, int32_t pivot)
 {
     size_t below = 0;
+    quad *quads = (quad *)points;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        hr_point point = points[i];
+        quad point = quads[i];
         bool is_below = points[i].at[axis] < pivot;
-        points[i] = points[below];
-        points[below] = point;
+        quads[i] = quads[below];
+        quads[below] = point;
         below += is_below;
     }
     return below;
