@@ -33,15 +33,11 @@ HR_INLINE hr_offset hr_offset_to(hr_point point, hr_point query)
     return offset;
 }
 
-/* No point in the box comes before this. Bounding the whole order, and not only the distance, is
- * what stops a search from visiting every copy of a duplicate. */
+/* The box's nearest point, which all its others come after. Bounding the whole order, and not only
+ * the distance, is what stops a search from visiting every copy of a duplicate. */
 HR_INLINE hr_offset hr_least_offset_in(const hr_node *node, hr_point query)
 {
-    hr_offset offset = {0, node->low[0] - query.at[0], node->low[1] - query.at[1],
-                        node->low[2] - query.at[2]};
-    for (int axis = 0; axis < 3; axis++)
-        offset.squared_distance += hr_square(hr_gap_to(node, axis, query.at[axis]));
-    return offset;
+    return hr_offset_to(hr_nearest_in(node, query), query);
 }
 
 HR_INLINE bool hr_comes_before(hr_offset a, hr_offset b)

@@ -53,3 +53,13 @@ HR_INLINE hr_verdict hr_judge_keys(int32_t kth, int32_t next, int32_t last, int3
         return HR_KEYS_DECIDE;
     return last >= hr_candidate_limit(kth, radius_level) ? HR_KEYS_INCLUDE : HR_KEYS_OVERFLOW;
 }
+
+/* The same neighbours with a radius just clear of the k-th key, for a quicker exact search. */
+HR_INLINE hr_reach hr_narrowed(hr_reach reach, int32_t kth)
+{
+    int32_t bits = HR_CLEAR_OF(kth);
+    float clear;
+    memcpy(&clear, &bits, sizeof clear);
+    reach.squared_radius = HR_MIN(reach.squared_radius, (uint64_t)clear);
+    return reach;
+}

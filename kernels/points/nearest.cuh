@@ -50,9 +50,10 @@ struct hr_key_list {
     }
 };
 
-__device__ __forceinline__ int32_t hr_distance_bits(int32_t dx, int32_t dy, int32_t dz)
+__device__ __forceinline__ int32_t hr_distance_bits(hr_point point, hr_point query)
 {
-    float x = (float)dx, y = (float)dy, z = (float)dz;
+    hr_offset d = hr_offset_to(point, query);
+    float x = (float)d.dx, y = (float)d.dy, z = (float)d.dz;
     return hr_bits_of(fmaf(z, z, fmaf(y, y, x * x)));
 }
 
@@ -65,8 +66,7 @@ __device__ __forceinline__ bool hr_scan_leaf(hr_key_list<MOST> &list, const hr_p
     hr_point next = leaf[0];
     HR_NO_UNROLL
     for (int i = 0; i < HR_LEAF; i++) {
-        int32_t distance = hr_distance_bits(next.at[0] - query.at[0], next.at[1] - query.at[1],
-                                            next.at[2] - query.at[2]);
+        int32_t distance = hr_distance_bits(next, query);
         next = leaf[(i + 1) % HR_LEAF]; /* arrives during the insertion */
         if (distance < list.limit) {
             list.insert(HR_LEVEL_OF(distance) | (first_slot + i));
@@ -88,8 +88,7 @@ __device__ __forceinline__ bool hr_fill_lists(hr_key_list<MOST> &list, const hr_
     for (;;) {
         const hr_node node = tree.nodes[walk.node];
         int32_t distance =
-            hr_distance_bits(hr_gap_to(&node, 0, query.at[0]), hr_gap_to(&node, 1, query.at[1]),
-                             hr_gap_to(&node, 2, query.at[2]));
+            hr_distance_bits(hr_nearest_in(&node, query), query);
         unsigned wanting = __ballot_sync(HR_WHOLE_WARP, distance < list.limit);
         if (wanting && walk.node < hr_first_leaf(&tree)) {
             hr_walk_down(&walk, &node, &tree.points[first + __ffs((int)wanting) - 1]);
@@ -131,7 +130,7 @@ __device__ __forceinline__ int hr_find_nearest(const hr_tree &tree, hr_reach rea
     hr_verdict verdict =
         hr_judge_keys(kth, list.keys[MOST], list.keys[list.LENGTH - 1], radius_level);
     if (!filled || verdict == HR_KEYS_OVERFLOW)
-        return hr_search_exactly(&tree, reach, place, places, HR_WARP_SIZE);
+        return hr_search_exactly(&tree, hr_narrowed(reach, kth), place, places, HR_WARP_SIZE);
 
     int count = 0;
     HR_UNROLL

@@ -84,11 +84,13 @@ HR_INLINE hr_node hr_parent_node(hr_node first, hr_node second)
     return node;
 }
 
-/* How far `at` lies outside the box along one axis. */
-HR_INLINE int32_t hr_gap_to(const hr_node *node, int axis, int32_t at)
+HR_INLINE hr_point hr_nearest_in(const hr_node *node, hr_point point)
 {
-    int32_t gap = HR_MAX(node->low[axis] - at, at - node->high[axis]);
-    return HR_MAX(gap, 0);
+    for (int axis = 0; axis < 3; axis++) {
+        int32_t at = HR_MIN(point.at[axis], node->high[axis]);
+        point.at[axis] = HR_MAX(at, node->low[axis]);
+    }
+    return point;
 }
 
 /* A depth-first walk that starts at a query's own node and works outwards. It needs no stack: bit i

@@ -189,7 +189,7 @@ HR_INLINE int read_list(const group *g, const hr_tree *tree, hr_reach reach, uin
         return hr_settle(tree, reach, query, places, 1, count);
     }
     default:
-        return hr_search_exactly(tree, reach, query, places, 1);
+        return hr_search_exactly(tree, hr_narrowed(reach, kth), query, places, 1);
     }
 }
 
