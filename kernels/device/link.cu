@@ -229,6 +229,8 @@ static hr_status await_idle(hr_link *link, hr_error *error)
         HR_TRY(advance(link, link->settings.patience, error));
         if (!link->in_round)
             return HR_OK;
+        if (link->settings.is_called_off && link->settings.is_called_off(link->settings.context))
+            return HR_FAIL(error, HR_DEVICE_FAULT, "opening was called off");
     }
 }
 

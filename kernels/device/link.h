@@ -24,6 +24,10 @@ typedef struct {
     size_t buffer_bytes; /* on the device, for each direction; longer tables take several rounds */
     double timeout;      /* seconds for which one round may stall */
     double patience;     /* seconds for opening, and for closing */
+
+    /* Asked now and then while opening, which fails at once if it says so. May be NULL. */
+    bool (*is_called_off)(void *context);
+    void *context;
 } hr_link_settings;
 
 /* Collective, and asleep while it waits. Connects and tries the nearer members. The link uses

@@ -76,6 +76,8 @@ static void long_tables_go_in_parts(void **state)
 {
     (void)state;
     succeed(UNBOUND "-n 2 ./sim_schedules --rows 5000001 --ending nccl", CHECKED_NONE_LOST);
+    succeed("HARROW_SIM_MEMORY=16M " UNBOUND "-n 3 ./sim_schedules --count 20 --ending nccl",
+            CHECKED_NONE_LOST);
     succeed(UNBOUND "-n 2 ./sim_schedules --rows 5000001 --mpi --ending mpi", CHECKED_NONE_LOST);
 }
 
@@ -172,7 +174,8 @@ static void mpi_stands_in_when_nccl_cannot_start(void **state)
 #define WITHOUT_NCCL UNBOUND "-n 3 ./sim_schedules --count 10 --transport mpi"
     succeed("HARROW_SIM_MISSING_LIBRARY=nccl " WITHOUT_NCCL, "cannot load libnccl.so.2");
     assert_contains(output, CHECKED_NONE_LOST);
-    succeed("HARROW_SIM_FAIL_NCCL_START=1 " WITHOUT_NCCL, "NCCL cannot start");
+    succeed("HARROW_SIM_FAIL_NCCL_START=1 HARROW_SIM_FAIL_DEVICE=1 " WITHOUT_NCCL " --timeout 1000",
+            "NCCL cannot start, so transfers go over MPI: rank 1: unhandled system error");
     assert_contains(output, CHECKED_NONE_LOST);
     succeed("HARROW_SIM_STALL_NCCL=1 HARROW_SIM_FAIL_DEVICE=2 " WITHOUT_NCCL
             " --timeout 0.1 --lossy",

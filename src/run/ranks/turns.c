@@ -5,8 +5,10 @@
 
 #include "base/log.h"
 #include "kernels/device/link.h"
+#include "run/ranks/mailbox.h"
 
-enum { LINK_BUFFER_BYTES = 16 << 20 };
+/* The link's two buffers take at most a sixteenth of any member's budget. */
+enum { LINK_BUFFER_BYTES = 16 << 20, BUDGETS_PER_BUFFER = 32 };
 
 typedef struct {
     hr_turn turn;
@@ -17,6 +19,7 @@ struct hr_turns {
     int rank;
     hr_link *link; /* NULL if this rank is not linked */
     int members;
+    size_t buffer_bytes;
     int *member_of; /* by rank; -1 for none */
     HR_LIST(queued_turn) queue;
     enum { FREE, COMMITTED, MOVING } state;
@@ -24,7 +27,7 @@ struct hr_turns {
 };
 
 typedef struct {
-    bool has_gpu;
+    size_t budget; /* 0 without a GPU */
     unsigned char uuid[16];
 } candidate;
 
@@ -32,16 +35,20 @@ typedef struct {
 static void choose_members(hr_turns *turns, hr_world *world, const hr_device *device)
 {
     int size = hr_world_place(world).size;
-    candidate mine = {.has_gpu = device != NULL};
+    candidate mine = {.budget = device ? hr_device_budget(device) : 0};
     if (device)
         memcpy(mine.uuid, hr_device_about(device)->uuid, sizeof mine.uuid);
     candidate *all = hr_world_gather(world, &mine, sizeof mine);
+    turns->buffer_bytes = LINK_BUFFER_BYTES;
     turns->member_of = HR_NEW(int, (size_t)size);
     for (int rank = 0; rank < size; rank++) {
-        bool is_first = all[rank].has_gpu;
+        bool is_first = all[rank].budget > 0;
         for (int earlier = 0; earlier < rank && is_first; earlier++)
-            is_first = memcmp(&all[earlier], &all[rank], sizeof mine) != 0;
+            is_first = memcmp(all[earlier].uuid, all[rank].uuid, sizeof mine.uuid) != 0;
         turns->member_of[rank] = is_first ? turns->members++ : -1;
+        if (is_first)
+            turns->buffer_bytes =
+                HR_MIN(turns->buffer_bytes, all[rank].budget / BUDGETS_PER_BUFFER);
     }
     free(all);
 }
@@ -53,12 +60,47 @@ static hr_status agree_naming_rank(hr_world *world, hr_status status, hr_error *
     return hr_world_agree(world, status, error);
 }
 
+typedef struct {
+    hr_mailbox *mailbox;
+    bool heard;
+} alarm_bell;
+
+static bool has_rung(void *context)
+{
+    alarm_bell *bell = context;
+    int from;
+    hr_bytes message;
+    if (hr_mailbox_receive(bell->mailbox, &from, &message)) {
+        free(message.items);
+        bell->heard = true;
+    }
+    return bell->heard;
+}
+
+/* A member that fails tells the others, which would otherwise wait for it to their deadline. */
+static hr_status join(hr_turns *turns, hr_world *world, hr_stream *stream,
+                      hr_link_settings settings, hr_error *error)
+{
+    alarm_bell bell = {.mailbox = hr_mailbox_open()};
+    settings.is_called_off = has_rung;
+    settings.context = &bell;
+    hr_status status =
+        settings.member >= 0 ? hr_link_open(stream, &settings, &turns->link, error) : HR_OK;
+    if (bell.heard)
+        status = HR_OK; /* so that the rank that rang gives the cause */
+    for (int rank = 0; status != HR_OK && rank < hr_world_place(world).size; rank++)
+        hr_mailbox_post(bell.mailbox, rank, &(hr_bytes){0});
+    hr_mailbox_drain(bell.mailbox, NULL, NULL);
+    hr_mailbox_close(bell.mailbox);
+    return agree_naming_rank(world, status, error);
+}
+
 static hr_status open_link(hr_turns *turns, hr_world *world, hr_stream *stream, double timeout,
                            hr_error *error)
 {
     hr_link_settings settings = {.member = turns->member_of[turns->rank],
                                  .members = turns->members,
-                                 .buffer_bytes = LINK_BUFFER_BYTES,
+                                 .buffer_bytes = turns->buffer_bytes,
                                  .timeout = timeout,
                                  .patience = 3 + 2 * timeout};
     hr_status status = HR_OK;
@@ -74,9 +116,7 @@ static hr_status open_link(hr_turns *turns, hr_world *world, hr_stream *stream, 
         first++;
     settings.id = ids[first];
     free(ids);
-    if (settings.member >= 0)
-        status = hr_link_open(stream, &settings, &turns->link, error);
-    return agree_naming_rank(world, status, error);
+    return join(turns, world, stream, settings, error);
 }
 
 hr_turns *hr_turns_open(hr_world *world, const hr_device *device, hr_stream *stream, double timeout)
