@@ -52,7 +52,12 @@ if(HARROW_HAVE_CUDA)
   add_executable(runtime-check runtime_check.cu)
   target_link_libraries(runtime-check PRIVATE harrow_kernels)
   harrow_use_cuda(runtime-check)
+  add_test(NAME runtime_check COMMAND runtime-check)
+  set_tests_properties(runtime_check PROPERTIES SKIP_RETURN_CODE 77)
 endif()
+
+add_executable(kernel-bench-sim ../kernels/bench_main.c)
+harrow_simulate(kernel-bench-sim)
 
 if(NOT TARGET harrow_core)
   return()

@@ -23,6 +23,8 @@ extern "C" {
 namespace
 {
 
+constexpr int EXIT_NO_GPU = 77;
+
 template <typename T>
 std::vector<T> random_values(size_t count, uint64_t seed)
 {
@@ -337,8 +339,6 @@ const check checks[] = {
 
 hr_status run(const check &one, hr_error *error)
 {
-    if (hr_device_count(error) == 0)
-        return HR_DEVICE_FAULT;
     hr_device_settings settings = {0.5, one.pin_memory, 1};
     hr_device *device = nullptr;
     HR_TRY(hr_device_open(0, &settings, &device, error));
@@ -357,9 +357,15 @@ hr_status run(const check &one, hr_error *error)
 
 int main()
 {
+    hr_error error;
+    hr_device_info info;
+    if (hr_device_count(&error) == 0 || hr_device_describe(0, &info, &error) != HR_OK) {
+        puts(error.text);
+        return EXIT_NO_GPU;
+    }
+    printf("on %s, compute capability %d.%d\n", info.name, info.major, info.minor);
     int failures = 0;
     for (const check &one : checks) {
-        hr_error error;
         if (run(one, &error) == HR_OK) {
             printf("ok %s\n", one.name);
         } else {
