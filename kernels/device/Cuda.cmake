@@ -1,6 +1,6 @@
 # Looks for the CUDA toolkit. Sets HARROW_HAVE_CUDA, and defines harrow_use_cuda(TARGET).
 set(HARROW_CUDA AUTO CACHE STRING "Build the GPU path: ON, OFF, or AUTO for where nvcc is found")
-set(HARROW_CUDA_ARCHITECTURES "90-real" CACHE STRING
+set(HARROW_CUDA_ARCHITECTURES "" CACHE STRING
     "GPUs to build for, such as 90 or native; empty for all from Volta (CUDA 12) to Blackwell")
 set(HARROW_HAVE_CUDA OFF CACHE INTERNAL "")
 
@@ -15,31 +15,40 @@ if(NOT HARROW_CUDA)
   return()
 endif()
 
-if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
-  find_program(CMAKE_CUDA_COMPILER nvcc PATHS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
-               PATH_SUFFIXES bin)
-  if(NOT CMAKE_CUDA_COMPILER)
-    harrow_without_cuda("nvcc was not found")
-    return()
-  endif()
+if(NOT CMAKE_CUDA_COMPILER AND DEFINED ENV{CUDACXX})
+  set(CMAKE_CUDA_COMPILER "$ENV{CUDACXX}" CACHE FILEPATH "")
 endif()
-if(NOT CMAKE_CUDA_HOST_COMPILER AND NOT DEFINED ENV{CUDAHOSTCXX})
-  set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}" CACHE FILEPATH "")
-endif()
-enable_language(CUDA)
-if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
-  harrow_without_cuda("CUDA ${CMAKE_CUDA_COMPILER_VERSION} is older than 12")
+find_program(CMAKE_CUDA_COMPILER nvcc PATHS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
+             PATH_SUFFIXES bin)
+if(NOT CMAKE_CUDA_COMPILER)
+  harrow_without_cuda("nvcc was not found")
   return()
 endif()
+if(NOT CMAKE_CUDA_HOST_COMPILER AND DEFINED ENV{CUDAHOSTCXX})
+  set(CMAKE_CUDA_HOST_COMPILER "$ENV{CUDAHOSTCXX}" CACHE FILEPATH "")
+elseif(NOT CMAKE_CUDA_HOST_COMPILER)
+  set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}" CACHE FILEPATH "")
+endif()
+
+# A toolkit that is too old, incomplete or at odds with the host compiler must not end a CPU build,
+# as enable_language would.
+set(probe "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/toolkit_probe.cu")
+file(WRITE "${probe}" [[
+#if __CUDACC_VER_MAJOR__ < 12
+#error Harrow needs CUDA 12 or later
+#endif
+#include <cusolverDn.h>
+#include <nvtx3/nvToolsExt.h>
+]])
+execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" -ccbin "${CMAKE_CUDA_HOST_COMPILER}" -E "${probe}"
+                RESULT_VARIABLE probe_status OUTPUT_QUIET ERROR_VARIABLE probe_errors)
+if(NOT probe_status EQUAL 0)
+  harrow_without_cuda("${CMAKE_CUDA_COMPILER} cannot be used (${probe_status}):\n${probe_errors}")
+  return()
+endif()
+
+enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
-foreach(header IN ITEMS cusolverDn.h nvtx3/nvToolsExt.h)
-  unset(header_folder)
-  find_path(header_folder ${header} HINTS ${CUDAToolkit_INCLUDE_DIRS} NO_CACHE)
-  if(NOT header_folder)
-    harrow_without_cuda("the CUDA toolkit has no ${header}")
-    return()
-  endif()
-endforeach()
 set(HARROW_HAVE_CUDA ON CACHE INTERNAL "")
 set(HARROW_CUDA_LIBRARY_DIR "${CUDAToolkit_LIBRARY_DIR}" CACHE INTERNAL "")
 

@@ -7,8 +7,8 @@
 #include <string.h>
 
 /* Loading a kernel on first use can deadlock against an NCCL kernel that is waiting. This runs
- * before main, while no other thread can be reading the environment. */
-__attribute__((constructor)) static void load_modules_eagerly()
+ * before CUDA's own constructors, and while no other thread can be reading the environment. */
+__attribute__((constructor(101))) static void load_modules_eagerly()
 {
     setenv("CUDA_MODULE_LOADING", "EAGER", 0);
 }

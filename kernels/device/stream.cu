@@ -123,6 +123,8 @@ hr_status hr_stream_poll(hr_stream *stream, bool *idle, hr_error *error)
 {
     cudaError_t result = cudaStreamQuery(stream->cuda);
     *idle = result != cudaErrorNotReady;
+    if (!*idle)
+        cudaGetLastError();
     return report(stream, *idle ? result : cudaSuccess, error);
 }
 

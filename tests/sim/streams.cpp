@@ -116,7 +116,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream)
 
 cudaError_t cudaStreamQuery(cudaStream_t stream)
 {
-    return poll(end_of(stream));
+    return noted(poll(end_of(stream)));
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream)
@@ -152,7 +152,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 
 cudaError_t cudaEventQuery(cudaEvent_t event)
 {
-    return poll(*event);
+    return noted(poll(*event));
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
