@@ -38,6 +38,12 @@ target_link_libraries(harrow_sim INTERFACE harrow_kernels)
 target_compile_options(harrow_sim PRIVATE -O2 -fno-sanitize=all -ftls-model=initial-exec
                        -fno-semantic-interposition)
 
+# clang-tidy knows neither gcc's default language level nor where conda's keeps the C++ library.
+set(library_folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
+list(FILTER library_folders INCLUDE REGEX "/c\\+\\+(/|$)")
+list(TRANSFORM library_folders PREPEND -isystem)
+target_compile_options(harrow_sim PRIVATE -std=gnu++17 ${library_folders})
+
 add_executable(runtime-check-sim)
 harrow_simulated_sources(runtime-check-sim runtime_check.cu)
 harrow_simulate(runtime-check-sim)
@@ -67,6 +73,8 @@ add_executable(harrow-sim "${HARROW_ROOT}/src/cli/main.c")
 target_link_libraries(harrow-sim PRIVATE harrow_core)
 harrow_simulate(harrow-sim)
 set_target_properties(harrow-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+add_test(NAME gpu_check COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-gpu-check" "${PROJECT_BINARY_DIR}")
 
 # Each test_NAME.c is a cmocka program on the simulator, with any kernels of its own in NAME.cu.
 file(GLOB sim_tests CONFIGURE_DEPENDS test_*.c)
