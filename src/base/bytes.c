@@ -1,5 +1,7 @@
 #include "base/bytes.h"
 
+#include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 void hr_put(hr_bytes *bytes, const void *data, size_t size)
@@ -13,6 +15,40 @@ void hr_put(hr_bytes *bytes, const void *data, size_t size)
 void hr_put_text(hr_bytes *bytes, const char *text)
 {
     hr_put(bytes, text, strlen(text) + 1);
+}
+
+/* The length of the well-formed UTF-8 character at `text`, or 0. */
+static size_t character_length(const unsigned char *text)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (*text < 0x80)
+        return *text != 0;
+    size_t length = (size_t)__builtin_clz(~((unsigned)*text << 24));
+    if (length < 2 || length > 4)
+        return 0;
+    uint32_t code = *text & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+void hr_put_as_utf8(hr_bytes *bytes, const char *text)
+{
+    const unsigned char *next = (const unsigned char *)(text ? text : "");
+    for (;; next++) {
+        const unsigned char *start = next;
+        for (size_t length; (length = character_length(next)) > 0;)
+            next += length;
+        hr_put(bytes, start, (size_t)(next - start) + (*next == 0));
+        if (*next == 0)
+            return;
+        char escaped[sizeof "\\xNN"];
+        hr_put(bytes, escaped, (size_t)snprintf(escaped, sizeof escaped, "\\x%02x", *next));
+    }
 }
 
 hr_cursor hr_cursor_over(const hr_bytes *bytes)

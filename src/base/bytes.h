@@ -12,6 +12,9 @@ void hr_put(hr_bytes *bytes, const void *data, size_t size);
 void hr_put_text(hr_bytes *bytes, const char *text);
 #define HR_PUT(bytes, value) hr_put(bytes, &(value), sizeof(value))
 
+/* As hr_put_text, for readers that must decode it: a byte that is not UTF-8 becomes \xNN. */
+void hr_put_as_utf8(hr_bytes *bytes, const char *text);
+
 /* Reading past the end gives zeros and empty strings, and sets `overrun`. */
 typedef struct {
     const unsigned char *next;

@@ -44,42 +44,6 @@ hr_status hr_index_create(const char *path, hr_index_writer **writer, hr_error *
     return status;
 }
 
-/* The length of the well-formed UTF-8 character at `text`, or 0. */
-static size_t character_length(const unsigned char *text)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (*text < 0x80)
-        return *text != 0;
-    size_t length = (size_t)__builtin_clz(~((unsigned)*text << 24));
-    if (length < 2 || length > 4)
-        return 0;
-    uint32_t code = *text & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
-/* One byte that is not UTF-8 would keep readers from decoding a whole column, so it becomes \xNN.
- */
-static void put_as_utf8(hr_bytes *bytes, const char *text)
-{
-    const unsigned char *next = (const unsigned char *)(text ? text : "");
-    for (;; next++) {
-        const unsigned char *start = next;
-        for (size_t length; (length = character_length(next)) > 0;)
-            next += length;
-        hr_put(bytes, start, (size_t)(next - start) + (*next == 0));
-        if (*next == 0)
-            return;
-        char escaped[sizeof "\\xNN"];
-        hr_put(bytes, escaped, (size_t)snprintf(escaped, sizeof escaped, "\\x%02x", *next));
-    }
-}
-
 static input_column open_column(hr_h5_file *file, hid_t group, const hr_field_spec *spec,
                                 hid_t type, size_t rows)
 {
@@ -140,10 +104,10 @@ hr_status hr_index_add_inputs(hr_index_writer *writer, const char *pipeline,
         size_t rows = HR_MIN(count - first, BATCH_ROWS);
         for (size_t i = 0; i < rows; i++) {
             hr_index_entry entry = next(context);
-            put_as_utf8(&texts[PATH].batch, entry.path);
-            put_as_utf8(&texts[STATE].batch, entry.state);
-            put_as_utf8(&texts[RESULT].batch, entry.result);
-            put_as_utf8(&texts[CAUSE].batch, entry.error);
+            hr_put_as_utf8(&texts[PATH].batch, entry.path);
+            hr_put_as_utf8(&texts[STATE].batch, entry.state);
+            hr_put_as_utf8(&texts[RESULT].batch, entry.result);
+            hr_put_as_utf8(&texts[CAUSE].batch, entry.error);
             HR_PUT(&row.batch, entry.row);
         }
         for (int i = 0; i < TEXT_COLUMNS; i++)

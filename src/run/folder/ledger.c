@@ -1,0 +1,90 @@
+#include "run/folder/ledger.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static void *allocate_names(size_t size)
+{
+    return hr_must(malloc(size));
+}
+
+hr_section *hr_ledger_section(hr_ledger *ledger, const char *pipeline)
+{
+    for (size_t i = 0; i < ledger->sections.count; i++)
+        if (hr_equal(ledger->sections.items[i]->name, pipeline))
+            return ledger->sections.items[i];
+    hr_section *section = HR_NEW(hr_section, 1);
+    section->number = (uint32_t)ledger->sections.count;
+    section->name = hr_copy(pipeline);
+    obstack_specify_allocation(&section->names, 256 << 10, 1, allocate_names, free);
+    HR_PUSH(ledger->sections, section);
+    return section;
+}
+
+void hr_ledger_free(hr_ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->sections.count; i++) {
+        hr_section *section = ledger->sections.items[i];
+        for (size_t j = 0; j < section->records.count; j++)
+            free(section->records.items[j].error);
+        free(section->records.items);
+        obstack_free(&section->names, NULL);
+        free(section->name);
+        free(section->root);
+        free(section->relative_root);
+        free(section);
+    }
+    free(ledger->sections.items);
+    free(ledger->step_times.items);
+    if (ledger->file)
+        fclose(ledger->file);
+    *ledger = (hr_ledger){0};
+}
+
+const char *hr_section_keep_name(hr_section *section, const char *name)
+{
+    return obstack_copy0(&section->names, name, (int)strlen(name));
+}
+
+char *hr_input_path(const hr_section *section, const hr_record *record)
+{
+    return hr_format("%s/%s", hr_equal(section->root, "/") ? "" : section->root, record->name);
+}
+
+static int compare_with_name(const void *name, const void *record)
+{
+    return strcmp(name, ((const hr_record *)record)->name);
+}
+
+hr_record *hr_section_find(const hr_section *section, const char *name)
+{
+    if (section->records.count == 0)
+        return NULL;
+    return bsearch(name, section->records.items, section->records.count, sizeof(hr_record),
+                   compare_with_name);
+}
+
+void hr_ledger_count(const hr_ledger *ledger, size_t counts[HR_STATE_COUNT])
+{
+    memset(counts, 0, HR_STATE_COUNT * sizeof counts[0]);
+    for (size_t i = 0; i < ledger->sections.count; i++) {
+        const hr_section *section = ledger->sections.items[i];
+        for (size_t j = 0; j < section->records.count; j++)
+            counts[section->records.items[j].facts.state]++;
+    }
+}
+
+void hr_ledger_add_time(hr_ledger *ledger, const char *step, double seconds)
+{
+    for (size_t i = 0; i < ledger->step_times.count; i++) {
+        if (hr_equal(ledger->step_times.items[i].name, step)) {
+            ledger->step_times.items[i].seconds += seconds;
+            return;
+        }
+    }
+    hr_step_time time = {.seconds = seconds};
+    snprintf(time.name, sizeof time.name, "%s", step);
+    HR_PUSH(ledger->step_times, time);
+}
