@@ -12,8 +12,9 @@ enum { HR_FRAME_ASPECTS = 3 };
 /* What an input says of itself before it is decoded. */
 typedef struct {
     uint64_t rows;
-    uint64_t rows_per_cut; /* it can be read from any multiple of this row; 0 if only whole */
-    hr_box box;            /* as claimed, which may be wrong */
+    uint64_t rows_per_cut;  /* it can be read from any multiple of this row; 0 if only whole */
+    hr_box box;             /* as claimed, which may be wrong */
+    double metres_per_unit; /* of its own horizontal coordinates */
     /* Hashes of what inputs must agree on to be neighbours, such as a CRS; 0 where not stated. */
     uint64_t frame[HR_FRAME_ASPECTS];
 } hr_probe;

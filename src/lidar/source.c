@@ -123,7 +123,8 @@ static hr_status probe_file(const void *options, const char *path, hr_probe *pro
     if (status == HR_OK) {
         *probe = (hr_probe){.rows = file.header.count,
                             .rows_per_cut = file.rows_per_cut,
-                            .box = hr_claimed_box(&file.header, axes)};
+                            .box = hr_claimed_box(&file.header, axes),
+                            .metres_per_unit = axes[0].metres_per_unit};
         describe_frame(&crs, axes[0].metres_per_unit, probe, frame);
     }
     hr_las_close(&file);

@@ -1,0 +1,91 @@
+#include "run/plan/budget.h"
+
+/* Below this, a part or a block would be mostly halo. */
+enum { LEAST_PART_ROWS = 200000, LEAST_BLOCK_ROWS = 200000 };
+
+/* Blocks number their rows, halo included, in 32 bits. */
+static const uint64_t MOST_PART_ROWS = 1U << 30;
+
+double hr_pipeline_reach(const hr_pipeline *pipeline)
+{
+    return pipeline->reach > 0 ? pipeline->reach + 1e-3 : 0;
+}
+
+static size_t row_bytes_of(const hr_field_specs *specs)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < specs->count; i++)
+        bytes += hr_spec_row_bytes(specs->items[i]);
+    return bytes;
+}
+
+/* Coordinates in metres double as the position; others need it beside them. */
+static size_t held_row_bytes(const hr_pipeline *pipeline, const hr_probe *probe)
+{
+    const size_t position = 3 * sizeof(double);
+    size_t all = row_bytes_of(&pipeline->decoded);
+    return probe->metres_per_unit == 1 && all >= 2 * position ? all - position : all;
+}
+
+static size_t output_row_bytes(const hr_pipeline *pipeline)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < pipeline->stages.count; i++)
+        bytes += row_bytes_of(&pipeline->stages.items[i].writes);
+    return bytes;
+}
+
+size_t hr_block_row_bytes(const hr_pipeline *pipeline)
+{
+    size_t scratch = 0;
+    for (size_t i = 0; i < pipeline->stages.count; i++)
+        scratch = HR_MAX(scratch, pipeline->stages.items[i].step->scratch_bytes_per_row);
+    return row_bytes_of(&pipeline->decoded) + output_row_bytes(pipeline) + scratch;
+}
+
+size_t hr_block_rows(const hr_pipeline *pipeline, const hr_probe *probe, uint64_t rows,
+                     uint64_t memory)
+{
+    uint64_t unit = rows * (held_row_bytes(pipeline, probe) + output_row_bytes(pipeline));
+    uint64_t left = hr_unit_memory(memory) - HR_MIN(unit, hr_unit_memory(memory));
+    return HR_MAX(left / hr_block_row_bytes(pipeline), LEAST_BLOCK_ROWS);
+}
+
+static uint64_t cuts_of(const hr_probe *probe)
+{
+    return probe->rows_per_cut ? HR_DIVIDE_UP(probe->rows, probe->rows_per_cut) : 1;
+}
+
+uint64_t hr_part_start(const hr_probe *probe, uint32_t part, uint32_t parts)
+{
+    if (part == parts)
+        return probe->rows;
+    return (uint64_t)((double)cuts_of(probe) * part / parts) * probe->rows_per_cut;
+}
+
+/* Parts cost halos and second decodes, so an input stays whole if it nearly fills the memory.
+ * Once cut, a part leaves room for its halo, which can be as large as several parts. */
+static uint64_t parts_to_fit(uint64_t bytes, uint64_t memory)
+{
+    return bytes <= memory / 4 * 3 ? 1 : HR_DIVIDE_UP(bytes, memory / 3);
+}
+
+void hr_size_item(hr_item *item, const hr_pipeline *pipeline, const hr_probe *probe,
+                  uint64_t memory, uint64_t fair_rows)
+{
+    size_t held = held_row_bytes(pipeline, probe);
+    size_t output = item->wanted ? output_row_bytes(pipeline) : 0;
+    uint64_t parts = parts_to_fit(probe->rows * (held + output), memory);
+    if (item->wanted && fair_rows > 0)
+        parts = HR_MAX(parts, (uint64_t)ceil((double)probe->rows / (0.55 * (double)fair_rows)));
+    parts = HR_MIN(parts, probe->rows / LEAST_PART_ROWS);
+    parts = HR_MAX(parts, HR_DIVIDE_UP(probe->rows, MOST_PART_ROWS));
+    item->parts = (uint32_t)HR_MAX(HR_MIN(parts, cuts_of(probe)), 1);
+
+    uint64_t rows = HR_DIVIDE_UP(probe->rows, item->parts);
+    uint64_t block_rows = hr_block_rows(pipeline, probe, rows, memory);
+    item->held_bytes = rows * held;
+    item->work_bytes = HR_MIN(rows, block_rows) * hr_block_row_bytes(pipeline);
+    if (rows > block_rows)
+        item->work_bytes += rows * output;
+}
