@@ -21,6 +21,9 @@ extern const hr_command hr_command_rank;
 int hr_usage_error(const char *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+extern const hr_command hr_command_run;
+extern const hr_command hr_command_status;
+extern const hr_command hr_command_verify;
 extern const hr_command hr_command_devices;
 extern const hr_command hr_command_steps;
 extern const hr_command hr_command_sample;

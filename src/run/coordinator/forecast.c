@@ -1,0 +1,128 @@
+#include <stdlib.h>
+#include <sys/statvfs.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "run/coordinator/coordinator.h"
+#include "run/plan/budget.h"
+
+typedef struct {
+    size_t inputs, lenders;
+    double rows, halo_rows, bytes, replaced_bytes;
+} workload;
+
+static const hr_record *record_of(const hr_coordinator *self, const hr_item *item)
+{
+    return &self->sections[item->pipeline]->records.items[item->record];
+}
+
+/* As if the neighbour's rows were spread evenly over its box. */
+static double rows_within(hr_box area, const hr_probe *neighbour)
+{
+    double share = 1;
+    for (int axis = 0; axis < 2; axis++) {
+        double side = neighbour->box.high[axis] - neighbour->box.low[axis];
+        double overlap = HR_MIN(area.high[axis], neighbour->box.high[axis]) -
+                         HR_MAX(area.low[axis], neighbour->box.low[axis]);
+        share *= side > 0 ? HR_MAX(overlap, 0) / side : 1;
+    }
+    return share * (double)neighbour->rows;
+}
+
+static workload measure(const hr_coordinator *self, const hr_plan *plan, uint32_t number)
+{
+    const hr_pipeline *pipeline = &self->job->pipelines.items[number];
+    workload load = {0};
+    for (const hr_item *item = plan->items.items; item < plan->items.items + plan->items.count;
+         item++) {
+        if (item->pipeline != number)
+            continue;
+        load.lenders += !item->wanted && item->parts > 0;
+        if (!item->wanted)
+            continue;
+        const hr_facts *facts = &record_of(self, item)->facts;
+        hr_result_layout layout = hr_layout_of(pipeline, item->rows);
+        load.inputs++;
+        load.rows += (double)item->rows;
+        load.bytes += (double)hr_result_data_bytes(&layout);
+        load.replaced_bytes += facts->has_result ? (double)facts->result.size : 0;
+        for (uint32_t i = 0; self->options->dry_run && i < item->neighbour_count; i++) {
+            const hr_item *other =
+                &plan->items.items[plan->neighbours.items[item->first_neighbour + i]];
+            load.halo_rows += rows_within(hr_box_grown(facts->probe.box, pipeline->halo),
+                                          &record_of(self, other)->facts.probe);
+        }
+    }
+    return load;
+}
+
+static void print_line(const hr_section *section, const hr_record *record, const char *what)
+{
+    char *line = hr_format("%s/%s: %s", section->name, record->name, what);
+    hr_make_printable(line);
+    puts(line);
+    free(line);
+}
+
+static void print_dry_run(const hr_coordinator *self, const hr_plan *plan, uint32_t number,
+                          workload load)
+{
+    const hr_section *section = self->sections[number];
+    bool forced = self->options->force && !self->options->prune;
+    for (const hr_item *item = plan->items.items; item < plan->items.items + plan->items.count;
+         item++)
+        if (item->pipeline == number && item->wanted)
+            print_line(section, record_of(self, item),
+                       forced ? "forced" : hr_reason_text(item->reason));
+    for (size_t i = 0; self->options->prune && i < section->records.count; i++)
+        if (section->records.items[i].facts.state == HR_VANISHED)
+            print_line(section, &section->records.items[i],
+                       "vanished, so its result would be deleted");
+    printf(
+        "%s: %zu to run; halo %g m, adding about %.0f%% to the %s and %zu other input%s to read; "
+        "output size %s\n",
+        section->name, load.inputs, self->job->pipelines.items[number].halo,
+        load.rows > 0 ? 100 * load.halo_rows / load.rows : 0,
+        self->job->pipelines.items[number].source->table, load.lenders, hr_plural(load.lenders),
+        hr_size_text(load.bytes).text);
+}
+
+/* Of the nearest folder that exists, as a dry run makes none. */
+static double free_bytes(const char *folder)
+{
+    struct statvfs disk;
+    if (statvfs(folder, &disk) == 0)
+        return (double)disk.f_bavail * (double)disk.f_frsize;
+    char *parent = hr_path_folder(folder);
+    double bytes = hr_equal(parent, folder) ? INFINITY : free_bytes(parent);
+    free(parent);
+    return bytes;
+}
+
+void hr_forecast(const hr_coordinator *self, const hr_plan *plan)
+{
+    double needed = 0;
+    for (uint32_t i = 0; i < self->job->pipelines.count; i++) {
+        const hr_pipeline *pipeline = &self->job->pipelines.items[i];
+        const hr_section *section = self->sections[i];
+        size_t selected = 0;
+        for (size_t j = 0; j < section->records.count; j++)
+            selected += section->records.items[j].selected;
+        if (selected == 0)
+            hr_log_warning("%s: `only` selects none of its inputs", pipeline->name);
+        workload load = measure(self, plan, i);
+        hr_log("%s: %zu of %zu input%s to do, %s %s; expected size %s%s", pipeline->name,
+               load.inputs, selected, hr_plural(selected), hr_count_text(load.rows).text,
+               pipeline->source->table, hr_size_text(load.bytes).text,
+               pipeline->compression == HR_COMPRESSION_NONE ? "" : " before compression");
+        if (self->options->dry_run)
+            print_dry_run(self, plan, i, load);
+        needed += load.bytes - load.replaced_bytes;
+    }
+    double available = free_bytes(self->job->settings.output);
+    if (needed > available)
+        hr_log_warning("the results will not fit: they need %s and %s has %s free; `keep`, `dtype: "
+                       "float16` and `compression: deflate` make them smaller",
+                       hr_size_text(needed).text, self->job->settings.output,
+                       hr_size_text(available).text);
+}

@@ -1,0 +1,236 @@
+#include "run/coordinator/round.h"
+
+#include <stdlib.h>
+#include <sys/random.h>
+
+#include "base/log.h"
+#include "run/plan/budget.h"
+
+static hr_round_input input_of_unit(const hr_round *round, uint32_t unit)
+{
+    return hr_round_item(round, hr_schedule_item_of(round->schedule, unit));
+}
+
+static void abandon(hr_round *round, const hr_round_input *input)
+{
+    if (input->live->awaits_result)
+        round->progress.inputs--;
+    input->live->abandoned = true;
+    input->live->awaits_result = false;
+    hr_schedule_give_up(round->schedule, input->number);
+}
+
+/* Whether the failure was the input's own. */
+static bool take_failure(hr_round *round, const hr_round_input *input, hr_status status,
+                         const char *cause)
+{
+    abandon(round, input);
+    if (status == HR_OUTPUT_FAILED || status == HR_DEVICE_FAULT) {
+        hr_error fault;
+        hr_error_set(&fault, "%s: %s", input->record->name, cause);
+        hr_stop_for_fault(round->coordinator, fault.text);
+        return false;
+    }
+    hr_record_fail(input->record, cause);
+    return true;
+}
+
+static void take_time(hr_round *round, const char *step, double seconds)
+{
+    hr_ledger_add_time(&round->coordinator->ledger, step, seconds);
+}
+
+/* Neighbours were found, and their rims cut, by the box that the header claimed. An input that
+ * turns out to lie beyond it is left for the next round, which is planned from the true box. */
+static void take_true_box(hr_round *round, const hr_round_input *input)
+{
+    hr_facts *facts = &input->record->facts;
+    hr_box box = hr_box_empty();
+    for (uint32_t part = 0; part < input->item->parts; part++)
+        box = hr_box_union(box, input->live->parts[part].box);
+    if (!hr_box_within(box, facts->probe.box)) {
+        hr_log_warning("%s: its header's bounds are wrong; using the true ones",
+                       input->record->name);
+        if (input->pipeline->halo > 0)
+            abandon(round, input);
+    }
+    facts->probe.box = box;
+    facts->broken = false;
+}
+
+static void take_first_load(hr_round *round, const hr_round_input *input,
+                            const hr_loaded_report *report)
+{
+    hr_live_input *live = input->live;
+    hr_live_part *part = &live->parts[report->unit - input->first_unit];
+    part->box = report->box;
+    part->halo = report->halo;
+    if (report->content)
+        input->record->facts.content = report->content;
+    if (++live->loaded_parts == input->item->parts && !live->load_failed)
+        take_true_box(round, input);
+}
+
+static void take_load(hr_round *round, hr_cursor *body)
+{
+    hr_loaded_report report;
+    HR_TAKE(body, report);
+    hr_round_input input = input_of_unit(round, report.unit);
+    bool first = input.live->loaded_parts < input.item->parts;
+    if (report.status != HR_OK) {
+        /* After a second load the rim is still there to lend. */
+        bool own_fault = take_failure(round, &input, report.status, hr_take_text(body));
+        input.record->facts.broken |= first && own_fault;
+        input.live->load_failed = true;
+    }
+    if (first)
+        take_first_load(round, &input, &report);
+    hr_coordinator *coordinator = round->coordinator;
+    coordinator->ledger.last_run.decodes += 1.0 / input.item->parts;
+    coordinator->longest_task = HR_MAX(coordinator->longest_task, report.seconds);
+    take_time(round, "read", report.seconds);
+    if (coordinator->stopping && !first)
+        abandon(round, &input);
+    hr_round_count_task(round, &input, -1);
+    hr_schedule_ended(round->schedule, report.unit);
+    hr_round_retire(round, input.number);
+}
+
+static void take_figures(hr_round *round, const hr_round_input *input,
+                         const hr_stored_report *report, hr_cursor *stage_seconds)
+{
+    hr_coordinator *coordinator = round->coordinator;
+    hr_run_figures *figures = &coordinator->ledger.last_run;
+    figures->decodes += report->decodes;
+    figures->exchanged_bytes += report->exchanged_bytes;
+    if (report->lost_borders && !figures->lost_borders)
+        hr_log_warning("%s: a border did not arrive, so its neighbour's file was read instead",
+                       input->record->name);
+    figures->lost_borders += report->lost_borders;
+    if (report->fell_back && !figures->cpu_fallbacks)
+        hr_log_warning(
+            "%s: out of GPU memory even in the smallest blocks, so it fell back to the CPU",
+            input->record->name);
+    figures->cpu_fallbacks += report->fell_back;
+
+    double total = report->read_seconds + report->write_seconds;
+    take_time(round, "read", report->read_seconds);
+    for (size_t i = 0; i < input->pipeline->stages.count && report->computed; i++) {
+        double seconds;
+        HR_TAKE(stage_seconds, seconds);
+        take_time(round, input->pipeline->stages.items[i].step->name, seconds);
+        total += seconds;
+    }
+    take_time(round, "write", report->write_seconds);
+    coordinator->longest_task = HR_MAX(coordinator->longest_task, total);
+}
+
+static void take_stored(hr_round *round, hr_cursor *body)
+{
+    hr_stored_report report;
+    HR_TAKE(body, report);
+    const char *cause = hr_take_text(body);
+    hr_round_input input = input_of_unit(round, report.unit);
+    hr_piece piece = hr_round_piece(&input, report.unit);
+    take_figures(round, &input, &report, body);
+    if (report.status != HR_OK) {
+        take_failure(round, &input, report.status, cause);
+    } else {
+        input.live->parts[piece.part].storage = report.stashed ? HR_STASHED : HR_APPENDED;
+        hr_dispatch_append(round, &input, report.unit + !report.stashed);
+    }
+    /* The task that appends the last part goes on to publish the result. */
+    if (report.status != HR_OK || report.stashed || piece.part + 1 < piece.parts)
+        hr_round_count_task(round, &input, -1);
+    if (report.computed) {
+        round->progress.rows_done += piece.rows;
+        hr_schedule_ended(round->schedule, report.unit);
+    }
+    hr_round_retire(round, input.number);
+}
+
+static void take_publication(hr_round *round, hr_cursor *body)
+{
+    hr_published_report report;
+    HR_TAKE(body, report);
+    hr_round_input input = input_of_unit(round, report.unit);
+    hr_facts *facts = &input.record->facts;
+    if (report.status == HR_OK) {
+        facts->key = input.live->key.key;
+        facts->result = report.result;
+        facts->has_result = true;
+        facts->crashes = 0;
+        round->coordinator->ledger.last_run.processed += !input.record->processed;
+        input.record->processed = true;
+        input.live->awaits_result = false;
+        hr_record_finish(input.record, &input.live->key);
+        round->progress.inputs_done++;
+    } else {
+        take_failure(round, &input, report.status, hr_take_text(body));
+    }
+    hr_round_count_task(round, &input, -1);
+    hr_round_retire(round, input.number);
+}
+
+static void see_through(hr_round *round)
+{
+    for (bool changed = true;;) {
+        if (changed && !round->coordinator->stopping)
+            hr_schedule_hand_out(round->schedule);
+        if (round->tasks == 0)
+            return;
+        hr_progress_show(&round->progress);
+        hr_report report;
+        changed = hr_next_report(round->coordinator, &report);
+        if (!changed)
+            continue;
+        if (report.kind == HR_REPORT_LOADED)
+            take_load(round, &report.body);
+        else if (report.kind == HR_REPORT_STORED)
+            take_stored(round, &report.body);
+        else
+            take_publication(round, &report.body);
+    }
+}
+
+uint64_t hr_least_memory(const hr_coordinator *coordinator)
+{
+    uint64_t least = UINT64_MAX;
+    for (int rank = 0; rank < coordinator->ranks; rank++)
+        least = HR_MIN(least, coordinator->offers[rank].memory);
+    return least;
+}
+
+void hr_run_round(hr_coordinator *self, const hr_plan *plan, bool singly)
+{
+    /* One task more than can use the threads, so that a rank never waits for its next order. */
+    hr_rank_limits *limits = HR_NEW(hr_rank_limits, (size_t)self->ranks);
+    for (int rank = 0; rank < self->ranks; rank++)
+        limits[rank] = (hr_rank_limits){hr_unit_memory(self->offers[rank].memory),
+                                        singly ? 1 : self->offers[rank].threads / 2 + 2};
+    const char *rows_name = self->job->pipelines.items[plan->items.items[0].pipeline].source->table;
+    hr_round round = {.coordinator = self,
+                      .plan = plan,
+                      .live = HR_NEW(hr_live_input *, plan->items.count),
+                      .least_memory = hr_least_memory(self),
+                      .progress =
+                          hr_progress_begin(rows_name, plan->wanted_count, plan->wanted_rows)};
+    round.schedule = hr_schedule_create(&(hr_schedule_spec){.items = plan->items.items,
+                                                            .item_count = plan->items.count,
+                                                            .neighbours = plan->neighbours.items,
+                                                            .ranks = limits,
+                                                            .rank_count = self->ranks,
+                                                            .act = hr_dispatch,
+                                                            .context = &round});
+    hr_round_order order = {.unit_count = hr_schedule_unit_count(round.schedule)};
+    hr_must(getrandom(&order.token, sizeof order.token, 0) > 0 ? &order : NULL);
+    hr_send_to_all(self, HR_ORDER_BEGIN_ROUND, &order, sizeof order);
+    see_through(&round);
+    hr_send_to_all(self, HR_ORDER_END_ROUND, NULL, 0);
+
+    for (size_t i = 0; i < plan->items.count; i++)
+        free(round.live[i]);
+    free(round.live);
+    hr_schedule_destroy(round.schedule);
+    free(limits);
+}

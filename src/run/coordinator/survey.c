@@ -1,0 +1,257 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "formats/hash.h"
+#include "formats/result_file.h"
+#include "run/coordinator/coordinator.h"
+#include "run/folder/crash_notes.h"
+#include "run/folder/layout.h"
+#include "run/plan/frames.h"
+#include "run/plan/inventory.h"
+
+/* Enough to hide the time that messages take, where examining is only reading a header. */
+enum { EXAMINATIONS_PER_THREAD = 32 };
+
+static void take_probe(hr_facts *facts, const hr_examined_report *report)
+{
+    facts->probed = true;
+    /* The same content keeps its true box, and stays broken if it was. */
+    if (report->content == 0 || report->content != facts->content) {
+        facts->probe = report->probe;
+        facts->broken = false;
+    }
+    facts->content = 0;
+}
+
+static void take_finding(const hr_pipeline *pipeline, hr_record *record,
+                         const hr_examined_report *report)
+{
+    hr_facts *facts = &record->facts;
+    if (report->finding == HR_RESULT_UNRECOGNISED && !facts->has_result) {
+        char *name = hr_result_name(pipeline->name, record->name);
+        hr_error cause;
+        hr_error_set(&cause, "%s is in the way, and Harrow did not write it; move or delete it",
+                     name);
+        hr_record_fail(record, cause.text);
+        free(name);
+        return;
+    }
+    facts->has_result = true;
+    facts->result = report->result;
+    facts->key = report->finding == HR_RESULT_WHOLE ? report->key : (hr_key){0};
+    if (facts->content != 0 && facts->key.content == facts->content &&
+        facts->key.recipe == hr_hash_text(pipeline->recipe))
+        facts->probe.box = report->box;
+}
+
+static void take_examination(hr_coordinator *self, hr_cursor *body)
+{
+    hr_examined_report report;
+    HR_TAKE(body, report);
+    const hr_pipeline *pipeline = &self->job->pipelines.items[report.order.pipeline];
+    hr_section *section = self->sections[report.order.pipeline];
+    hr_record *record = &section->records.items[report.order.record];
+    hr_facts *facts = &record->facts;
+    if (report.status != HR_OK) {
+        /* Its last known box stays, so that its neighbours are known to be partial. */
+        facts->probed = facts->content = 0;
+        facts->broken = true;
+        hr_record_fail(record, hr_take_text(body));
+    } else {
+        if (report.order.needs & HR_NEEDS_PROBE)
+            take_probe(facts, &report);
+        if (report.order.needs & HR_NEEDS_HASH)
+            facts->content = report.content;
+        hr_select_record(pipeline, section, record);
+    }
+    if (report.order.needs & HR_NEEDS_INSPECTION)
+        take_finding(pipeline, record, &report);
+    hr_ledger_note(&self->ledger, section, record);
+}
+
+typedef struct {
+    uint32_t pipeline, next;
+    const uint8_t *needs;
+    size_t outstanding;
+} examination;
+
+static void order_examination(hr_coordinator *self, examination *state, int rank)
+{
+    const hr_section *section = self->sections[state->pipeline];
+    while (state->next < section->records.count && !state->needs[state->next])
+        state->next++;
+    if (state->next == section->records.count || self->stopping)
+        return;
+    hr_examine_order order = {state->pipeline, state->next, state->needs[state->next]};
+    hr_bytes message = HR_MESSAGE(HR_ORDER_EXAMINE, order);
+    hr_put_input(&message, section, &section->records.items[state->next++]);
+    hr_send(self, rank, message);
+    state->outstanding++;
+}
+
+static void examine(hr_coordinator *self, uint32_t pipeline, const uint8_t *needs)
+{
+    examination state = {.pipeline = pipeline, .needs = needs};
+    for (int i = 0; i < EXAMINATIONS_PER_THREAD * self->offers[0].threads; i++)
+        for (int rank = 0; rank < self->ranks; rank++)
+            order_examination(self, &state, rank);
+    while (state.outstanding > 0) {
+        hr_report report;
+        if (!hr_next_report(self, &report))
+            continue;
+        state.outstanding--;
+        take_examination(self, &report.body);
+        order_examination(self, &state, report.from);
+    }
+}
+
+/* Once there is a ledger, an unreadable index is taken for Harrow's own, damaged. */
+static hr_status refuse_foreign_index(const hr_coordinator *self, hr_error *error)
+{
+    char *path = hr_format("%s/" HR_INDEX_NAME, self->job->settings.output);
+    hr_attributes attributes = {0};
+    hr_status status = HR_OK;
+    if (!self->ledger.existed && access(path, F_OK) == 0 &&
+        hr_result_read_attributes(path, &attributes, error) != HR_OK)
+        status =
+            HR_FAIL(error, HR_BAD_USAGE,
+                    "%s is in the way, and Harrow did not write it; move it, or choose another "
+                    "output folder",
+                    path);
+    hr_attributes_free(&attributes);
+    free(path);
+    return status;
+}
+
+static hr_status lock_folder(hr_coordinator *self, hr_error *error)
+{
+    if (self->lock || self->options->dry_run)
+        return HR_OK;
+    return hr_lock_take(self->job->settings.output, &self->lock, error);
+}
+
+/* A new folder is made only once the inputs are known to be in order. */
+static hr_status open_folder_and_list(hr_coordinator *self, hr_error *error)
+{
+    const char *output = self->job->settings.output;
+    char *lock = hr_private_path(output, "lock");
+    bool used_before = access(lock, F_OK) == 0;
+    free(lock);
+    if (used_before)
+        HR_TRY(lock_folder(self, error));
+    HR_TRY(hr_ledger_read(output, &self->ledger, error));
+    HR_TRY(refuse_foreign_index(self, error));
+    hr_read_crash_notes(output, &self->ledger);
+    for (size_t i = 0; i < self->job->pipelines.count; i++) {
+        const hr_pipeline *pipeline = &self->job->pipelines.items[i];
+        self->sections[i] = hr_ledger_section(&self->ledger, pipeline->name);
+        HR_TRY(hr_list_records(pipeline, output, self->sections[i], error));
+    }
+    return lock_folder(self, error);
+}
+
+static hr_status refuse_to_prune_most(const hr_section *section, hr_error *error)
+{
+    size_t results = 0, vanished = 0;
+    for (size_t i = 0; i < section->records.count; i++) {
+        const hr_facts *facts = &section->records.items[i].facts;
+        results += facts->has_result;
+        vanished += facts->has_result && facts->state == HR_VANISHED;
+    }
+    if (2 * vanished <= results)
+        return HR_OK;
+    return HR_FAIL(
+        error, HR_BAD_USAGE,
+        "--prune would delete %zu of the %zu results of '%s'; if their inputs are really "
+        "gone from %s, add --force",
+        vanished, results, section->name, section->root);
+}
+
+static hr_status prune(hr_coordinator *self, hr_error *error)
+{
+    for (size_t i = 0; i < self->job->pipelines.count && !self->options->force; i++)
+        HR_TRY(refuse_to_prune_most(self->sections[i], error));
+    if (self->options->dry_run)
+        return HR_OK;
+    size_t deleted = 0;
+    for (size_t i = 0; i < self->job->pipelines.count; i++)
+        if (hr_prune_records(self->job->settings.output, self->sections[i], &deleted, error) !=
+            HR_OK)
+            hr_stop_for_fault(self, error->text);
+    hr_log("pruned %zu result%s of vanished inputs", deleted, hr_plural(deleted));
+    return HR_OK;
+}
+
+static bool redoes_everything(const hr_coordinator *self)
+{
+    return self->options->force && !self->options->prune;
+}
+
+static void forgive_crashes(hr_section *section)
+{
+    for (size_t i = 0; i < section->records.count; i++)
+        if (section->records.items[i].listed)
+            section->records.items[i].facts.crashes = 0;
+}
+
+/* Through the ledger, so that a forced run that is killed is resumed without --force. */
+static void forget_keys(hr_ledger *ledger, hr_section *section)
+{
+    for (size_t i = 0; i < section->records.count; i++) {
+        hr_record *record = &section->records.items[i];
+        if (record->selected) {
+            record->facts.key = (hr_key){0};
+            hr_ledger_note(ledger, section, record);
+        }
+    }
+}
+
+/* Before any input is opened, so that one which crashes its rank has a record to be blamed on. */
+static void write_first_snapshot(hr_coordinator *self)
+{
+    hr_error error;
+    if (hr_ledger_write_snapshot(&self->ledger, self->job->settings.output, &error) == HR_OK)
+        hr_delete_crash_notes(self->job->settings.output);
+    else
+        hr_stop_for_fault(self, error.text);
+}
+
+static void examine_all(hr_coordinator *self, uint8_t *const *needs)
+{
+    for (size_t i = 0; i < self->job->pipelines.count; i++)
+        hr_forget_vanished(self->sections[i], needs[i]);
+    self->ledger.last_run = (hr_run_figures){0};
+    self->ledger.step_times.count = 0;
+    hr_note_figures(self);
+    if (!self->options->dry_run)
+        write_first_snapshot(self);
+    for (uint32_t i = 0; i < self->job->pipelines.count; i++) {
+        examine(self, i, needs[i]);
+        if (self->stopping)
+            return;
+        hr_fail_foreign_frames(&self->job->pipelines.items[i], &self->ledger, self->sections[i]);
+        if (redoes_everything(self))
+            forget_keys(&self->ledger, self->sections[i]);
+    }
+}
+
+hr_status hr_survey(hr_coordinator *self, hr_error *error)
+{
+    HR_TRY(open_folder_and_list(self, error));
+    size_t count = self->job->pipelines.count;
+    uint8_t **needs = HR_NEW(uint8_t *, count);
+    for (size_t i = 0; i < count; i++) {
+        if (redoes_everything(self))
+            forgive_crashes(self->sections[i]);
+        needs[i] = hr_stat_records(&self->job->pipelines.items[i], self->job->settings.output,
+                                   self->sections[i], hr_worker_pool(self->worker));
+    }
+    hr_status status = self->options->prune ? prune(self, error) : HR_OK;
+    if (status == HR_OK)
+        examine_all(self, needs);
+    for (size_t i = 0; i < count; i++)
+        free(needs[i]);
+    free(needs);
+    return status;
+}

@@ -1,0 +1,41 @@
+/* One input's result file while it is being written. It lives on the rank that computes the first
+ * part, and parts are appended in order. A part that is computed elsewhere, or too early, is
+ * stashed in the output folder until its turn. */
+#pragma once
+
+#include "formats/result_file.h"
+#include "job/job.h"
+#include "run/messages.h"
+
+typedef struct hr_assembly hr_assembly;
+
+/* One computed part. */
+typedef struct {
+    const hr_pipeline *pipeline;
+    const char *output;
+    uint64_t token; /* of the round */
+    hr_piece piece;
+    hr_table *table;
+    hr_bytes *summaries; /* one for each stage */
+} hr_part;
+
+hr_assembly *hr_assembly_create(const hr_pipeline *pipeline, uint64_t rows);
+
+/* Deletes the file unless it has been finished. Accepts NULL. */
+void hr_assembly_destroy(hr_assembly *assembly);
+
+/* Only the task whose turn it is may call the functions that change the assembly. */
+bool hr_assembly_awaits(const hr_assembly *assembly, uint32_t part);
+
+/* The result's attributes, for the first part's task to fill. */
+hr_attributes *hr_assembly_attributes(hr_assembly *assembly);
+
+/* After the last part the file is closed, and only needs publishing. */
+hr_status hr_assembly_append(hr_assembly *assembly, const hr_part *part, hr_pool *pool,
+                             hr_error *error);
+hr_status hr_assembly_publish(const hr_assembly *assembly, const char *path, hr_error *error);
+
+hr_status hr_part_stash(const hr_part *part, hr_error *error);
+
+/* Fills the part's empty table and summaries, and deletes the stash. */
+hr_status hr_part_unstash(const hr_part *part, hr_error *error);

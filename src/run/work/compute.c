@@ -1,0 +1,162 @@
+/* From a loaded unit and its borders to a published result. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "run/folder/layout.h"
+#include "run/work/blocks.h"
+#include "run/work/rows.h"
+#include "run/work/task.h"
+
+static hr_status read_lost_border(hr_task *task, const hr_border *border, hr_table *table,
+                                  hr_stored_report *report, hr_error *error)
+{
+    const hr_piece *piece = &border->source.piece;
+    report->lost_borders++;
+    report->decodes += 1.0 / piece->parts;
+    hr_loaded loaded = {0};
+    hr_status status =
+        hr_load_piece(task, piece, border->path, &task->pipeline->lent, &loaded, error);
+    if (status == HR_OK)
+        status = hr_cut_rows(&loaded.table, &task->pipeline->lent, &task->held->halo, table, error);
+    else
+        hr_error_prefix(error, "cannot read its neighbour %s again", border->name);
+    hr_loaded_free(&loaded);
+    return status;
+}
+
+static hr_status collect_halo(hr_task *task, hr_table *halo, hr_stored_report *report,
+                              hr_error *error)
+{
+    size_t count = task->borders.count;
+    hr_table *tables = HR_NEW(hr_table, count);
+    hr_status status = HR_OK;
+    for (size_t i = 0; i < count && status == HR_OK; i++) {
+        hr_border *border = &task->borders.items[i];
+        if (border->arrived) {
+            report->exchanged_bytes += hr_table_bytes(&border->table);
+            tables[i] = border->table;
+            border->table = (hr_table){0};
+        } else if (border->rim) {
+            status = hr_rim_cut(border->rim, &task->held->halo, &tables[i], error);
+        } else {
+            status = read_lost_border(task, border, &tables[i], report, error);
+        }
+    }
+    if (status == HR_OK)
+        status = hr_join_rows(tables, count, &task->pipeline->lent, halo, error);
+    for (size_t i = 0; i < count; i++)
+        hr_table_free(&tables[i]);
+    free(tables);
+    return status;
+}
+
+static void describe_result(const hr_task *task, bool used_device)
+{
+    hr_attributes *attributes = hr_assembly_attributes(task->assembly);
+    hr_attributes_add(attributes, "source", task->label.input);
+    hr_attributes_add(attributes, "options", task->pipeline->recipe);
+    hr_attributes_add(attributes, "device", used_device ? "cuda" : "cpu");
+    hr_attributes_add(attributes, HR_ENTRY_ATTRIBUTE, task->entry);
+    if (*task->partial)
+        hr_attributes_add(attributes, "partial", task->partial);
+    const hr_attributes *own = &task->held->loaded.attributes;
+    for (size_t i = 0; i < own->count; i++)
+        hr_attributes_add(attributes, own->items[i].name, own->items[i].value);
+}
+
+static hr_part part_of(const hr_task *task, hr_table *table)
+{
+    return (hr_part){.pipeline = task->pipeline,
+                     .output = task->workshop->job->settings.output,
+                     .token = task->workshop->token,
+                     .piece = task->order.piece,
+                     .table = table,
+                     .summaries = HR_NEW(hr_bytes, task->pipeline->stages.count)};
+}
+
+static hr_status store(hr_task *task, const hr_part *part, hr_stored_report *report,
+                       hr_error *error)
+{
+    double start = hr_now();
+    hr_trace_begin("write");
+    report->stashed = !hr_assembly_awaits(task->assembly, part->piece.part);
+    hr_status status = report->stashed
+                           ? hr_part_stash(part, error)
+                           : hr_assembly_append(task->assembly, part, task->workshop->pool, error);
+    hr_trace_end();
+    task->assembled =
+        status == HR_OK && !report->stashed && part->piece.part + 1 == part->piece.parts;
+    report->write_seconds += hr_now() - start;
+    return status;
+}
+
+void hr_compute(hr_task *task)
+{
+    const hr_workshop *workshop = task->workshop;
+    size_t stage_count = task->pipeline->stages.count;
+    hr_part part = part_of(task, &task->held->loaded.table);
+    hr_unit_run run = {.pipeline = task->pipeline,
+                       .settings = &workshop->job->settings,
+                       .pool = workshop->pool,
+                       .isa = workshop->isa,
+                       .device = workshop->share.device,
+                       .metres_per_unit = task->held->loaded.metres_per_unit,
+                       .summaries = part.summaries,
+                       .seconds = HR_NEW(double, stage_count)};
+    hr_stored_report report = {.unit = part.piece.unit, .computed = true};
+    hr_error error;
+
+    double start = hr_now();
+    hr_table halo = {0};
+    report.status = collect_halo(task, &halo, &report, &error);
+    report.read_seconds = hr_now() - start;
+    if (report.status == HR_OK)
+        report.status =
+            hr_run_in_blocks(&run, part.table, &halo, task->order.compute.block_rows, &error);
+    hr_table_free(&halo);
+    if (report.status == HR_OK) {
+        if (part.piece.part == 0)
+            describe_result(task, run.used_device);
+        report.status = store(task, &part, &report, &error);
+    }
+    report.fell_back = run.fell_back;
+    HR_REPORT(task, HR_REPORT_STORED, report, error);
+    hr_put(&task->report, run.seconds, stage_count * sizeof *run.seconds);
+
+    free(run.seconds);
+    hr_free_summaries(task->pipeline, part.summaries);
+    hr_held_free(task->held);
+    task->held = NULL;
+}
+
+void hr_append(hr_task *task)
+{
+    hr_table table = {0};
+    hr_part part = part_of(task, &table);
+    hr_stored_report report = {.unit = part.piece.unit};
+    hr_error error;
+    double start = hr_now();
+    report.status = hr_part_unstash(&part, &error);
+    report.write_seconds = hr_now() - start;
+    if (report.status == HR_OK)
+        report.status = store(task, &part, &report, &error);
+    HR_REPORT(task, HR_REPORT_STORED, report, error);
+    hr_free_summaries(task->pipeline, part.summaries);
+    hr_table_free(&table);
+}
+
+void hr_publish(hr_task *task)
+{
+    hr_published_report report = {.unit = task->order.piece.unit};
+    hr_error error;
+    char *path = hr_result_path(task->workshop->job->settings.output, task->pipeline->name,
+                                task->label.input);
+    report.status = hr_assembly_publish(task->assembly, path, &error);
+    struct stat info;
+    if (report.status == HR_OK && stat(path, &info) == 0)
+        report.result = hr_stamp_of(&info);
+    HR_REPORT(task, HR_REPORT_PUBLISHED, report, error);
+    free(path);
+    hr_assembly_destroy(task->assembly);
+}

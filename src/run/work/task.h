@@ -1,0 +1,97 @@
+/* One order being carried out. The worker prepares a task, one of its pools runs it, and the worker
+ * then takes what it made; in between, only the task's own thread touches it. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "job/job.h"
+#include "run/folder/crash_notes.h"
+#include "run/messages.h"
+#include "run/ranks/share.h"
+#include "run/work/assembly.h"
+#include "run/work/rims.h"
+
+/* What all of a rank's tasks share. */
+typedef struct {
+    const hr_job *job;
+    hr_share share;
+    hr_isa isa;
+    hr_pool *pool;
+    hr_rims *rims;
+    uint64_t token; /* of the round */
+} hr_workshop;
+
+/* A loaded unit. */
+typedef struct {
+    hr_loaded loaded;
+    hr_footprint halo;
+} hr_held;
+
+void hr_held_free(hr_held *held); /* accepts NULL */
+
+typedef struct {
+    hr_border_source source;
+    const char *path, *name;
+    const hr_rim *rim; /* if it is on this rank */
+    bool arrived;
+    hr_table table;
+} hr_border;
+
+typedef struct hr_task hr_task;
+struct hr_task {
+    const hr_workshop *workshop;
+    void (*run)(hr_task *task);
+
+    hr_message_kind kind;
+    hr_bytes message;
+    union {
+        hr_piece piece; /* the first member of a load and of a compute too */
+        hr_examine_order examine;
+        hr_load_order load;
+        hr_lend_order lend;
+        hr_compute_order compute;
+        hr_summarise_order summarise;
+    } order;
+    const hr_pipeline *pipeline;
+    const char *path;
+    hr_work_label label;
+    const char *entry, *partial; /* of a compute */
+    hr_cursor rest;              /* of the message */
+
+    /* Given to it, or made by it, as its kind requires. */
+    hr_held *held;
+    hr_rim *rim;
+    hr_assembly *assembly;
+    HR_LIST(hr_border) borders;
+    hr_table *outgoing; /* for the exchange; NULL if it could not be made */
+    bool assembled;     /* it wrote the last part of a result */
+    hr_bytes report;
+
+    /* The worker's. */
+    struct hr_worker *worker;
+    size_t awaited_borders;
+    atomic_bool running;
+    double running_seconds;
+    LIST_ENTRY(hr_task) link;
+    STAILQ_ENTRY(hr_task) finished_link;
+};
+
+/* Starts the task's report: its struct, then the cause if `status` is a failure. */
+#define HR_REPORT(task, kind, body, error)                                                         \
+    ((task)->report = HR_MESSAGE(kind, body),                                                      \
+     hr_put_text(&(task)->report, (body).status == HR_OK ? "" : (error).text))
+
+void hr_examine(hr_task *task);
+void hr_load(hr_task *task);
+void hr_lend(hr_task *task);
+void hr_compute(hr_task *task);
+void hr_append(hr_task *task);
+void hr_publish(hr_task *task);
+void hr_summarise(hr_task *task);
+
+/* Decodes a piece, and fails if its file is not the one that was planned for. `loaded` is the
+ * caller's to free even then. */
+hr_status hr_load_piece(const hr_task *task, const hr_piece *piece, const char *path,
+                        const hr_field_specs *fields, hr_loaded *loaded, hr_error *error);
+void hr_loaded_free(hr_loaded *loaded);
