@@ -16,6 +16,8 @@ typedef struct {
 } hr_command;
 
 extern const hr_command hr_command_rank;
+extern const hr_command hr_command_submit;
+extern const hr_command hr_command_supervise;
 
 /* Logs the message and where to find help, and returns HR_EXIT_USAGE. */
 int hr_usage_error(const char *command, const char *format, ...)

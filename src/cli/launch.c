@@ -27,7 +27,8 @@
 
 typedef struct {
     int ranks;
-    int arguments; /* the file of a start message */
+    char *const *arguments;
+    int launches;
     int signals;
     double stopped_at; /* when a stop was first asked for; 0 if none was */
 } run_state;
@@ -98,6 +99,18 @@ static void drop_ranks(launch_state *launch)
         launch->dropped_at = hr_now();
 }
 
+/* What a first launch forced stays marked in the ledger. Forcing again would undo its work. */
+static int pack_arguments(const run_state *run)
+{
+    hr_bytes packed = {0};
+    for (char *const *argument = run->arguments; *argument; argument++)
+        if (run->launches == 0 || !hr_equal(*argument, "--force"))
+            hr_put(&packed, *argument, strlen(*argument) + 1);
+    int file = hr_memory_file(packed.items, packed.count);
+    free(packed.items);
+    return file;
+}
+
 /* No rank starts before all are there, so a failure of mpirun until then has run nothing. */
 static void admit_rank(launch_state *launch)
 {
@@ -109,9 +122,11 @@ static void admit_rank(launch_state *launch)
     if (launch->connected < launch->run->ranks)
         return;
     stop_listening(launch);
-    hr_rank_start start = {launch->run->arguments, STDOUT_FILENO, STDERR_FILENO};
+    hr_rank_start start = {pack_arguments(launch->run), STDOUT_FILENO, STDERR_FILENO};
     for (int i = 0; i < launch->connected; i++)
         hr_tether_send_start(launch->tethers[i], start);
+    close(start.arguments);
+    launch->run->launches++;
 }
 
 static void hear_rank(launch_state *launch, int *tether)
@@ -237,15 +252,8 @@ static int launch_once(void *context, hr_error *cause)
 int hr_launch_ranks(int ranks, char *const *arguments, const char *output,
                     long (*settled)(const char *output))
 {
-    hr_bytes packed = {0};
-    for (; *arguments; arguments++)
-        hr_put(&packed, *arguments, strlen(*arguments) + 1);
-    run_state run = {.ranks = ranks,
-                     .arguments = hr_memory_file(packed.items, packed.count),
-                     .signals = hr_watch_signals(SIGTSTP)};
-    free(packed.items);
+    run_state run = {.ranks = ranks, .arguments = arguments, .signals = hr_watch_signals(SIGTSTP)};
     int status = hr_launch_until_done(launch_once, &run, output, settled);
     close(run.signals);
-    close(run.arguments);
     return status;
 }

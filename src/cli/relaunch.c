@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "run/folder/ledger.h"
 
 /* Singling out an input that crashes its rank takes a few launches that settle nothing. */
 enum { MAX_FRUITLESS_LAUNCHES = 5 };
@@ -22,6 +23,17 @@ int hr_crashed(hr_error *cause, const char *who, int status)
         return HR_FAIL(cause, HR_CRASHED, "%s ended on signal %d (%s)", who, signal_number,
                        strsignal(signal_number));
     return HR_FAIL(cause, HR_CRASHED, "%s ended with status %d", who, status);
+}
+
+long hr_count_settled(const char *output)
+{
+    hr_ledger ledger;
+    hr_error ignored;
+    size_t counts[HR_STATE_COUNT] = {0};
+    if (hr_ledger_read(output, &ledger, &ignored) == HR_OK)
+        hr_ledger_count(&ledger, counts);
+    hr_ledger_free(&ledger);
+    return (long)(counts[HR_DONE] + counts[HR_PARTIAL] + counts[HR_FAILED]);
 }
 
 int hr_launch_until_done(int (*launch)(void *context, hr_error *cause), void *context,

@@ -68,6 +68,8 @@ static int act_as_rank(const char *part, char **arguments)
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     leave_mark("started");
+    if (arguments[1] && hr_equal(arguments[1], "--force"))
+        leave_mark("forced");
     MPI_Barrier(MPI_COMM_WORLD);
     if (hr_equal(part, "echo") && rank == 0) {
         for (char **argument = arguments; *argument; argument++)
@@ -265,8 +267,9 @@ static void a_killed_rank_is_started_again(void **state)
 static void crashes_are_outlasted_while_there_is_progress(void **state)
 {
     (void)state;
-    assert_int_equal(finish(start(2, ARGUMENTS("crash", "6"), "crashed")), 0);
+    assert_int_equal(finish(start(2, ARGUMENTS("crash", "6", "--force"), "crashed")), 0);
     assert_int_equal(count_marks("started"), 14);
+    assert_int_equal(count_marks("forced"), 2);
     assert_log("rank 1 ended on signal 6", false);
 }
 

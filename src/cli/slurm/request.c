@@ -15,11 +15,17 @@ static const struct {
     {"device", required_argument, "device"},
     {"threads", required_argument, "threads"},
     {"memory", required_argument, "memory"},
+    {"time-limit", required_argument, "time_limit"},
     {"prune", no_argument, NULL},
 };
 
 /* getopt_long's values for options, clear of its own codes. */
-enum { FIRST_RUN_OPTION = 256, FIRST_OWN_OPTION = FIRST_RUN_OPTION + HR_COUNT_OF(run_options) };
+enum {
+    OPERAND = 1,
+    INPUT_OPTION = 256,
+    FIRST_RUN_OPTION = INPUT_OPTION,
+    FIRST_OWN_OPTION = FIRST_RUN_OPTION + HR_COUNT_OF(run_options)
+};
 
 static struct option *list_options(const hr_own_option *own)
 {
@@ -50,7 +56,6 @@ static void take_run_option(int which, hr_request *request, hr_overrides *overri
 static hr_status take_option(int found, const char *word, const hr_own_option *own,
                              hr_request *request, hr_overrides *overrides, hr_error *error)
 {
-    enum { OPERAND = 1 };
     char **job = &request->run_arguments.items[0];
     if (found >= FIRST_OWN_OPTION)
         *own[found - FIRST_OWN_OPTION].value = optarg ? optarg : "";
@@ -61,8 +66,7 @@ static hr_status take_option(int found, const char *word, const hr_own_option *o
     else if (found != OPERAND)
         return HR_FAIL(error, HR_BAD_USAGE, "there is no option %s; Slurm's go after --", word);
     else if (*job)
-        return HR_FAIL(error, HR_BAD_USAGE,
-                       "unexpected argument '%s'; a pattern for --input needs quotes", word);
+        return HR_FAIL(error, HR_BAD_USAGE, "unexpected argument '%s'", word);
     else
         *job = hr_copy(hr_equal(word, ":") ? "./:" : word);
     return HR_OK;
@@ -76,11 +80,15 @@ hr_status hr_request_read(int argc, char **argv, const hr_own_option *own, hr_re
     hr_overrides overrides = {0};
     struct option *options = list_options(own);
     hr_status status = HR_OK;
-    while (status == HR_OK) {
+    for (int previous = 0; status == HR_OK;) {
         const char *word = argv[optind];
         int found = getopt_long(argc, argv, "-:", options, NULL);
         if (found == -1)
             break;
+        /* The shell has expanded a pattern without quotes. */
+        if (found == OPERAND && previous == INPUT_OPTION && request->run_arguments.items[0])
+            found = INPUT_OPTION;
+        previous = found;
         status = take_option(found, word, own, request, &overrides, error);
     }
     request->rest = argv + optind;
