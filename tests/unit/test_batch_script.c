@@ -114,13 +114,14 @@ static void nodes_are_whole_unless_cores_are_counted(void **state)
     batch.time = "4:00:00";
     char *script = script_of(&batch);
     assert_contains(script, "#SBATCH --gpus-per-node=4\n#SBATCH --ntasks-per-node=4\n");
-    assert_contains(script, "#SBATCH --exclusive\n#SBATCH --mem=0\n#SBATCH --signal=B:USR1@300\n");
+    assert_contains(script, "#SBATCH --exclusive\n#SBATCH --mem=0\n");
+    assert_contains(script, "#SBATCH --signal=B:USR1@300\n");
     free(script);
 
     batch.cpus_per_rank = "8";
     batch.time = "10";
     script = script_of(&batch);
-    assert_contains(script, "#SBATCH --time=10\n#SBATCH --signal=B:USR1@30\n");
+    assert_contains(script, "#SBATCH --signal=B:USR1@30\n");
     assert_null(strstr(script, "--cpu-bind"));
     free(script);
 }

@@ -147,11 +147,12 @@ static void put_own_directives(FILE *out, const char *mark, const hr_batch *batc
         if (!has_sbatch_option(batch, "--mem"))
             fprintf(out, "%s --mem=0\n", mark);
     }
-    long limit = batch->time ? hr_slurm_seconds(batch->time) : 0;
-    long notice = limit ? HR_MIN(HR_MAX(limit / 20, 5), 300) : 60;
-    fprintf(out, "%1$s --signal=B:USR1@%2$ld\n%1$s --requeue\n%1$s --open-mode=append\n", mark,
-            notice);
-    fprintf(out, "%s --output=harrow-%%j.log", mark);
+    fprintf(out, "%1$s --open-mode=append\n%1$s --output=harrow-%%j.log", mark);
+}
+
+static long seconds_of_notice(const char *time)
+{
+    return time ? HR_MIN(HR_MAX(hr_slurm_seconds(time) / 20, 5), 300) : 60;
 }
 
 /* sbatch reads quotes and backslashes in its lines; scrontab splits at every space. */
@@ -159,6 +160,10 @@ static hr_status put_directives(FILE *out, const hr_batch *batch, bool scheduled
 {
     const char *mark = scheduled ? "#SCRON" : "#SBATCH";
     put_own_directives(out, mark, batch);
+    /* scrontab refuses these; the run watches the clock alone, and the next night carries on. */
+    if (!scheduled)
+        fprintf(out, "\n#SBATCH --requeue\n#SBATCH --signal=B:USR1@%ld",
+                seconds_of_notice(batch->time));
     for (char *const *word = batch->sbatch_options; *word; word++) {
         if (word == batch->sbatch_options && **word != '-')
             return HR_FAIL(error, HR_BAD_USAGE, "'%s' after -- is not an option of sbatch", *word);
