@@ -126,6 +126,9 @@ static hr_status probe_file(const void *options, const char *path, hr_probe *pro
                             .box = hr_claimed_box(&file.header, axes),
                             .metres_per_unit = axes[0].metres_per_unit};
         describe_frame(&crs, axes[0].metres_per_unit, probe, frame);
+        /* The CRS may have been cut off, and then truncation is the cause to report. */
+        if (file.ends_early && crs.kind == HR_CRS_NONE)
+            probe->frame[2] = 0;
     }
     hr_las_close(&file);
     return status;

@@ -95,3 +95,12 @@ void free_loaded_tile(hr_loaded *loaded)
     hr_table_free(&loaded->table);
     hr_attributes_free(&loaded->attributes);
 }
+
+/* LeakSanitizer calls this. LASzip 3.4 loses 72 bytes for each chunk of formats 6 to 10. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:liblaszip\n";
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

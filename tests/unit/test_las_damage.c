@@ -50,9 +50,8 @@ static hr_status load_altered(const original *file, hr_error *error)
     hr_status status = load_tile("altered", NULL, &loaded, error);
     if (status == HR_OK) {
         assert_int_equal(loaded.table.rows, COUNT);
-        assert_int_equal(memcmp(hr_table_find(&loaded.table, "xyz")->host, file->xyz,
-                                sizeof(double) * 3 * COUNT),
-                         0);
+        assert_memory_equal(hr_table_find(&loaded.table, "xyz")->host, file->xyz,
+                            sizeof(double) * 3 * COUNT);
     }
     free_loaded_tile(&loaded);
     return status;
@@ -230,7 +229,7 @@ static void a_crs_after_the_points_is_read_and_missed_if_cut_off(void **state)
     hr_error error;
     hr_loaded loaded;
     original file = make_original("a.las", 6);
-    file.bytes[HR_LAS_ENCODING_AT] = HR_LAS_WKT_BIT;
+    hr_set_le(file.bytes + HR_LAS_VLR_COUNT_AT, 4, 0);
     hr_set_le(file.bytes + HR_LAS_EVLRS_AT, 8, file.size);
     hr_set_le(file.bytes + HR_LAS_EVLR_COUNT_AT, 4, 1);
     unsigned char *record = append_zeros(&file, HR_LAS_EVLR_HEADER + sizeof wkt);
@@ -243,6 +242,10 @@ static void a_crs_after_the_points_is_read_and_missed_if_cut_off(void **state)
     free_loaded_tile(&loaded);
     file.size -= 5;
     assert_fails(load_altered(&file, &error), HR_BAD_INPUT, "cut off");
+
+    hr_probe probe;
+    assert_ok(probe_altered(&file, &probe, &error));
+    assert_int_equal(probe.frame[2], 0);
     free_original(&file);
 }
 

@@ -53,7 +53,7 @@ static size_t expected_items(const hr_las_header *header, item *items)
 
 static bool items_fit_format(const hr_las_file *file)
 {
-    item items[5];
+    item items[HR_LAZ_MOST_ITEMS];
     size_t count = expected_items(&file->header, items);
     uint64_t oldest = file->header.format < HR_LAS_FIRST_EXTENDED_FORMAT ? 1 : 3;
     if (file->laszip.count < HR_LAZ_ITEMS_AT + count * HR_LAZ_ITEM_SIZE ||
@@ -88,6 +88,17 @@ static bool scheme_fits_format(const hr_las_file *file)
            scheme_of(file) == (extended ? HR_LAZ_LAYERED : HR_LAZ_POINTWISE);
 }
 
+/* The waveforms of formats 4 and 5 have one coding. laz-rs calls it version 2; LASzip insists on 1.
+ */
+static void correct_waveform_version(hr_las_file *file)
+{
+    item items[HR_LAZ_MOST_ITEMS];
+    size_t count = expected_items(&file->header, items);
+    for (size_t i = 0; i < count; i++)
+        if (items[i].type == ITEM_WAVEFORM)
+            hr_set_le(file->laszip.items + HR_LAZ_ITEMS_AT + i * HR_LAZ_ITEM_SIZE + 4, 2, 1);
+}
+
 hr_status hr_laz_check_description(hr_las_file *file, hr_error *error)
 {
     if (file->laszip.count == 0)
@@ -98,6 +109,7 @@ hr_status hr_laz_check_description(hr_las_file *file, hr_error *error)
                        "its LAZ compression is unknown, or does not fit point format %d with "
                        "records of %d bytes",
                        file->header.format, file->header.record_size);
+    correct_waveform_version(file);
     if (scheme_of(file) == HR_LAZ_UNCHUNKED)
         file->rows_per_cut = 0;
     else if (chunk_rows_of(file) == VARIABLE_ROWS)

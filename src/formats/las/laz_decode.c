@@ -183,8 +183,8 @@ static bool write_all(int descriptor, const unsigned char *bytes, size_t size)
 
 static bool write_excerpt(const hr_las_file *file, const excerpt *cut, int descriptor)
 {
-    enum { DESCRIPTION_AT = HR_LAS_LARGEST_HEADER + HR_LAS_VLR_HEADER, MOST_ITEMS = 5 };
-    unsigned char head[DESCRIPTION_AT + HR_LAZ_ITEMS_AT + MOST_ITEMS * HR_LAZ_ITEM_SIZE + 8];
+    enum { DESCRIPTION_AT = HR_LAS_LARGEST_HEADER + HR_LAS_VLR_HEADER };
+    unsigned char head[DESCRIPTION_AT + HR_LAZ_ITEMS_AT + HR_LAZ_MOST_ITEMS * HR_LAZ_ITEM_SIZE + 8];
     size_t description_size = HR_LAZ_ITEMS_AT + cut->items * HR_LAZ_ITEM_SIZE;
     hr_las_header header = {.minor_version = 4,
                             .format = cut->format,

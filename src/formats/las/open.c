@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "formats/las/laz.h"
 
 enum { MOST_RECORDS = 65536, LARGEST_CRS_RECORD = 1 << 20 };
@@ -122,13 +123,14 @@ static hr_status read_header(hr_las_file *file, unsigned char *bytes, hr_error *
 /* Where to keep a record's content; NULL if it is of no use. Of several, the last counts. */
 static hr_bytes *place_for_record(hr_las_file *file, const unsigned char *head)
 {
-    const char *user = (const char *)head + HR_VLR_USER_AT;
+    char user[HR_VLR_ID_AT - HR_VLR_USER_AT + 1] = "";
+    memcpy(user, head + HR_VLR_USER_AT, sizeof user - 1);
     uint64_t id = hr_get_le(head + HR_VLR_ID_AT, 2);
-    if (strncmp(user, HR_VLR_LASZIP_USER, 16) == 0)
+    if (hr_equal(user, HR_VLR_LASZIP_USER))
         return id == HR_VLR_LASZIP ? &file->laszip : NULL;
-    if (strncmp(user, "liblas", 16) == 0)
+    if (hr_equal(user, "liblas"))
         return id == HR_VLR_WKT && file->crs.wkt.count == 0 ? &file->crs.wkt : NULL;
-    if (strncmp(user, HR_VLR_PROJECTION_USER, 16) != 0)
+    if (!hr_equal(user, HR_VLR_PROJECTION_USER))
         return NULL;
     if (id == HR_VLR_WKT)
         return &file->crs.wkt;

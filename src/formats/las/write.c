@@ -53,6 +53,11 @@ static size_t make_crs_records(const hr_las_plan *plan, crs_record records[2])
     return count;
 }
 
+static void write_plain(hr_las_writer *writer, const void *bytes, size_t size)
+{
+    writer->failed |= fwrite(bytes, 1, size, writer->plain) != size;
+}
+
 static hr_status start_plain(hr_las_writer *writer, const crs_record *records, size_t count,
                              hr_error *error)
 {
@@ -64,12 +69,12 @@ static hr_status start_plain(hr_las_writer *writer, const crs_record *records, s
     for (size_t i = 0; i < count; i++)
         writer->header.points_at += (uint32_t)(HR_LAS_VLR_HEADER + records[i].content.count);
     hr_las_pack_header(&writer->header, bytes);
-    fwrite(bytes, 1, writer->header.size, writer->plain);
+    write_plain(writer, bytes, writer->header.size);
     for (size_t i = 0; i < count; i++) {
         const hr_bytes *content = &records[i].content;
         hr_las_pack_vlr_header(HR_VLR_PROJECTION_USER, records[i].id, content->count, bytes);
-        fwrite(bytes, 1, HR_LAS_VLR_HEADER, writer->plain);
-        fwrite(content->items, 1, content->count, writer->plain);
+        write_plain(writer, bytes, HR_LAS_VLR_HEADER);
+        write_plain(writer, content->items, content->count);
     }
     return HR_OK;
 }
@@ -216,7 +221,7 @@ void hr_las_append(hr_las_writer *writer, const hr_las_point *point)
     if (writer->plain) {
         unsigned char record[UINT8_MAX];
         hr_las_pack_point(writer->header.format, point, record);
-        fwrite(record, 1, writer->header.record_size, writer->plain);
+        write_plain(writer, record, writer->header.record_size);
     }
 #ifdef HARROW_HAVE_LASZIP
     if (writer->compressor)
@@ -261,10 +266,8 @@ static hr_status check_written(const char *path, hr_error *error)
 
 hr_status hr_las_finish(hr_las_writer *writer, hr_error *error)
 {
-    if (writer->plain) {
-        writer->failed |= ferror(writer->plain) != 0;
+    if (writer->plain)
         writer->failed |= fclose(writer->plain) != 0;
-    }
 #ifdef HARROW_HAVE_LASZIP
     if (writer->compressor)
         end_compressed(writer);
