@@ -294,6 +294,29 @@ static void damage_within_a_chunk_is_noticed(void **state)
     }
 }
 
+/* Erased flash memory reads so, and left to itself LASzip overflows the stack on it. */
+static void a_run_of_set_bits_among_times_does_not_crash(void **state)
+{
+    (void)state;
+    enum { RUN = 2048 };
+    hr_random random = {1};
+    hr_las_point *points = HR_NEW(hr_las_point, COUNT);
+    for (size_t i = 0; i < COUNT; i++)
+        points[i].gps_time = hr_random_between(&random, 0, 1e9);
+    for (int format = 1; format <= 6; format += 5) {
+        write_tile_records("a.laz", points, COUNT, (tile_style){.format = format});
+        for (size_t at = 1000; at < 1100; at++) {
+            hr_error error;
+            original file = {0};
+            file.bytes = (unsigned char *)read_file("a.laz", &file.size);
+            memset(file.bytes + at, 0xff, RUN);
+            assert_fails(load_altered(&file, &error), HR_BAD_INPUT, "LAZ chunk 1 of 1");
+            free_original(&file);
+        }
+    }
+    free(points);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,6 +330,7 @@ int main(void)
         scratch_test(a_crs_after_the_points_is_read_and_missed_if_cut_off),
         scratch_test(a_streamed_laz_is_read_and_an_unfinished_one_is_not),
         scratch_test(damage_within_a_chunk_is_noticed),
+        scratch_test(a_run_of_set_bits_among_times_does_not_crash),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

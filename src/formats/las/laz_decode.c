@@ -66,6 +66,18 @@ static bool starts_out_of_range(const unsigned char *stream, size_t size)
     return size >= 4 && hr_get_le(stream, 4) == UINT32_MAX;
 }
 
+/* In a stream with GPS times, a long run of 0xff bytes reads as endless switches between sequences
+ * of times, and LASzip recurses on each. Sound points make only short runs, but for up to two bytes
+ * for each of a record's extra bytes. */
+static bool would_overflow_stack(const unsigned char *stream, size_t size, size_t extra_bytes)
+{
+    size_t length = 32 + 2 * extra_bytes;
+    unsigned char *run = memset(HR_NEW(unsigned char, length), 0xff, length);
+    bool found = memmem(stream, size, run, length);
+    free(run);
+    return found;
+}
+
 /* A chunk's first record is stored as it is. So the marker, placed as that of a next chunk, comes
  * out whole only if the points before it took exactly their bytes. */
 static hr_status cut_pointwise(const hr_las_file *file, const hr_laz_chunk *chunk, excerpt *cut,
@@ -83,7 +95,15 @@ static hr_status cut_pointwise(const hr_las_file *file, const hr_laz_chunk *chun
     HR_TRY(hr_las_read_bytes(file, chunk->at, cut->bytes, chunk->size, error));
     memset(cut->bytes + chunk->size, 0, tail);
     memcpy(cut->bytes + chunk->size, marker, sizeof marker);
-    return starts_out_of_range(cut->bytes + record_size, 4) ? damaged(error) : HR_OK;
+
+    hr_las_format has = hr_las_formats[cut->format];
+    const unsigned char *stream = cut->bytes + record_size;
+    size_t size = cut->size - record_size;
+    size_t extra_bytes = record_size - (has.waveform_at ? has.waveform_at : has.size);
+    if (starts_out_of_range(stream, size) ||
+        (has.time_at && would_overflow_stack(stream, size, extra_bytes)))
+        return damaged(error);
+    return HR_OK;
 }
 
 static size_t layer_count(int format, size_t record_size)
@@ -157,7 +177,8 @@ static hr_status cut_layers(const hr_las_file *file, const hr_laz_chunk *chunk, 
         unsigned char *stream = cut->bytes + cut->size;
         size_t size = wanted & 1U << layer ? sizes[layer] : 0;
         HR_TRY(hr_las_read_bytes(file, at, stream, size, error));
-        if (starts_out_of_range(stream, size) || (layer == HR_LAS_XY_AND_RETURNS && size == 0))
+        if (starts_out_of_range(stream, size) || (layer == HR_LAS_XY_AND_RETURNS && size == 0) ||
+            (layer == HR_LAS_GPS_TIME && would_overflow_stack(stream, size, 0)))
             return damaged(error);
         if (layer == HR_LAS_Z && shorten_z) {
             size = size > SLACK ? size - SLACK : 1;
