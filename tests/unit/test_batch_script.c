@@ -88,6 +88,7 @@ static void hostile_paths_stay_text_in_scripts_and_entries(void **state)
     hr_batch batch = plain_batch();
     batch.name = HOSTILE;
     batch.folder = folder;
+    batch.sbatch_options = (char *[]){"--output=/dev/stdout", NULL};
     batch.program = program;
     batch.run_arguments = &(hr_strings){.items = words, .count = 2};
     const char *shown = HOSTILE "][supervise][" HOSTILE "][--input=" HOSTILE "][--][srun]";

@@ -147,7 +147,7 @@ static void put_own_directives(FILE *out, const char *mark, const hr_batch *batc
         if (!has_sbatch_option(batch, "--mem"))
             fprintf(out, "%s --mem=0\n", mark);
     }
-    fprintf(out, "%1$s --open-mode=append\n%1$s --output=harrow-%%j.log", mark);
+    fprintf(out, "%s --open-mode=append", mark);
 }
 
 static long seconds_of_notice(const char *time)
@@ -155,11 +155,20 @@ static long seconds_of_notice(const char *time)
     return time ? HR_MIN(HR_MAX(hr_slurm_seconds(time) / 20, 5), 300) : 60;
 }
 
+/* Slurm would read the folder's name as part of the log's pattern, and fail to open it. */
+static bool script_opens_log(const hr_batch *batch)
+{
+    return strpbrk(batch->folder, "%\\") && !has_sbatch_option(batch, "--output") &&
+           !has_sbatch_option(batch, "-o");
+}
+
 /* sbatch reads quotes and backslashes in its lines; scrontab splits at every space. */
 static hr_status put_directives(FILE *out, const hr_batch *batch, bool scheduled, hr_error *error)
 {
     const char *mark = scheduled ? "#SCRON" : "#SBATCH";
     put_own_directives(out, mark, batch);
+    fprintf(out, "\n%s --output=%s", mark,
+            !scheduled && script_opens_log(batch) ? "/dev/null" : "harrow-%j.log");
     /* scrontab refuses these; the run watches the clock alone, and the next night carries on. */
     if (!scheduled)
         fprintf(out, "\n#SBATCH --requeue\n#SBATCH --signal=B:USR1@%ld",
@@ -196,6 +205,8 @@ hr_status hr_batch_script(const hr_batch *batch, char **script, hr_error *error)
         out);
     put_word(out, "cd ", batch->folder);
     fputs(" || exit 2\n", out);
+    if (script_opens_log(batch))
+        fputs("exec >>\"harrow-$SLURM_JOB_ID.log\" 2>&1\n", out);
     put_command(out, batch, " \\\n    ");
     fputc('\n', out);
     *script = finish(&page);
