@@ -16,7 +16,8 @@ enum { ROWS = 70000 };
 /* `second` may be NULL. Asserts the exit status, and that the output has `words`. */
 static void assert_diff(char *first, char *second, int expected, const char *words)
 {
-    char *arguments[] = {HARROW_BUILD_DIR "/harrow", "diff", first, second, NULL};
+    char program[] = HARROW_BUILD_DIR "/harrow";
+    char *arguments[] = {program, "diff", first, second, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, 1, "said", O_WRONLY | O_CREAT | O_TRUNC, 0666);
