@@ -14,7 +14,9 @@ enum { PATH, STATE, RESULT, CAUSE, TEXT_COLUMNS };
 
 static const hr_field_spec text_specs[TEXT_COLUMNS] = {
     [PATH] = {.name = "path", .unit = "1", .meaning = "the input's name"},
-    [STATE] = {.name = "state", .unit = "1", .meaning = "done, partial, pending, failed or vanished"},
+    [STATE] = {.name = "state",
+               .unit = "1",
+               .meaning = "done, partial, pending, failed or vanished"},
     [RESULT] = {.name = "result",
                 .unit = "1",
                 .meaning = "the input's result file, from the folder of this one; empty for none"},
