@@ -82,7 +82,7 @@ static int launch_once(void *context, hr_error *cause)
             kill(launcher, SIGUSR1);
     } while (!hr_reap(launcher, false, &status));
     if (state->stopping && status != HR_EXIT_OK)
-        return status == HR_EXIT_FAILED ? status : HR_EXIT_STOPPED;
+        return HR_EXIT_STOPPED;
     return hr_is_run_status(status) ? status : hr_crashed(cause, state->command.items[0], status);
 }
 
