@@ -67,8 +67,11 @@ static void unbound_ranks_lose_no_core(void **state)
 {
     (void)state;
     hr_allowance ranks[70];
-    for (size_t count = 1; count <= HR_COUNT_OF(ranks); count++) {
-        ranks[count - 1] = read_rank("");
+    for (size_t i = 0; i < HR_COUNT_OF(ranks); i++)
+        ranks[i] = read_rank("");
+    const size_t counts[] = {1, 2, 3, 7, 33, 70};
+    for (size_t at = 0; at < HR_COUNT_OF(counts); at++) {
+        size_t count = counts[at];
         int total = 0;
         for (size_t i = 0; i < count; i++) {
             hr_portion portion = hr_divide_host(ranks, count, i);

@@ -128,11 +128,10 @@ static void free_sent(hr_mailbox *mailbox)
 static bool start_receiving(hr_mailbox *mailbox)
 {
     int found = 0;
-    MPI_Message match;
     MPI_Status status;
     /* Open MPI looks first and fetches afterwards, so only a second probe sees what just came. */
     for (int probe = 0; probe < 2 && !found; probe++)
-        MPI_Improbe(MPI_ANY_SOURCE, MESSAGE_TAG, mailbox->communicator, &found, &match, &status);
+        MPI_Iprobe(MPI_ANY_SOURCE, MESSAGE_TAG, mailbox->communicator, &found, &status);
     if (!found)
         return false;
     MPI_Count count;
@@ -141,8 +140,8 @@ static bool start_receiving(hr_mailbox *mailbox)
     hr_bytes message = {hr_must(malloc(HR_MAX(bytes, 1))), bytes, bytes};
     HR_PUSH(mailbox->receives, (incoming){status.MPI_SOURCE, message, MPI_REQUEST_NULL});
     extent span = extent_of(bytes);
-    MPI_Imrecv(message.items, span.count, span.type, &match,
-               &mailbox->receives.items[mailbox->receives.count - 1].request);
+    MPI_Irecv(message.items, span.count, span.type, status.MPI_SOURCE, MESSAGE_TAG,
+              mailbox->communicator, &mailbox->receives.items[mailbox->receives.count - 1].request);
     extent_free(&span);
     return true;
 }
