@@ -87,8 +87,7 @@ __device__ __forceinline__ bool hr_fill_lists(hr_key_list<MOST> &list, const hr_
     hr_walk walk = hr_walk_from(&tree, first, 0);
     for (;;) {
         const hr_node node = tree.nodes[walk.node];
-        int32_t distance =
-            hr_distance_bits(hr_nearest_in(&node, query), query);
+        int32_t distance = hr_distance_bits(hr_nearest_in(&node, query), query);
         unsigned wanting = __ballot_sync(HR_WHOLE_WARP, distance < list.limit);
         if (wanting && walk.node < hr_first_leaf(&tree)) {
             hr_walk_down(&walk, &node, &tree.points[first + __ffs((int)wanting) - 1]);

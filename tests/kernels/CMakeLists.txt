@@ -16,6 +16,13 @@ add_executable(kernel-check)
 target_link_libraries(kernel-check PRIVATE harrow_checks)
 add_test(NAME kernel_check COMMAND kernel-check)
 
+# The plain path at AVX-512's width, so that its logic is checked where that set is missing.
+add_executable(kernel-check-wide "${HARROW_ROOT}/kernels/points/cpu/plain.c")
+target_compile_definitions(kernel-check-wide PRIVATE HR_LANES=16)
+target_compile_options(kernel-check-wide PRIVATE -O1 -Wno-psabi)
+target_link_libraries(kernel-check-wide PRIVATE harrow_checks)
+add_test(NAME kernel_check_wide COMMAND kernel-check-wide features)
+
 add_executable(kernel-bench bench_main.c)
 target_link_libraries(kernel-bench PRIVATE harrow_kernels)
 add_test(NAME kernel_bench COMMAND kernel-bench --items 1000 --seconds 0)

@@ -15,7 +15,7 @@ typedef struct {
     hr_symmetric products;
 } summed;
 
-#if HR_LANES > 4
+#ifndef HR_PORTABLE_LANES
 /* Each point is one vector (x, y, z, row), whose last lane is ignored. */
 HR_INLINE hr_offset_sums sum_moments(const hr_point *points, hr_point query, const uint32_t *places,
                                      int count)

@@ -1,5 +1,6 @@
 /* Vectors of HR_LANES 32-bit values, and of half as many doubles, with the few operations that C's
- * operators lack. 4 lanes are portable, 8 are AVX2 and 16 are AVX-512. Include this first. */
+ * operators lack. Without HR_PORTABLE_LANES, 8 lanes are AVX2 and 16 are AVX-512. Include this
+ * first. */
 #pragma once
 
 #include <math.h>
@@ -25,10 +26,10 @@ HR_INLINE hr_real hr_constant(double value)
     return value - (hr_real){0};
 }
 
-#if HR_LANES == 16
-#include "kernels/points/cpu/lanes_avx512.h"
+#ifdef HR_PORTABLE_LANES
+#include "kernels/points/cpu/lanes_plain.h"
 #elif HR_LANES == 8
 #include "kernels/points/cpu/lanes_avx2.h"
 #else
-#include "kernels/points/cpu/lanes_plain.h"
+#include "kernels/points/cpu/lanes_avx512.h"
 #endif

@@ -14,8 +14,11 @@ HR_INLINE hr_ints hr_most(hr_ints a, hr_ints b)
 /* Bit i is set where a[i] < b[i]. */
 HR_INLINE unsigned hr_lanes_below(hr_ints a, hr_ints b)
 {
-    hr_ints bits = (a < b) & (hr_ints){1, 2, 4, 8};
-    return (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
+    hr_ints below = a < b;
+    unsigned bits = 0;
+    for (int lane = 0; lane < HR_LANES; lane++)
+        bits |= (unsigned)below[lane] & 1U << lane;
+    return bits;
 }
 
 /* a × b + c, rounded once or twice. */
@@ -31,5 +34,7 @@ HR_INLINE hr_real hr_choose(hr_condition condition, hr_real yes, hr_real no)
 
 HR_INLINE hr_real hr_root(hr_real value)
 {
-    return (hr_real){sqrt(value[0]), sqrt(value[1])};
+    for (int lane = 0; lane < HR_REAL_LANES; lane++)
+        value[lane] = sqrt(value[lane]);
+    return value;
 }

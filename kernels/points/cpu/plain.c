@@ -1,5 +1,8 @@
 /* No intrinsics: the compiler uses what every processor of the target has, such as NEON. */
+#define HR_PORTABLE_LANES
+#ifndef HR_LANES /* a test sets 16, to run that width on any processor */
 #define HR_LANES 4
+#endif
 #include "kernels/points/cpu/lanes.h"
 
 #include "kernels/points/cpu/describe.h"

@@ -51,14 +51,14 @@ HR_INLINE int32_t unique_key(const hr_point *point, int axis, size_t index)
 HR_INLINE void sort_few(hr_point *points, size_t count, int axis, int vectors)
 {
     hr_ints keys[FEW_POINTS / HR_LANES] = {0}, ranks[FEW_POINTS / HR_LANES];
-    hr_point copy[FEW_POINTS];
+    quad copy[FEW_POINTS], *quads = (quad *)points;
     for (size_t i = 0; i < count; i++) {
-        copy[i] = points[i];
+        copy[i] = quads[i];
         ((int32_t *)keys)[i] = unique_key(&points[i], axis, i);
     }
     rank_keys(keys, count, vectors, ranks);
     for (size_t i = 0; i < count; i++)
-        points[((const int32_t *)ranks)[i]] = copy[i];
+        quads[((const int32_t *)ranks)[i]] = copy[i];
 }
 
 /* A coordinate that about `lower` of the points lie below. */
