@@ -104,12 +104,14 @@ HR_INLINE int hr_search_exactly(const hr_tree *tree, hr_reach reach, uint32_t qu
                                 uint32_t *places, int stride)
 {
     hr_shortlist list = hr_shortlist_for(tree, reach, tree->points[query], places, stride);
-    hr_walk walk = hr_walk_from(tree, query, 0);
+    hr_walk walk = hr_walk_from(tree, query);
     for (;;) {
         const hr_node *node = &tree->nodes[walk.node];
         if (hr_comes_before(hr_least_offset_in(node, list.query), list.limit)) {
             if (walk.node < hr_first_leaf(tree)) {
-                hr_walk_down(&walk, node, &tree->points[query]);
+                const hr_node *children = &tree->nodes[2 * walk.node];
+                hr_walk_down(&walk, hr_comes_before(hr_least_offset_in(&children[1], list.query),
+                                                    hr_least_offset_in(&children[0], list.query)));
                 continue;
             }
             uint32_t first = (walk.node - hr_first_leaf(tree)) * HR_LEAF;

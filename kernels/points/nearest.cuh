@@ -84,13 +84,14 @@ __device__ __forceinline__ bool hr_fill_lists(hr_key_list<MOST> &list, const hr_
     const hr_point query = tree.points[place];
     const uint32_t lane = place % HR_WARP_SIZE, first = place - lane;
     int slots = 0;
-    hr_walk walk = hr_walk_from(&tree, first, 0);
+    hr_walk walk = hr_walk_from(&tree, first);
     for (;;) {
         const hr_node node = tree.nodes[walk.node];
         int32_t distance = hr_distance_bits(hr_nearest_in(&node, query), query);
         unsigned wanting = __ballot_sync(HR_WHOLE_WARP, distance < list.limit);
         if (wanting && walk.node < hr_first_leaf(&tree)) {
-            hr_walk_down(&walk, &node, &tree.points[first + __ffs((int)wanting) - 1]);
+            const hr_point *guide = &tree.points[first + __ffs((int)wanting) - 1];
+            hr_walk_down(&walk, hr_likelier_child(&node, guide));
             continue;
         }
         if (wanting) {

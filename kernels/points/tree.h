@@ -93,25 +93,29 @@ HR_INLINE hr_point hr_nearest_in(const hr_node *node, hr_point point)
     return point;
 }
 
-/* A depth-first walk that starts at a query's own node and works outwards. It needs no stack: bit i
+/* A depth-first walk that starts at a query's own leaf and works outwards. It needs no stack: bit i
  * of `pending` says that the sibling of the ancestor i levels up is still to come. */
 typedef struct {
     uint32_t node, pending;
 } hr_walk;
 
-/* Starts `height` levels above the leaf that holds `place`. */
-HR_INLINE hr_walk hr_walk_from(const hr_tree *tree, uint32_t place, int height)
+/* Starts at the leaf that holds `place`. */
+HR_INLINE hr_walk hr_walk_from(const hr_tree *tree, uint32_t place)
 {
-    hr_walk walk = {(hr_first_leaf(tree) + place / HR_LEAF) >> height,
-                    (hr_first_leaf(tree) >> height) - 1};
+    hr_walk walk = {hr_first_leaf(tree) + place / HR_LEAF, hr_first_leaf(tree) - 1};
     return walk;
 }
 
-/* Enters the child of `node` that is nearer to `guide`, and leaves the other for later. */
-HR_INLINE void hr_walk_down(hr_walk *walk, const hr_node *node, const hr_point *guide)
+/* A quick guess at which child of `node`, 0 or 1, is nearer to `guide`. */
+HR_INLINE uint32_t hr_likelier_child(const hr_node *node, const hr_point *guide)
 {
-    uint32_t beyond = guide->at[node->axis] > node->split;
-    walk->node = 2 * walk->node + (beyond ^ node->lower);
+    return (uint32_t)(guide->at[node->axis] > node->split) ^ node->lower;
+}
+
+/* Enters child 0 or 1, and leaves the other for later. */
+HR_INLINE void hr_walk_down(hr_walk *walk, uint32_t child)
+{
+    walk->node = 2 * walk->node + child;
     walk->pending = 2 * walk->pending + 1;
 }
 

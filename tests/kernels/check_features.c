@@ -269,21 +269,55 @@ static void check_cuts(checker *check, const cloud_kind *kind)
     free(positions);
 }
 
-/* One query in the middle of a sphere of more points than there are slots. */
+/* Queries 2 km apart, each at the centre of a sphere of `each` points. */
+static void check_spheres(checker *check, size_t queries, size_t each, double distance, int k,
+                          double radius)
+{
+    check_case(check, "spheres of %zu points, radius %.5f", each, radius);
+    const size_t rows = queries * (1 + each);
+    double(*positions)[3] = hr_alloc(rows, sizeof *positions);
+    for (size_t row = 0; row < rows; row++) {
+        size_t query = row % queries, cell[3] = {query % 8, query / 8 % 8, query / 64};
+        double z = hr_random_between(&check->random, -1, 1), angle = (double)row;
+        double unit[3] = {sqrt(1 - z * z) * cos(angle), sqrt(1 - z * z) * sin(angle), z};
+        for (int axis = 0; axis < 3; axis++)
+            positions[row][axis] =
+                2000 * (double)cell[axis] + (row < queries ? 0 : distance * unit[axis]);
+    }
+    hr_features_args args = {
+        .positions = *positions, .rows = rows, .wanted_rows = queries, .k = k, .radius = radius};
+    check_every_path(check, &args);
+    free(positions);
+}
+
+static void check_limits_of_keys(checker *check)
+{
+    /* More points at one distance than a list holds, then the k-th just either side of the radius.
+     */
+    check_spheres(check, 1, 2000, 9, 20, 10);
+    check_spheres(check, REFERENCE_ROWS, 3, 9, 4, 9);
+
+    /* Its square is where one level of keys ends, so rounding puts points on the wrong side. */
+    const double edge = 0x1p26 * 1e-5 * sqrt(1.75);
+    check_spheres(check, REFERENCE_ROWS, 3, edge, 3, 1000);
+    check_spheres(check, REFERENCE_ROWS, 5, edge, 4, edge);
+}
+
+/* The query is indexed at the far end of a line, so every point met is nearer than the last. */
 static void check_running_out_of_slots(checker *check)
 {
-    enum { ROWS = 6000 };
-    check_case(check, "the centre of a sphere");
+    enum { ROWS = 20000 };
+    check_case(check, "a line that leads towards the query");
     double(*positions)[3] = hr_alloc(ROWS, sizeof *positions);
+    positions[0][1] = 300;
     for (size_t row = 1; row < ROWS; row++) {
-        double z = hr_random_between(&check->random, -1, 1), angle = (double)row;
-        positions[row][0] = 9 * sqrt(1 - z * z) * cos(angle);
-        positions[row][1] = 9 * sqrt(1 - z * z) * sin(angle);
-        positions[row][2] = 9 * z;
+        positions[row][0] = 100.0 * (double)row / ROWS;
+        positions[row][1] = 0.8 * positions[row][0];
+        positions[row][2] = hr_random_between(&check->random, 0, 0.01);
     }
-    check_every_path(
-        check, &(hr_features_args){
-                   .positions = *positions, .rows = ROWS, .wanted_rows = 1, .k = 20, .radius = 10});
+    hr_features_args args = {
+        .positions = *positions, .rows = ROWS, .wanted_rows = 1, .k = 30, .radius = 1000};
+    check_every_path(check, &args);
     free(positions);
 }
 
@@ -353,6 +387,7 @@ static void check_widest_block(checker *check)
 static void run(checker *check)
 {
     check_shapes_and_sizes(check);
+    check_limits_of_keys(check);
     check_running_out_of_slots(check);
     check_widest_block(check);
     for (int i = 0; i < 4; i++)

@@ -141,14 +141,15 @@ HR_INLINE void queue_leaf(group *g, const hr_point *points, uint32_t first)
 static bool fill_lists(group *g, const hr_tree *tree, uint32_t first)
 {
     const uint32_t first_leaf = hr_first_leaf(tree);
-    hr_walk walk = hr_walk_from(tree, first, 0);
+    hr_walk walk = hr_walk_from(tree, first);
     for (;;) {
         const hr_node *node = &tree->nodes[walk.node];
         hr_ints distance = squared_length(gap_to(node, 0, g->at[0]), gap_to(node, 1, g->at[1]),
                                           gap_to(node, 2, g->at[2]));
         unsigned wanting = hr_lanes_below(distance, g->limit);
         if (wanting && walk.node < first_leaf) {
-            hr_walk_down(&walk, node, &tree->points[first + __builtin_ctz(wanting)]);
+            const hr_point *guide = &tree->points[first + __builtin_ctz(wanting)];
+            hr_walk_down(&walk, hr_likelier_child(node, guide));
             continue;
         }
         if (wanting) {
