@@ -72,7 +72,6 @@ struct hr_schedule {
     item_progress *items;
     rank_progress *ranks;
     HR_LIST(uint32_t) route; /* the wanted units */
-    int busy;
     size_t moves_left;
     bool someone_starves; /* a rank has nothing to do but wait for others' loads */
 };
@@ -123,7 +122,6 @@ static void book(hr_schedule *schedule, uint32_t index, int sign)
     rank->waiting_bytes += state == WAITING ? sign * bytes : 0;
     rank->owed_rows += takes[state].owed ? sign * cost_of(schedule, index) : 0;
     rank->busy += sign * takes[state].busy;
-    schedule->busy += sign * takes[state].busy;
     if (state < QUEUE_COUNT)
         (sign > 0 ? enqueue : dequeue)(schedule, &rank->queues[state], index);
 }
@@ -488,9 +486,4 @@ uint32_t hr_schedule_first_unit(const hr_schedule *schedule, uint32_t item)
 uint32_t hr_schedule_item_of(const hr_schedule *schedule, uint32_t index)
 {
     return schedule->units[index].item;
-}
-
-bool hr_schedule_is_busy(const hr_schedule *schedule)
-{
-    return schedule->busy > 0;
 }

@@ -61,7 +61,7 @@ uint32_t hr_schedule_unit_count(const hr_schedule *schedule);
 uint32_t hr_schedule_first_unit(const hr_schedule *schedule, uint32_t item);
 uint32_t hr_schedule_item_of(const hr_schedule *schedule, uint32_t unit);
 
-/* Gives every rank what it can take on now. */
+/* Gives every rank what it can take on now. If nothing is under way afterwards, all is done. */
 void hr_schedule_hand_out(hr_schedule *schedule);
 
 /* Reports the end of a load, a reload or a compute, whether or not it succeeded. */
@@ -69,6 +69,3 @@ void hr_schedule_ended(hr_schedule *schedule, uint32_t unit);
 
 /* No further part of the item will be computed. It still lends its halo. */
 void hr_schedule_give_up(hr_schedule *schedule, uint32_t item);
-
-/* Whether any load or compute is under way. If none is just after handing out, all is done. */
-bool hr_schedule_is_busy(const hr_schedule *schedule);

@@ -1,0 +1,211 @@
+/* The same command again redoes just what changed. */
+#include <string.h>
+
+#include "tests/run/runs.h"
+
+static int start_finished(void **state)
+{
+    if (enter_scratch_folder(state) != 0)
+        return -1;
+    write_grid(4, 3);
+    return shell(FEATURES "out");
+}
+#define finished_test(test)                                                                        \
+    cmocka_unit_test_setup_teardown(test, start_finished, leave_scratch_folder)
+
+static void assert_redoes(long expected, const char *options)
+{
+    assert_exits(0, FEATURES "out %s", options);
+    assert_int_equal(figure("out", "processed"), expected);
+    assert_int_equal(figure("out", "pending"), 0);
+}
+
+static void how_it_is_run_redoes_nothing(void **state)
+{
+    (void)state;
+    assert_redoes(0, "--ranks 3 --threads 2 --memory 5M --set simd=plain --set features.k=20");
+    assert_int_equal(figure("out", "skipped"), 12);
+    assert_int_equal(figure("out", "decodes"), 0);
+    assert_exits(0, "touch tiles/11.las out/tiles/00.las.h5");
+    assert_redoes(0, "");
+}
+
+static void a_copied_or_moved_folder_redoes_nothing(void **state)
+{
+    (void)state;
+    const char *moves[] = {
+        "mkdir a && cp -r tiles out a && cd a && " FEATURES
+        "out && mv out/.harrow/ledger ../out/.harrow",
+        "mkdir b && mv tiles b/elsewhere && harrow run lidar-features --input b/elsewhere --output "
+        "out",
+        "mv out b/moved && harrow run lidar-features --input b/elsewhere --output b/moved && mv "
+        "b/moved out",
+    };
+    for (size_t i = 0; i < HR_COUNT_OF(moves); i++) {
+        assert_exits(0, "%s", moves[i]);
+        assert_int_equal(figure("out", "skipped"), 12);
+        assert_int_equal(figure("out", "decodes"), 0);
+    }
+}
+
+static void a_changed_new_or_removed_tile_redoes_its_neighbours(void **state)
+{
+    (void)state;
+    write_grid_tile("tiles/00.las", 0, 0, 1, (tile_style){0});
+    assert_exits(0, FEATURES "out --dry-run");
+    assert_contains(said, "tiles/00.las: the input changed");
+    assert_contains(said, "tiles/11.las: a neighbour changed");
+    assert_contains(said, "4 to run; halo 10 m");
+    assert_int_equal(figure("out", "done"), 12);
+    assert_redoes(4, "");
+
+    write_grid_tile("tiles/40.las", 4, 0, 0, (tile_style){0});
+    assert_redoes(3, "--ranks 2");
+    assert_as_if_fresh("out", "");
+
+    assert_exits(0, "rm tiles/02.las");
+    assert_redoes(3, "");
+    assert_int_equal(figure("out", "vanished"), 1);
+    assert_exits(0, "test -f out/tiles/02.las.h5");
+    assert_redoes(0, "--prune");
+    assert_as_if_fresh("out", "");
+}
+
+static void a_changed_option_or_force_redoes_everything(void **state)
+{
+    (void)state;
+    assert_exits(0, FEATURES "out --set k=12 --dry-run");
+    assert_contains(said, "an option or a step's version changed");
+    assert_redoes(12, "--set k=12");
+    assert_redoes(12, "--set k=12 --set dtype=float16");
+    assert_redoes(12, "--set k=12 --set dtype=float16 --force");
+}
+
+static void a_missing_or_damaged_result_is_redone(void **state)
+{
+    (void)state;
+    const char *flip = "printf x | dd bs=1 seek=70000 conv=notrunc of=out/tiles";
+    assert_exits(
+        0, "rm out/tiles/00.las.h5 && truncate -s 9000 out/tiles/11.las.h5 && %s/22.las.h5", flip);
+    assert_exits(0, "truncate -s 100 out/index.h5");
+    assert_redoes(3, "");
+    assert_as_if_fresh("out", "");
+
+    /* As a failing disk would: with the same size and date. */
+    assert_exits(
+        0, "touch -r out/tiles/30.las.h5 date && %s/30.las.h5 && touch -r date out/tiles/30.las.h5",
+        flip);
+    assert_exits(1, "cp out/tiles/31.las.h5 out/tiles/32.las.h5; harrow verify out");
+    assert_contains(said, "tiles/30.las.h5: ");
+    assert_contains(said, "tiles/32.las.h5: it is the result of another input");
+    assert_redoes(2, "");
+    assert_exits(0, "harrow verify out");
+}
+
+static void a_lost_ledger_is_rebuilt_from_the_results(void **state)
+{
+    (void)state;
+    assert_exits(2, "rm -r out/.harrow; harrow status out");
+    assert_redoes(0, "");
+    assert_exits(0, "truncate -s 700 out/.harrow/ledger");
+    assert_redoes(0, "");
+    assert_int_equal(figure("out", "done"), 12);
+}
+
+static void a_run_over_a_few_inputs_leaves_the_others(void **state)
+{
+    (void)state;
+    assert_exits(0, "harrow run lidar-features --input tiles/11.las --output out --force");
+    assert_int_equal(figure("out", "processed"), 1);
+    assert_exits(0, "harrow run lidar-features --input tiles/11.las --output out --prune");
+    assert_int_equal(figure("out", "done"), 12);
+    assert_as_if_fresh("out", "");
+}
+
+static void the_first_run_s_root_is_remembered(void **state)
+{
+    (void)state;
+    write_grid_tile("tiles/north/far.las", 9, 9, 0, (tile_style){0});
+    assert_exits(0, "harrow run lidar-features --input 'tiles/north/*.las' --output out");
+    assert_exits(0, "test -f out/tiles/north/far.las.h5");
+    write_grid_tile("other/else.las", 7, 7, 0, (tile_style){0});
+    assert_exits(2, "harrow run lidar-features --input other --output out");
+    assert_contains(said, "from which this folder's results are named");
+}
+
+static void pruning_most_results_needs_force(void **state)
+{
+    (void)state;
+    assert_exits(2, "rm tiles/[012]*; echo mine > out/tiles/notes.h5; " FEATURES "out --prune");
+    assert_contains(said, "9 of the 12 results");
+    assert_exits(0, FEATURES "out --prune --force --dry-run && test -f out/tiles/00.las.h5");
+    assert_redoes(3, "--prune --force");
+    assert_exits(0, "ls out/tiles");
+    assert_string_equal(said, "30.las.h5\n31.las.h5\n32.las.h5\nnotes.h5\n");
+}
+
+static void files_still_being_copied_are_left_alone(void **state)
+{
+    (void)state;
+    write_grid_tile("whole.las", 4, 0, 0, (tile_style){0});
+    assert_exits(0, "touch -d '1 hour ago' tiles/*; head -c 9000 whole.las > tiles/40.las");
+    assert_exits(0, FEATURES "out --set settle=600");
+    assert_true(figure("out", "pending") == 1 && figure("out", "done") == 12 &&
+                figure("out", "decodes") == 0);
+    assert_exits(0, "cp whole.las tiles/40.las; touch -d '1 hour ago' tiles/40.las");
+    assert_redoes(3, "--set settle=600");
+}
+
+static void stats_follow_the_inputs_without_decoding_the_rest(void **state)
+{
+    (void)state;
+    const char *stats = "--set 'steps=[features, stats]'";
+    assert_redoes(12, stats);
+    write_grid_tile("tiles/99.las", 9, 9, 0, (tile_style){0});
+    assert_redoes(1, stats);
+    assert_int_equal(figure("out", "decodes"), 1);
+    assert_exits(0, "rm out/index.h5");
+    assert_redoes(0, stats);
+    assert_as_if_fresh("out", stats);
+}
+
+static void pipelines_share_a_folder_and_leave_each_other_alone(void **state)
+{
+    (void)state;
+    write_text_file("job.yaml",
+                    "output: out\npipelines:\n"
+                    "  coarse: {lidar: tiles/0*.las, steps: [{features: {k: 40}}, stats]}\n"
+                    "  bare: {lidar: tiles/3*.las, steps: [stats]}\n");
+    assert_exits(0, "harrow run job.yaml --ranks 2 && cp -r out before");
+    assert_true(figure("out", "processed") == 6 && figure("out", "done") == 18);
+    assert_redoes(12, "--force");
+    assert_exits(0, "harrow diff before out");
+}
+
+static void a_dry_run_writes_nothing(void **state)
+{
+    (void)state;
+    assert_exits(0, FEATURES "new --dry-run && test ! -e new");
+    assert_contains(said, "tiles/32.las: new");
+    assert_contains(said, "output size 1.67 MiB");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        finished_test(how_it_is_run_redoes_nothing),
+        finished_test(a_copied_or_moved_folder_redoes_nothing),
+        finished_test(a_changed_new_or_removed_tile_redoes_its_neighbours),
+        finished_test(a_changed_option_or_force_redoes_everything),
+        finished_test(a_missing_or_damaged_result_is_redone),
+        finished_test(a_lost_ledger_is_rebuilt_from_the_results),
+        finished_test(a_run_over_a_few_inputs_leaves_the_others),
+        finished_test(the_first_run_s_root_is_remembered),
+        finished_test(pruning_most_results_needs_force),
+        finished_test(files_still_being_copied_are_left_alone),
+        finished_test(stats_follow_the_inputs_without_decoding_the_rest),
+        finished_test(pipelines_share_a_folder_and_leave_each_other_alone),
+        finished_test(a_dry_run_writes_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
