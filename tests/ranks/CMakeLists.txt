@@ -10,7 +10,7 @@ harrow_simulate(sim_schedules)
 
 add_executable(test_ranks test_ranks.c)
 target_link_libraries(test_ranks PRIVATE harrow_test_support)
-add_dependencies(test_ranks messages schedules sim_schedules)
+add_dependencies(test_ranks messages schedules sim_schedules harrow harrow-sim)
 add_test(NAME test_ranks COMMAND test_ranks)
 
 add_test(NAME two_hosts COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/two_hosts.sh")

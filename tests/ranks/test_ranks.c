@@ -191,6 +191,20 @@ static void a_hung_abort_ends_the_run_for_resuming(void **state)
     assert_contains(output, "NCCL hangs");
 }
 
+static void a_run_over_nccl_equals_one_cpu_rank_even_if_nccl_fails(void **state)
+{
+    (void)state;
+#define SIMULATED_RUN UNBOUND "-n 2 harrow-sim run town/job.yaml --device cuda --output "
+    succeed("harrow sample town --grid 4x2 --tile-size 20 --density 2 && "
+            "harrow run town/job.yaml --device cpu --output alone",
+            "8 done");
+    succeed(SIMULATED_RUN "linked && harrow diff alone linked && harrow status linked --json",
+            "\"transport\": \"nccl\"");
+    assert_null(strstr(output, "\"exchanged_bytes\": 0"));
+    succeed("HARROW_SIM_FAIL_NCCL=2 " SIMULATED_RUN "broken && harrow diff alone broken",
+            "abandons NCCL");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,6 +222,7 @@ int main(void)
         cmocka_unit_test(a_stall_of_nccl_ends_at_the_deadline),
         cmocka_unit_test(mpi_stands_in_when_nccl_cannot_start),
         cmocka_unit_test(a_hung_abort_ends_the_run_for_resuming),
+        scratch_test(a_run_over_nccl_equals_one_cpu_rank_even_if_nccl_fails),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     free(output);

@@ -62,9 +62,8 @@ expect() {
 expect '4 ranks on 2 hosts' on_both "$programs/messages"
 expect 'checked, 0 lost' on_both "$programs/schedules" --count 40 --abandon
 
-harrow sample town
-harrow run lidar-features --input 'town/*.la[sz]' --output alone --device cpu
-expect '4 ranks' on_both "$(command -v harrow)" run lidar-features --input 'town/*.la[sz]' \
-    --output spread --device cpu
+harrow sample town --grid 4x3 --tile-size 40
+harrow run town/job.yaml --output alone --device cpu
+expect '4 ranks' on_both "$(command -v harrow)" run town/job.yaml --output spread --device cpu
 harrow diff alone spread
 expect '"exchanged_bytes": *[1-9]' harrow status spread --json
