@@ -50,7 +50,11 @@ endif()
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 set(HARROW_HAVE_CUDA ON CACHE INTERNAL "")
-set(HARROW_CUDA_LIBRARY_DIR "${CUDAToolkit_LIBRARY_DIR}" CACHE INTERNAL "")
+
+# CMake may have found a link to the runtime, in a folder that has none of the other libraries.
+file(REAL_PATH "${CUDA_CUDART}" runtime_file)
+get_filename_component(runtime_folder "${runtime_file}" DIRECTORY)
+set(HARROW_CUDA_LIBRARY_DIR "${runtime_folder}" CACHE INTERNAL "")
 
 function(harrow_use_cuda target)
   set(architectures ${HARROW_CUDA_ARCHITECTURES})
