@@ -80,11 +80,15 @@ namespace
 {
 
 /* Never freed, so that a use after the abort is recognised. */
-auto &communicators = *new std::set<nccl::communicator *>;
+std::set<nccl::communicator *> &communicators()
+{
+    static auto &all = *new std::set<nccl::communicator *>;
+    return all;
+}
 
 nccl::communicator *checked(nccl::communicator *comm)
 {
-    if (!communicators.count(comm) || comm->aborted)
+    if (!communicators().count(comm) || comm->aborted)
         misuse("NCCL was given a communicator that is aborted or was never made");
     if (comm->thread != std::this_thread::get_id())
         misuse("NCCL was called from a second thread");
@@ -235,7 +239,7 @@ nccl::result ncclCommInitRankConfig(nccl::communicator **made, int members, nccl
         misuse("NCCL was asked for member %d of %d", member, members);
     if (!settings || settings->blocking)
         misuse("NCCL cannot safely abort a blocking communicator");
-    for (const nccl::communicator *other : communicators)
+    for (const nccl::communicator *other : communicators())
         if (!other->aborted && other->device == device)
             misuse("NCCL was asked for a second communicator on one GPU");
     int file = open(id.bytes, O_RDWR | O_CLOEXEC);
@@ -252,7 +256,7 @@ nccl::result ncclCommInitRankConfig(nccl::communicator **made, int members, nccl
                                                 nccl::IN_PROGRESS,
                                                 false,
                                                 nullptr};
-    communicators.insert(comm);
+    communicators().insert(comm);
     if (sim::is_injected("HARROW_SIM_FAIL_NCCL_START", device))
         return comm->state = nccl::SYSTEM_ERROR;
     cudaDeviceProp properties = {};

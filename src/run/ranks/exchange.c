@@ -86,7 +86,8 @@ struct hr_exchange {
     double last_talk;
 };
 
-#define REMOVE_AT(list, index) remove_at((list).items, &(list).count, index, sizeof *(list).items)
+#define REMOVE_AT(list, index)                                                                     \
+    remove_at((list).items, &(list).count, index, sizeof(__typeof__(*(list).items)))
 
 static void remove_at(void *items, size_t *count, size_t index, size_t size)
 {
