@@ -10,6 +10,11 @@ if(HARROW_HAVE_CUDA)
     add_library(nccl_api_check OBJECT nccl_api_check.cpp)
     target_include_directories(nccl_api_check SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS}
                                "${NCCL_INCLUDE_DIR}")
+    # Spelled out for clang-tidy, which does not know this compiler's defaults.
+    set(library_folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
+    list(FILTER library_folders INCLUDE REGEX "/c\\+\\+")
+    list(TRANSFORM library_folders PREPEND -isystem)
+    target_compile_options(nccl_api_check PRIVATE -std=gnu++17 ${library_folders})
   endif()
 endif()
 
