@@ -5,20 +5,11 @@
 
 enum { MOST_DECIMALS = 9 };
 
-const char *const hr_unit_choices[] = {"auto", "metres",  "meters", "m",    "feet",
-                                       "ft",   "us-feet", "us-ft",  "ftUS", NULL};
+const char *const hr_unit_choices[] = {"auto", "metres", "feet", "us-feet", NULL};
+const char *const hr_unit_synonyms[] = {"meters", "metres",  "m",    "metres",  "ft", "feet",
+                                        "us-ft",  "us-feet", "ftUS", "us-feet", NULL};
 
-static const double metres_per_choice[] = {
-    0,
-    1,
-    1,
-    1,
-    HR_METRES_PER_FOOT,
-    HR_METRES_PER_FOOT,
-    HR_METRES_PER_US_FOOT,
-    HR_METRES_PER_US_FOOT,
-    HR_METRES_PER_US_FOOT,
-};
+static const double metres_per_choice[] = {0, 1, HR_METRES_PER_FOOT, HR_METRES_PER_US_FOOT};
 _Static_assert(HR_COUNT_OF(metres_per_choice) + 1 == HR_COUNT_OF(hr_unit_choices), "one each");
 
 hr_short_text hr_unit_name(double metres_per_unit)

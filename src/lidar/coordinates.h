@@ -9,6 +9,7 @@
 #define HR_FARTHEST_COORDINATE 1e9
 
 extern const char *const hr_unit_choices[];
+extern const char *const hr_unit_synonyms[];
 
 /* Where scale and offset are decimals, `divisor` is the power of ten that makes both whole. The
  * sum is then exact and the one division rounds the true value, so a point's bits do not depend on

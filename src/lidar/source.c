@@ -19,13 +19,15 @@ static const hr_option lidar_options[] = {
      .kind = HR_OPTION_CHOICE,
      .offset = offsetof(hr_lidar_options, units),
      .initial = "auto",
-     .choices = hr_unit_choices},
+     .choices = hr_unit_choices,
+     .synonyms = hr_unit_synonyms},
     {.name = "vertical_units",
      .help = "the unit of z, whatever `units` and the CRS say",
      .kind = HR_OPTION_CHOICE,
      .offset = offsetof(hr_lidar_options, vertical_units),
      .initial = "auto",
-     .choices = hr_unit_choices},
+     .choices = hr_unit_choices,
+     .synonyms = hr_unit_synonyms},
     {0},
 };
 

@@ -84,7 +84,7 @@ static void assert_refused(const double *xyz, tile_style style, const char *word
 {
     hr_error error;
     hr_loaded loaded;
-    hr_lidar_options stated = units("m", "auto");
+    hr_lidar_options stated = units("metres", "auto");
     write_tile("a.las", xyz, 2, style);
     assert_fails(load_tile("a.las", NULL, &loaded, &error), HR_BAD_INPUT, words);
     assert_ok(load_tile("a.las", &stated, &loaded, &error));
@@ -127,8 +127,8 @@ static void units_follow_the_crs(void **state)
 static void options_override_the_crs(void **state)
 {
     (void)state;
-    assert_units((tile_style){0}, units("ft", "auto"), FOOT, FOOT);
-    assert_units(KEYS(3072, 2263, 4099, 9002), units("meters", "auto"), 1, 1);
+    assert_units((tile_style){0}, units("feet", "auto"), FOOT, FOOT);
+    assert_units(KEYS(3072, 2263, 4099, 9002), units("metres", "auto"), 1, 1);
     assert_units(KEYS(3072, 2154), units("auto", "us-feet"), 1, US_FOOT);
     assert_units((tile_style){0}, units("us-feet", "metres"), US_FOOT, 1);
 }
