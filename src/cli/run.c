@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/launch.h"
+#include "cli/relaunch.h"
 #include "kernels/device/device.h"
-#include "run/folder/ledger.h"
 #include "run/run.h"
 #include "run/stop_signals.h"
 
@@ -133,17 +133,6 @@ static int count_gpus(void)
                : 0;
 }
 
-static long count_settled(const char *output)
-{
-    hr_ledger ledger;
-    hr_error ignored;
-    size_t counts[HR_STATE_COUNT] = {0};
-    if (hr_ledger_read(output, &ledger, &ignored) == HR_OK)
-        hr_ledger_count(&ledger, counts);
-    hr_ledger_free(&ledger);
-    return (long)(counts[HR_DONE] + counts[HR_PARTIAL] + counts[HR_FAILED]);
-}
-
 static int launch(const request *asked, const char *output)
 {
     int ranks = asked->gpus ? count_gpus() : asked->ranks;
@@ -169,7 +158,7 @@ static int launch(const request *asked, const char *output)
     HR_PUSH(arguments, hr_copy(asked->job));
     HR_PUSH(arguments, NULL);
     int status = hr_launch_ranks(asked->gpus > 0 ? asked->gpus : ranks, arguments.items, output,
-                                 count_settled);
+                                 hr_count_settled);
     hr_strings_free(&arguments);
     return status;
 }

@@ -13,7 +13,7 @@
 
 enum {
     PIECE_BYTES = 256 << 10, /* hashed and then written while still in the cache */
-    WRITE_BACK_BYTES = 4 << 20,
+    WRITE_BACK_BYTES = 1 << 20,
     CHUNK_BYTES = 1 << 20, /* the most that HDF5's default chunk cache holds */
     MOST_STAGED_CHUNKS = 32,
     LEAST_PARALLEL_BYTES = 256 << 10,

@@ -81,6 +81,7 @@ static void plan_tiles(simulation *self)
         hr_item *item = &self->plan.items.items[i];
         item->parts =
             1 + (uint32_t)hr_random_below(&self->random, (uint64_t)HR_MAX(model->most_parts, 1));
+        item->sharers = (uint16_t)hr_random_below(&self->random, 3);
         item->held_bytes = item->rows / item->parts * HELD_BYTES_PER_POINT;
         item->work_bytes = item->rows / item->parts * WORK_BYTES_PER_POINT;
     }

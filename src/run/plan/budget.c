@@ -76,8 +76,13 @@ void hr_size_item(hr_item *item, const hr_pipeline *pipeline, const hr_probe *pr
     size_t held = held_row_bytes(pipeline, probe);
     size_t output = item->wanted ? output_row_bytes(pipeline) : 0;
     uint64_t parts = parts_to_fit(probe->rows * (held + output), memory);
-    if (item->wanted && fair_rows > 0)
-        parts = HR_MAX(parts, (uint64_t)ceil((double)probe->rows / (0.55 * (double)fair_rows)));
+    if (item->wanted && fair_rows > 0) {
+        /* About two parts for each rank, so that the result is written while the rest is computed.
+         */
+        double shares = (double)probe->rows / (double)fair_rows;
+        parts = HR_MAX(parts, (uint64_t)ceil(shares / 0.55));
+        item->sharers = (uint16_t)HR_MIN(rint(shares), UINT16_MAX);
+    }
     parts = HR_MIN(parts, probe->rows / LEAST_PART_ROWS);
     parts = HR_MAX(parts, HR_DIVIDE_UP(probe->rows, MOST_PART_ROWS));
     item->parts = (uint32_t)HR_MAX(HR_MIN(parts, cuts_of(probe)), 1);

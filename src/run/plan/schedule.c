@@ -413,11 +413,12 @@ static void number_units(hr_schedule *schedule)
         item_progress *progress = &schedule->items[i];
         progress->first_unit = schedule->unit_count;
         progress->unloaded_parts = progress->open_parts = item->parts;
-        for (uint32_t part = 0; part < item->parts; part++, schedule->unit_count++) {
-            schedule->units[schedule->unit_count] = (unit){.item = i, .state = UNTOUCHED};
-            if (item->wanted)
-                HR_PUSH(schedule->route, schedule->unit_count);
-        }
+        for (uint32_t part = 0; part < item->parts; part++)
+            schedule->units[schedule->unit_count++] = (unit){.item = i, .state = UNTOUCHED};
+        uint32_t sharers = HR_MAX(item->sharers, 1);
+        for (uint32_t sharer = 0; item->wanted && sharer < sharers; sharer++)
+            for (uint32_t part = sharer; part < item->parts; part += sharers)
+                HR_PUSH(schedule->route, progress->first_unit + part);
         for (uint32_t j = 0; j <= item->neighbour_count; j++) {
             const hr_item *other = &schedule->spec.items[around(schedule, i, j)];
             progress->unloaded_items += other->parts > 0;

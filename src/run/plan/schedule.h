@@ -21,8 +21,9 @@ typedef struct {
     uint32_t neighbour_count;
     uint32_t parts; /* 0 for a neighbour that is known to be broken */
     uint32_t pipeline, record;
-    bool wanted;    /* else it only lends its halo, and is loaded only if that is needed */
-    uint8_t reason; /* hr_reason */
+    uint16_t sharers; /* ranks that its parts are dealt to in turn, so that they end in order */
+    bool wanted;      /* else it only lends its halo, and is loaded only if that is needed */
+    uint8_t reason;   /* hr_reason */
 } hr_item;
 
 typedef struct {

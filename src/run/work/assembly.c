@@ -77,14 +77,18 @@ static hr_status finish(hr_assembly *assembly, hr_error *error)
     return status;
 }
 
-hr_status hr_assembly_append(hr_assembly *assembly, const hr_part *part, hr_pool *pool,
-                             hr_error *error)
+hr_status hr_assembly_append(hr_assembly *assembly, const hr_part *part, const hr_table *rows,
+                             hr_pool *pool, hr_error *error)
 {
-    if (part->piece.part == 0) {
+    if (!assembly->temporary) {
         assembly->temporary = unfinished_path(part, "tmp");
         HR_TRY(hr_result_create(assembly->temporary, &assembly->layout, &assembly->writer, error));
     }
-    HR_TRY(hr_result_append(assembly->writer, part->table, pool, error));
+    return hr_result_append(assembly->writer, rows, pool, error);
+}
+
+hr_status hr_assembly_end_part(hr_assembly *assembly, const hr_part *part, hr_error *error)
+{
     HR_TRY(hr_merge_summaries(assembly->pipeline, assembly->summaries, part->summaries, error));
     if (part->piece.part + 1 == part->piece.parts)
         return finish(assembly, error);
@@ -99,7 +103,7 @@ hr_status hr_assembly_publish(const hr_assembly *assembly, const char *path, hr_
 
 /* A stash is each stage's summary with its size in front, then the kept fields. */
 
-static bool write_stash(FILE *file, const hr_part *part)
+static bool write_stash(FILE *file, const hr_part *part, const hr_table *rows)
 {
     for (size_t i = 0; i < part->pipeline->stages.count; i++) {
         const hr_bytes *summary = &part->summaries[i];
@@ -108,10 +112,10 @@ static bool write_stash(FILE *file, const hr_part *part)
             fwrite(summary->items, 1, summary->count, file);
     }
     return fflush(file) == 0 && !ferror(file) &&
-           hr_write_rows(fileno(file), ftello(file), part->table, &part->pipeline->kept);
+           hr_write_rows(fileno(file), ftello(file), rows, &part->pipeline->kept);
 }
 
-static bool read_stash(FILE *file, const hr_part *part)
+static bool read_stash(FILE *file, const hr_part *part, const hr_table *rows)
 {
     errno = EIO;
     for (size_t i = 0; i < part->pipeline->stages.count; i++) {
@@ -122,29 +126,29 @@ static bool read_stash(FILE *file, const hr_part *part)
         if (fread(summary->items, 1, summary->count, file) != summary->count)
             return false;
     }
-    return hr_read_rows(fileno(file), ftello(file), part->table, &part->pipeline->kept);
+    return hr_read_rows(fileno(file), ftello(file), rows, &part->pipeline->kept);
 }
 
-hr_status hr_part_stash(const hr_part *part, hr_error *error)
+hr_status hr_part_stash(const hr_part *part, const hr_table *rows, hr_error *error)
 {
     char *path = unfinished_path(part, "part");
     FILE *file = fopen(path, "wbe");
     hr_status status =
-        file && write_stash(file, part) ? HR_OK : hr_output_failed(error, "write", path);
+        file && write_stash(file, part, rows) ? HR_OK : hr_output_failed(error, "write", path);
     if (file && fclose(file) != 0 && status == HR_OK)
         status = hr_output_failed(error, "write", path);
     free(path);
     return status;
 }
 
-hr_status hr_part_unstash(const hr_part *part, hr_error *error)
+hr_status hr_part_unstash(const hr_part *part, hr_table *rows, hr_error *error)
 {
-    part->table->rows = part->piece.rows;
-    HR_TRY(hr_table_add_all(part->table, &part->pipeline->kept, error));
+    rows->rows = part->piece.rows;
+    HR_TRY(hr_table_add_all(rows, &part->pipeline->kept, error));
     char *path = unfinished_path(part, "part");
     FILE *file = fopen(path, "rbe");
     hr_status status =
-        file && read_stash(file, part) ? HR_OK : hr_output_failed(error, "read back", path);
+        file && read_stash(file, part, rows) ? HR_OK : hr_output_failed(error, "read back", path);
     if (file)
         fclose(file);
     unlink(path);

@@ -15,7 +15,6 @@ typedef struct {
     const char *output;
     uint64_t token; /* of the round */
     hr_piece piece;
-    hr_table *table;
     hr_bytes *summaries; /* one for each stage */
 } hr_part;
 
@@ -30,12 +29,15 @@ bool hr_assembly_awaits(const hr_assembly *assembly, uint32_t part);
 /* The result's attributes, for the first part's task to fill. */
 hr_attributes *hr_assembly_attributes(hr_assembly *assembly);
 
+/* Writes the next of the part's rows. */
+hr_status hr_assembly_append(hr_assembly *assembly, const hr_part *part, const hr_table *rows,
+                             hr_pool *pool, hr_error *error);
+
 /* After the last part the file is closed, and only needs publishing. */
-hr_status hr_assembly_append(hr_assembly *assembly, const hr_part *part, hr_pool *pool,
-                             hr_error *error);
+hr_status hr_assembly_end_part(hr_assembly *assembly, const hr_part *part, hr_error *error);
 hr_status hr_assembly_publish(const hr_assembly *assembly, const char *path, hr_error *error);
 
-hr_status hr_part_stash(const hr_part *part, hr_error *error);
+hr_status hr_part_stash(const hr_part *part, const hr_table *rows, hr_error *error);
 
-/* Fills the part's empty table and summaries, and deletes the stash. */
-hr_status hr_part_unstash(const hr_part *part, hr_error *error);
+/* Fills the empty `rows` and the part's summaries, and deletes the stash. */
+hr_status hr_part_unstash(const hr_part *part, hr_table *rows, hr_error *error);

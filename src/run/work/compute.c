@@ -6,6 +6,7 @@
 #include "run/folder/layout.h"
 #include "run/work/blocks.h"
 #include "run/work/rows.h"
+#include "run/work/slabs.h"
 #include "run/work/task.h"
 
 static hr_status read_lost_border(hr_task *task, const hr_border *border, hr_table *table,
@@ -65,37 +66,69 @@ static void describe_result(const hr_task *task, bool used_device)
         hr_attributes_add(attributes, own->items[i].name, own->items[i].value);
 }
 
-static hr_part part_of(const hr_task *task, hr_table *table)
+static hr_part part_of(const hr_task *task)
 {
     return (hr_part){.pipeline = task->pipeline,
                      .output = task->workshop->job->settings.output,
                      .token = task->workshop->token,
                      .piece = task->order.piece,
-                     .table = table,
                      .summaries = HR_NEW(hr_bytes, task->pipeline->stages.count)};
 }
 
-static hr_status store(hr_task *task, const hr_part *part, hr_stored_report *report,
-                       hr_error *error)
+/* Where a part's finished rows go. */
+typedef struct {
+    hr_task *task;
+    const hr_part *part;
+    hr_stored_report *report;
+} destination;
+
+static hr_status write_rows(void *context, const hr_table *rows, hr_error *error)
 {
+    const destination *to = context;
     double start = hr_now();
     hr_trace_begin("write");
-    report->stashed = !hr_assembly_awaits(task->assembly, part->piece.part);
-    hr_status status = report->stashed
-                           ? hr_part_stash(part, error)
-                           : hr_assembly_append(task->assembly, part, task->workshop->pool, error);
+    hr_status status = to->report->stashed ? hr_part_stash(to->part, rows, error)
+                                           : hr_assembly_append(to->task->assembly, to->part, rows,
+                                                                to->task->workshop->pool, error);
     hr_trace_end();
-    task->assembled =
-        status == HR_OK && !report->stashed && part->piece.part + 1 == part->piece.parts;
-    report->write_seconds += hr_now() - start;
+    to->report->write_seconds += hr_now() - start;
     return status;
+}
+
+static hr_status end_part(const destination *to, hr_error *error)
+{
+    double start = hr_now();
+    HR_TRY(hr_assembly_end_part(to->task->assembly, to->part, error));
+    to->report->write_seconds += hr_now() - start;
+    to->task->assembled = to->part->piece.part + 1 == to->part->piece.parts;
+    return HR_OK;
+}
+
+static hr_status compute_and_store(destination *to, hr_unit_run *run, const hr_table *halo,
+                                   hr_error *error)
+{
+    hr_task *task = to->task;
+    hr_table *own = &task->held->loaded.table;
+    size_t block_rows = task->order.compute.block_rows;
+    uint32_t part = to->part->piece.part;
+    if (hr_assembly_awaits(task->assembly, part)) {
+        HR_TRY(hr_run_in_slabs(run, own, halo, block_rows, write_rows, to, error));
+    } else {
+        HR_TRY(hr_run_in_blocks(run, own, halo, block_rows, error));
+        /* Its turn may have come in the meantime. */
+        to->report->stashed = !hr_assembly_awaits(task->assembly, part);
+        HR_TRY(write_rows(to, own, error));
+    }
+    if (part == 0)
+        describe_result(task, run->used_device);
+    return to->report->stashed ? HR_OK : end_part(to, error);
 }
 
 void hr_compute(hr_task *task)
 {
     const hr_workshop *workshop = task->workshop;
     size_t stage_count = task->pipeline->stages.count;
-    hr_part part = part_of(task, &task->held->loaded.table);
+    hr_part part = part_of(task);
     hr_unit_run run = {.pipeline = task->pipeline,
                        .settings = &workshop->job->settings,
                        .pool = workshop->pool,
@@ -113,17 +146,12 @@ void hr_compute(hr_task *task)
     report.read_seconds = hr_now() - start;
     if (report.status == HR_OK)
         report.status =
-            hr_run_in_blocks(&run, part.table, &halo, task->order.compute.block_rows, &error);
-    hr_table_free(&halo);
-    if (report.status == HR_OK) {
-        if (part.piece.part == 0)
-            describe_result(task, run.used_device);
-        report.status = store(task, &part, &report, &error);
-    }
+            compute_and_store(&(destination){task, &part, &report}, &run, &halo, &error);
     report.fell_back = run.fell_back;
     HR_REPORT(task, HR_REPORT_STORED, report, error);
     hr_put(&task->report, run.seconds, stage_count * sizeof *run.seconds);
 
+    hr_table_free(&halo);
     free(run.seconds);
     hr_free_summaries(task->pipeline, part.summaries);
     hr_held_free(task->held);
@@ -132,18 +160,21 @@ void hr_compute(hr_task *task)
 
 void hr_append(hr_task *task)
 {
-    hr_table table = {0};
-    hr_part part = part_of(task, &table);
+    hr_table rows = {0};
+    hr_part part = part_of(task);
     hr_stored_report report = {.unit = part.piece.unit};
+    destination to = {task, &part, &report};
     hr_error error;
     double start = hr_now();
-    report.status = hr_part_unstash(&part, &error);
+    report.status = hr_part_unstash(&part, &rows, &error);
     report.write_seconds = hr_now() - start;
     if (report.status == HR_OK)
-        report.status = store(task, &part, &report, &error);
+        report.status = write_rows(&to, &rows, &error);
+    if (report.status == HR_OK)
+        report.status = end_part(&to, &error);
     HR_REPORT(task, HR_REPORT_STORED, report, error);
     hr_free_summaries(task->pipeline, part.summaries);
-    hr_table_free(&table);
+    hr_table_free(&rows);
 }
 
 void hr_publish(hr_task *task)
