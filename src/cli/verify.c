@@ -18,9 +18,13 @@ static hr_status check_result(const char *path, const hr_record *record, hr_erro
     const char *entry = hr_attributes_find(&attributes, HR_ENTRY_ATTRIBUTE);
     hr_key key;
     hr_box box;
-    if (status == HR_OK && hr_record_is_finished(record) &&
-        (!entry || !hr_entry_parse(entry, &key, &box) || key.content != record->facts.key.content))
-        status = HR_FAIL(error, HR_BAD_INPUT, "it is the result of another input");
+    if (status == HR_OK && hr_record_is_finished(record)) {
+        if (!entry || !hr_entry_parse(entry, &key, &box) ||
+            key.content != record->facts.key.content)
+            status = HR_FAIL(error, HR_BAD_INPUT, "it is the result of another input");
+        else if (memcmp(&key, &record->facts.key, sizeof key) != 0)
+            status = HR_FAIL(error, HR_BAD_INPUT, "it was made with other options or neighbours");
+    }
     hr_attributes_free(&attributes);
     return status;
 }

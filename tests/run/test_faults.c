@@ -107,7 +107,7 @@ static void signals_and_time_limits_stop_cleanly(void **state)
         assert_exits(0, "harrow verify out && rmdir out/.harrow/parts");
     }
     assert_exits(75, FEATURES "out --time-limit 0.001");
-    assert_exits(75, "SLURM_JOB_END_TIME=$(date +%%s) " FEATURES "out");
+    assert_exits(75, "SLURM_JOB_END_TIME=$(date +%%s) " FEATURES "out --time-limit 1h");
     assert_exits(0, FEATURES "out --time-limit 1h");
     assert_as_if_fresh("out", "");
 }

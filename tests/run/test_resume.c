@@ -1,4 +1,6 @@
 /* The same command again redoes just what changed. */
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/run/runs.h"
@@ -71,6 +73,44 @@ static void a_changed_new_or_removed_tile_redoes_its_neighbours(void **state)
     assert_as_if_fresh("out", "");
 }
 
+static void swapped_tiles_of_one_size_and_date_are_noticed(void **state)
+{
+    (void)state;
+    assert_exits(0, "touch -d 2020-01-01 tiles/*");
+    assert_redoes(0, "");
+    assert_exits(0, "cd tiles && mv 00.las aside && mv 32.las 00.las && mv aside 32.las");
+    assert_redoes(2, "");
+    write_grid_tile("other.las", 0, 2, 1, (tile_style){0});
+    assert_exits(0, "touch -d 2020-01-01 other.las && cp -p other.las tiles/02.las");
+    assert_redoes(4, "");
+    assert_as_if_fresh("out", "");
+}
+
+static void a_tile_replaced_during_a_run_is_redone_whole(void **state)
+{
+    (void)state;
+    double *xyz = scatter_points((hr_box){{0, 0}, {40, 40}}, 3000, 1);
+    write_tile("tiles/late.las", xyz, 2000, (tile_style){0});
+    write_tile("longer.las", xyz, 3000, (tile_style){0});
+    free(xyz);
+    assert_exits(1,
+                 TRAPPED "TRAP_FILE='*/late.las' TRAP_SKIP=1 TRAP_DOES=%d " FEATURES "out & "
+                         "until grep -q stopped /proc/$!/status; do sleep 0.02; done; "
+                         "cp longer.las tiles/late.las; kill -CONT $!; wait $!",
+                 SIGSTOP);
+    assert_contains(said, "it changed during the run");
+    assert_redoes(1, "");
+    assert_as_if_fresh("out", "");
+}
+
+static void a_forced_run_that_stops_at_once_is_resumed(void **state)
+{
+    (void)state;
+    assert_exits(75, "touch tiles/*; " FEATURES "out --force --time-limit 0.001");
+    assert_contains(said, "the same command without --force");
+    assert_redoes(12, "");
+}
+
 static void a_changed_option_or_force_redoes_everything(void **state)
 {
     (void)state;
@@ -102,20 +142,64 @@ static void a_missing_or_damaged_result_is_redone(void **state)
     assert_exits(0, "harrow verify out");
 }
 
+static void verify_notices_an_earlier_result_put_back(void **state)
+{
+    (void)state;
+    assert_exits(0, "cp -p out/tiles/11.las.h5 earlier");
+    assert_redoes(12, "--set k=12");
+    assert_exits(1, "cp -p earlier out/tiles/11.las.h5; harrow verify out");
+    assert_contains(said, "11.las.h5: it was made with other options");
+    assert_redoes(1, "--set k=12");
+}
+
+static void a_file_put_in_a_result_s_place_is_kept(void **state)
+{
+    (void)state;
+    assert_exits(0, "echo one > out/tiles/11.las.h5; echo two > out/index.h5");
+    assert_exits(0, FEATURES "out --dry-run && test ! -e out/.harrow/displaced");
+    assert_redoes(1, "");
+    assert_exits(0, "rm out/tiles/11.las.h5; mkdir out/tiles/11.las.h5; "
+                    "echo three > out/tiles/11.las.h5/notes");
+    assert_exits(0, FEATURES "out --set only=00.las && test -d out/tiles/11.las.h5");
+    assert_redoes(1, "");
+    assert_exits(0, "cd out/.harrow/displaced; cat 1/tiles/11.las.h5 1/index.h5 2/tiles/*/notes");
+    assert_string_equal(said, "one\ntwo\nthree\n");
+    assert_as_if_fresh("out", "");
+}
+
 static void a_lost_ledger_is_rebuilt_from_the_results(void **state)
 {
     (void)state;
     assert_exits(2, "rm -r out/.harrow; harrow status out");
     assert_redoes(0, "");
-    assert_exits(0, "truncate -s 700 out/.harrow/ledger");
+    assert_exits(2, "truncate -s 700 out/.harrow/ledger; harrow verify out");
+    assert_contains(said, "a damaged ledger");
     assert_redoes(0, "");
     assert_int_equal(figure("out", "done"), 12);
+}
+
+static void a_lost_ledger_forgets_no_neighbour_root_or_vanished_input(void **state)
+{
+    (void)state;
+    write_grid_tile("tiles/east/40.las", 4, 0, 0, (tile_style){0});
+    write_grid_tile("tiles/far.las", 9, 9, 0, (tile_style){0});
+    assert_redoes(4, "");
+    const char *losses[] = {"rm -r out/.harrow tiles/far.las",
+                            "truncate -s 700 out/.harrow/ledger"};
+    for (size_t i = 0; i < HR_COUNT_OF(losses); i++) {
+        assert_exits(0, "%s; harrow run lidar-features --input tiles/east --output out", losses[i]);
+        assert_true(figure("out", "processed") == 0 && figure("out", "done") == 13 &&
+                    figure("out", "vanished") == 1);
+    }
+    assert_redoes(0, "--prune");
+    assert_as_if_fresh("out", "");
 }
 
 static void a_run_over_a_few_inputs_leaves_the_others(void **state)
 {
     (void)state;
     assert_exits(0, "harrow run lidar-features --input tiles/11.las --output out --force");
+    assert_contains(said, "halos also come from inputs of earlier runs");
     assert_int_equal(figure("out", "processed"), 1);
     assert_exits(0, "harrow run lidar-features --input tiles/11.las --output out --prune");
     assert_int_equal(figure("out", "done"), 12);
@@ -131,6 +215,10 @@ static void the_first_run_s_root_is_remembered(void **state)
     write_grid_tile("other/else.las", 7, 7, 0, (tile_style){0});
     assert_exits(2, "harrow run lidar-features --input other --output out");
     assert_contains(said, "from which this folder's results are named");
+    assert_exits(2, "cp tiles/11.las other; harrow run lidar-features --input other --output out");
+    assert_contains(said, "00.las has not come along");
+    assert_exits(0, "mv tiles moved; harrow run lidar-features --input moved/north --output out");
+    assert_true(figure("out", "processed") == 0 && figure("out", "done") == 13);
 }
 
 static void pruning_most_results_needs_force(void **state)
@@ -196,9 +284,15 @@ int main(void)
         finished_test(how_it_is_run_redoes_nothing),
         finished_test(a_copied_or_moved_folder_redoes_nothing),
         finished_test(a_changed_new_or_removed_tile_redoes_its_neighbours),
+        finished_test(swapped_tiles_of_one_size_and_date_are_noticed),
+        finished_test(a_tile_replaced_during_a_run_is_redone_whole),
+        finished_test(a_forced_run_that_stops_at_once_is_resumed),
         finished_test(a_changed_option_or_force_redoes_everything),
         finished_test(a_missing_or_damaged_result_is_redone),
+        finished_test(verify_notices_an_earlier_result_put_back),
+        finished_test(a_file_put_in_a_result_s_place_is_kept),
         finished_test(a_lost_ledger_is_rebuilt_from_the_results),
+        finished_test(a_lost_ledger_forgets_no_neighbour_root_or_vanished_input),
         finished_test(a_run_over_a_few_inputs_leaves_the_others),
         finished_test(the_first_run_s_root_is_remembered),
         finished_test(pruning_most_results_needs_force),

@@ -33,6 +33,7 @@ static void changes_are_read_back_over_the_snapshot(void **state)
     write_ledger(*state, &written);
     assert_ok(hr_ledger_read(*state, &read, &error));
     const hr_section *section = hr_ledger_section(&read, "city");
+    assert_true(read.whole);
     assert_string_equal(section->root, "/data");
     assert_int_equal(hr_section_find(section, "n/c.laz")->facts.content, 3);
     assert_int_equal(hr_section_find(section, "b\n.laz")->facts.state, HR_FAILED);
@@ -58,6 +59,7 @@ static void a_torn_or_damaged_ledger_stops_there(void **state)
             hr_ledger_count(&ledger, counts);
             assert_int_equal(counts[HR_FAILED], 0);
             assert_true(counts[HR_PENDING] <= 3 && (at < size - 100 || counts[HR_PENDING] == 3));
+            assert_true(!ledger.whole || counts[HR_PENDING] == 3);
             hr_ledger_free(&ledger);
         }
     }

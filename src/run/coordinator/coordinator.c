@@ -13,12 +13,11 @@ static double find_deadline(const hr_coordinator *self)
     /* Slurm's end is a kill, so room is left for writing the index. */
     const double most_spare = 30;
     long slurm_end = hr_environment_number("SLURM_JOB_END_TIME");
-    if (self->job->settings.time_limit > 0)
-        return self->start + self->job->settings.time_limit;
-    if (slurm_end <= 0)
-        return INFINITY;
-    double left = difftime(slurm_end, time(NULL));
-    return hr_now() + left - HR_MIN(left / 10, most_spare);
+    double limit = self->job->settings.time_limit;
+    double own = limit > 0 ? self->start + limit : INFINITY;
+    double left = slurm_end > 0 ? difftime(slurm_end, time(NULL)) : INFINITY;
+    double slurm = hr_now() + left - HR_MIN(left / 10, most_spare);
+    return HR_MIN(own, slurm);
 }
 
 typedef struct {
@@ -109,7 +108,8 @@ static void log_summary(const hr_coordinator *self, const tally *counts, bool co
            counts->processed, hr_duration_text(self->ledger.last_run.seconds).text,
            counts->skipped);
     if (!complete)
-        hr_log("stopped early; the same command carries on");
+        hr_log("stopped early; the same command%s carries on",
+               hr_redoes_everything(self) ? " without --force" : "");
     else if (states[HR_FAILED] + states[HR_PARTIAL] > 0)
         hr_log("results are in %s; `harrow status` on that folder gives each cause", output);
     else

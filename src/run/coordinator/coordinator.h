@@ -38,6 +38,11 @@ typedef struct {
 
 hr_run_outcome hr_coordinate(hr_coordinator *self);
 
+static inline bool hr_redoes_everything(const hr_coordinator *self)
+{
+    return self->options->force && !self->options->prune;
+}
+
 /* link.c */
 
 /* Takes the message's bytes. */

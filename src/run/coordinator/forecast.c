@@ -8,6 +8,7 @@
 
 typedef struct {
     size_t inputs, lenders;
+    const char *unlisted_lender;
     double rows, halo_rows, bytes, replaced_bytes;
 } workload;
 
@@ -38,6 +39,8 @@ static workload measure(const hr_coordinator *self, const hr_plan *plan, uint32_
         if (item->pipeline != number)
             continue;
         load.lenders += !item->wanted && item->parts > 0;
+        if (!record_of(self, item)->listed)
+            load.unlisted_lender = record_of(self, item)->name;
         if (!item->wanted)
             continue;
         const hr_facts *facts = &record_of(self, item)->facts;
@@ -68,12 +71,11 @@ static void print_dry_run(const hr_coordinator *self, const hr_plan *plan, uint3
                           workload load)
 {
     const hr_section *section = self->sections[number];
-    bool forced = self->options->force && !self->options->prune;
     for (const hr_item *item = plan->items.items; item < plan->items.items + plan->items.count;
          item++)
         if (item->pipeline == number && item->wanted)
             print_line(section, record_of(self, item),
-                       forced ? "forced" : hr_reason_text(item->reason));
+                       hr_redoes_everything(self) ? "forced" : hr_reason_text(item->reason));
     for (size_t i = 0; self->options->prune && i < section->records.count; i++)
         if (section->records.items[i].facts.state == HR_VANISHED)
             print_line(section, &section->records.items[i],
@@ -115,6 +117,10 @@ void hr_forecast(const hr_coordinator *self, const hr_plan *plan)
                load.inputs, selected, hr_plural(selected), hr_count_text(load.rows).text,
                pipeline->source->table, hr_size_text(load.bytes).text,
                pipeline->compression == HR_COMPRESSION_NONE ? "" : " before compression");
+        if (load.unlisted_lender)
+            hr_log("%s: halos also come from inputs of earlier runs, such as %s; moving a file "
+                   "away takes it out of the survey",
+                   pipeline->name, load.unlisted_lender);
         if (self->options->dry_run)
             print_dry_run(self, plan, i, load);
         needed += load.bytes - load.replaced_bytes;

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "formats/hash.h"
@@ -7,6 +8,7 @@
 #include "formats/result_file.h"
 #include "run/coordinator/coordinator.h"
 #include "run/folder/layout.h"
+#include "run/folder/ownership.h"
 
 /* Covers all that the index shows, so that an unchanged one is left alone. */
 static char *index_key(const hr_coordinator *self, bool complete)
@@ -130,6 +132,8 @@ static hr_status write_index(hr_coordinator *self, const char *path, const char 
         status = hr_index_finish(writer, &attributes, error);
     else
         hr_index_abandon(writer);
+    if (status == HR_OK && access(path, F_OK) == 0 && !hr_is_own_file(path))
+        status = hr_displace(self->job->settings.output, HR_INDEX_NAME, error);
     if (status == HR_OK)
         status = hr_publish_file(temporary, path, error);
     hr_attributes_free(&attributes);

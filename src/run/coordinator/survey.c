@@ -3,10 +3,10 @@
 
 #include "base/log.h"
 #include "formats/hash.h"
-#include "formats/result_file.h"
 #include "run/coordinator/coordinator.h"
 #include "run/folder/crash_notes.h"
 #include "run/folder/layout.h"
+#include "run/folder/ownership.h"
 #include "run/plan/frames.h"
 #include "run/plan/inventory.h"
 
@@ -15,31 +15,42 @@ enum { EXAMINATIONS_PER_THREAD = 32 };
 
 static void take_probe(hr_facts *facts, const hr_examined_report *report)
 {
-    facts->probed = true;
     /* The same content keeps its true box, and stays broken if it was. */
-    if (report->content == 0 || report->content != facts->content) {
-        facts->probe = report->probe;
-        facts->broken = false;
-    }
+    bool same = report->content != 0 && report->content == facts->content;
+    hr_box box = same ? facts->probe.box : report->probe.box;
+    facts->probe = report->probe;
+    facts->probe.box = box;
+    facts->probed = true;
+    facts->broken &= same;
     facts->content = 0;
 }
 
-static void take_finding(const hr_pipeline *pipeline, hr_record *record,
-                         const hr_examined_report *report)
+/* Whatever is not moved keeps its old stamp in the ledger, and so is inspected again. */
+static void clear_result_s_place(hr_coordinator *self, const hr_pipeline *pipeline,
+                                 hr_record *record, hr_finding finding)
 {
-    hr_facts *facts = &record->facts;
-    if (report->finding == HR_RESULT_UNRECOGNISED && !facts->has_result) {
-        char *name = hr_result_name(pipeline->name, record->name);
-        hr_error cause;
-        hr_error_set(&cause, "%s is in the way, and Harrow did not write it; move or delete it",
+    char *name = hr_result_name(pipeline->name, record->name);
+    hr_error error;
+    record->facts.key = (hr_key){0};
+    if (finding == HR_RESULT_UNRECOGNISED && !record->facts.has_result) {
+        hr_error_set(&error, "%s is in the way, and Harrow did not write it; move or delete it",
                      name);
-        hr_record_fail(record, cause.text);
-        free(name);
-        return;
+        hr_record_fail(record, error.text);
+    } else if (record->selected && !self->options->dry_run) {
+        if (hr_displace(self->job->settings.output, name, &error) == HR_OK)
+            record->facts.has_result = false;
+        else
+            hr_stop_for_fault(self, error.text);
     }
+    free(name);
+}
+
+static void take_result(const hr_pipeline *pipeline, hr_facts *facts,
+                        const hr_examined_report *report)
+{
     facts->has_result = true;
     facts->result = report->result;
-    facts->key = report->finding == HR_RESULT_WHOLE ? report->key : (hr_key){0};
+    facts->key = report->key;
     if (facts->content != 0 && facts->key.content == facts->content &&
         facts->key.recipe == hr_hash_text(pipeline->recipe))
         facts->probe.box = report->box;
@@ -65,8 +76,12 @@ static void take_examination(hr_coordinator *self, hr_cursor *body)
             facts->content = report.content;
         hr_select_record(pipeline, section, record);
     }
-    if (report.order.needs & HR_NEEDS_INSPECTION)
-        take_finding(pipeline, record, &report);
+    if (report.order.needs & HR_NEEDS_INSPECTION) {
+        if (report.finding == HR_RESULT_WHOLE)
+            take_result(pipeline, facts, &report);
+        else
+            clear_result_s_place(self, pipeline, record, report.finding);
+    }
     hr_ledger_note(&self->ledger, section, record);
 }
 
@@ -106,20 +121,17 @@ static void examine(hr_coordinator *self, uint32_t pipeline, const uint8_t *need
     }
 }
 
-/* Once there is a ledger, an unreadable index is taken for Harrow's own, damaged. */
+/* Once there is a ledger, an unreadable index may be Harrow's own, damaged, and is displaced. */
 static hr_status refuse_foreign_index(const hr_coordinator *self, hr_error *error)
 {
     char *path = hr_format("%s/" HR_INDEX_NAME, self->job->settings.output);
-    hr_attributes attributes = {0};
     hr_status status = HR_OK;
-    if (!self->ledger.existed && access(path, F_OK) == 0 &&
-        hr_result_read_attributes(path, &attributes, error) != HR_OK)
+    if (!self->ledger.existed && access(path, F_OK) == 0 && !hr_is_own_file(path))
         status =
             HR_FAIL(error, HR_BAD_USAGE,
                     "%s is in the way, and Harrow did not write it; move it, or choose another "
                     "output folder",
                     path);
-    hr_attributes_free(&attributes);
     free(path);
     return status;
 }
@@ -146,6 +158,8 @@ static hr_status open_folder_and_list(hr_coordinator *self, hr_error *error)
     for (size_t i = 0; i < self->job->pipelines.count; i++) {
         const hr_pipeline *pipeline = &self->job->pipelines.items[i];
         self->sections[i] = hr_ledger_section(&self->ledger, pipeline->name);
+        if (!self->ledger.whole || !self->sections[i]->root)
+            hr_recover_records(output, self->sections[i]);
         HR_TRY(hr_list_records(pipeline, output, self->sections[i], error));
     }
     return lock_folder(self, error);
@@ -183,11 +197,6 @@ static hr_status prune(hr_coordinator *self, hr_error *error)
     return HR_OK;
 }
 
-static bool redoes_everything(const hr_coordinator *self)
-{
-    return self->options->force && !self->options->prune;
-}
-
 static void forgive_crashes(hr_section *section)
 {
     for (size_t i = 0; i < section->records.count; i++)
@@ -195,14 +204,17 @@ static void forgive_crashes(hr_section *section)
             section->records.items[i].facts.crashes = 0;
 }
 
-/* Through the ledger, so that a forced run that is killed is resumed without --force. */
-static void forget_keys(hr_ledger *ledger, hr_section *section)
+/* Through the ledger, so that a forced run that is stopped is resumed without --force. Whether
+ * `only`'s box selects a new or changed input is known only once that has been examined. */
+static void forget_keys(hr_coordinator *self, size_t pipeline)
 {
-    for (size_t i = 0; i < section->records.count; i++) {
+    hr_section *section = self->sections[pipeline];
+    bool has_box = self->job->pipelines.items[pipeline].only.has_box;
+    for (size_t i = 0; hr_redoes_everything(self) && i < section->records.count; i++) {
         hr_record *record = &section->records.items[i];
-        if (record->selected) {
+        if (record->selected && (record->facts.probed || !has_box)) {
             record->facts.key = (hr_key){0};
-            hr_ledger_note(ledger, section, record);
+            hr_ledger_note(&self->ledger, section, record);
         }
     }
 }
@@ -219,8 +231,10 @@ static void write_first_snapshot(hr_coordinator *self)
 
 static void examine_all(hr_coordinator *self, uint8_t *const *needs)
 {
-    for (size_t i = 0; i < self->job->pipelines.count; i++)
+    for (size_t i = 0; i < self->job->pipelines.count; i++) {
         hr_forget_vanished(self->sections[i], needs[i]);
+        forget_keys(self, i);
+    }
     self->ledger.last_run = (hr_run_figures){0};
     self->ledger.step_times.count = 0;
     hr_note_figures(self);
@@ -231,8 +245,7 @@ static void examine_all(hr_coordinator *self, uint8_t *const *needs)
         if (self->stopping)
             return;
         hr_fail_foreign_frames(&self->job->pipelines.items[i], &self->ledger, self->sections[i]);
-        if (redoes_everything(self))
-            forget_keys(&self->ledger, self->sections[i]);
+        forget_keys(self, i);
     }
 }
 
@@ -242,7 +255,7 @@ hr_status hr_survey(hr_coordinator *self, hr_error *error)
     size_t count = self->job->pipelines.count;
     uint8_t **needs = HR_NEW(uint8_t *, count);
     for (size_t i = 0; i < count; i++) {
-        if (redoes_everything(self))
+        if (hr_redoes_everything(self))
             forgive_crashes(self->sections[i]);
         needs[i] = hr_stat_records(&self->job->pipelines.items[i], self->job->settings.output,
                                    self->sections[i], hr_worker_pool(self->worker));

@@ -16,7 +16,7 @@ static inline char *hr_result_path(const char *output, const char *pipeline, con
     return hr_format("%s/%s/%s.h5", output, pipeline, input);
 }
 
-/* "ledger", "lock", "crashes", or "parts", which holds whatever is unfinished. */
+/* "ledger", "lock", "crashes", "displaced", or "parts", which holds whatever is unfinished. */
 static inline char *hr_private_path(const char *output, const char *name)
 {
     return hr_format("%s/.harrow/%s", output, name);

@@ -37,6 +37,7 @@ typedef struct {
     hr_run_figures last_run;
     HR_LIST(hr_step_time) step_times;
     bool existed;
+    bool whole; /* its snapshot was read to the end, so no record is missing */
 
     FILE *file; /* open once a snapshot has been written */
     uint64_t snapshot_bytes, change_bytes;

@@ -15,7 +15,7 @@
 #define MAGIC "harrow ledger "
 #define FIRST_LINE MAGIC "1\n"
 
-_Static_assert(sizeof(hr_facts) == 152, "a change to hr_facts needs a new ledger version");
+_Static_assert(sizeof(hr_facts) == 160, "a change to hr_facts needs a new ledger version");
 
 typedef enum { ENTRY_SECTION = 1, ENTRY_RECORD, ENTRY_CHANGE, ENTRY_RUN } entry_kind;
 
@@ -84,8 +84,10 @@ static bool take_change(hr_ledger *ledger, hr_cursor *cursor)
            take_facts(cursor, &ledger->sections.items[section]->records.items[record]);
 }
 
+/* The first of these ends the snapshot. */
 static bool take_run(hr_ledger *ledger, hr_cursor *cursor)
 {
+    ledger->whole = true;
     hr_run_figures *run = &ledger->last_run;
     HR_TAKE(cursor, *run);
     run->device[sizeof run->device - 1] = run->transport[sizeof run->transport - 1] = '\0';
@@ -256,9 +258,9 @@ static hr_status write_all(hr_ledger *ledger, const char *output, const char *te
         return hr_output_failed(error, "write", temporary);
     ledger->change_bytes = 0;
     fputs(FIRST_LINE, ledger->file);
-    hr_ledger_note_run(ledger);
     for (size_t i = 0; i < ledger->sections.count; i++)
         write_section(ledger, ledger->sections.items[i]);
+    hr_ledger_note_run(ledger);
     ledger->snapshot_bytes = ledger->change_bytes;
     ledger->change_bytes = 0;
     return flush_stream(ledger, output, error);

@@ -13,12 +13,15 @@ const char *hr_state_name(hr_state state)
     return names[state];
 }
 
-hr_stamp hr_stamp_of(const struct stat *info)
+int64_t hr_nanoseconds(struct timespec time)
 {
     /* Unsigned, so that a date centuries away wraps around. */
-    uint64_t modified =
-        (uint64_t)info->st_mtim.tv_sec * 1000000000U + (uint64_t)info->st_mtim.tv_nsec;
-    return (hr_stamp){(uint64_t)info->st_size, (int64_t)modified};
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
+}
+
+hr_stamp hr_stamp_of(const struct stat *info)
+{
+    return (hr_stamp){(uint64_t)info->st_size, hr_nanoseconds(info->st_mtim)};
 }
 
 bool hr_stamps_equal(hr_stamp a, hr_stamp b)

@@ -15,6 +15,7 @@ typedef struct {
     int64_t modified_ns;
 } hr_stamp;
 
+int64_t hr_nanoseconds(struct timespec time);
 hr_stamp hr_stamp_of(const struct stat *info);
 bool hr_stamps_equal(hr_stamp a, hr_stamp b);
 
@@ -25,10 +26,11 @@ typedef struct {
 
 /* Stored in the ledger byte for byte: a change here is a new ledger version. */
 typedef struct {
-    hr_stamp stamp;   /* of the input, when `probe` and `content` were taken */
-    uint64_t content; /* its hash; 0 until it is first needed */
-    hr_probe probe;   /* with the true box once the input has been decoded */
-    hr_key key;       /* of the result; all zeros if that is absent, damaged or to be redone */
+    hr_stamp stamp;     /* of the input, when `probe` and `content` were taken */
+    int64_t changed_ns; /* its ctime, which no program can put back as it can the stamp */
+    uint64_t content;   /* its hash; 0 until it is first needed */
+    hr_probe probe;     /* with the true box once the input has been decoded */
+    hr_key key;         /* of the result; all zeros if that is absent, damaged or to be redone */
     hr_stamp result;
     uint8_t state;      /* hr_state */
     uint8_t probed;     /* `probe` is of the file as it now is */

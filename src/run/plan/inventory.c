@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "formats/result_file.h"
 #include "job/inputs.h"
 #include "run/folder/layout.h"
+#include "run/folder/ownership.h"
 
 enum { RECORDS_PER_BATCH = 256 };
 
@@ -66,7 +66,8 @@ static bool stat_input(const hr_pipeline *pipeline, const char *path, hr_record 
     }
     if (facts->state == HR_VANISHED)
         hr_record_set_state(record, HR_PENDING, NULL);
-    if (hr_stamps_equal(hr_stamp_of(&info), facts->stamp))
+    if (hr_stamps_equal(hr_stamp_of(&info), facts->stamp) &&
+        hr_nanoseconds(info.st_ctim) == facts->changed_ns)
         return true;
     if (fabs(difftime(time(NULL), info.st_mtime)) < pipeline->settle) {
         record->settling = true;
@@ -74,6 +75,7 @@ static bool stat_input(const hr_pipeline *pipeline, const char *path, hr_record 
         return false;
     }
     facts->stamp = hr_stamp_of(&info);
+    facts->changed_ns = hr_nanoseconds(info.st_ctim);
     facts->probed = facts->crashes = 0;
     return true;
 }
@@ -109,6 +111,9 @@ static uint8_t stat_record(const stat_job *job, hr_record *record)
     char *result = hr_result_path(job->output, job->section->name, record->name);
     bool present = stat_input(job->pipeline, input, record);
     bool unvouched = stat_result(result, record);
+    /* A kill may have come between publishing it and recording that. */
+    if (unvouched && facts->state == HR_VANISHED)
+        facts->has_result |= hr_is_own_file(result);
     free(input);
     free(result);
     if (!present)
@@ -159,13 +164,8 @@ void hr_forget_vanished(hr_section *section, uint8_t *needs)
 static bool is_own_result(const char *path, const hr_facts *facts)
 {
     struct stat info;
-    if (stat(path, &info) == 0 && hr_stamps_equal(hr_stamp_of(&info), facts->result))
-        return true;
-    hr_attributes attributes = {0};
-    hr_error ignored;
-    bool own = hr_result_read_attributes(path, &attributes, &ignored) == HR_OK;
-    hr_attributes_free(&attributes);
-    return own;
+    return stat(path, &info) == 0 &&
+           (hr_stamps_equal(hr_stamp_of(&info), facts->result) || hr_is_own_file(path));
 }
 
 hr_status hr_prune_records(const char *output, hr_section *section, size_t *deleted,

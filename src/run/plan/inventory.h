@@ -7,6 +7,9 @@
 /* What must still be read to know where a record stands. */
 enum { HR_NEEDS_PROBE = 1, HR_NEEDS_HASH = 2, HR_NEEDS_INSPECTION = 4 };
 
+/* Adds a record for each result that a lost or damaged ledger no longer knows of. */
+void hr_recover_records(const char *output, hr_section *section);
+
 /* Lists the inputs, settles their root and adds records for new ones. Inputs that the ledger
  * remembers stay, listed or not, so that a run over a few tiles still gets its halos. */
 hr_status hr_list_records(const hr_pipeline *pipeline, const char *output, hr_section *section,

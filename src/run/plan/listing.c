@@ -7,6 +7,8 @@
 #include "base/files.h"
 #include "formats/hash.h"
 #include "job/inputs.h"
+#include "job/walk.h"
+#include "run/folder/ownership.h"
 #include "run/plan/inventory.h"
 
 static const char *first_outside(const char *root, const hr_strings *paths)
@@ -17,44 +19,110 @@ static const char *first_outside(const char *root, const hr_strings *paths)
     return NULL;
 }
 
-/* The same names in a new place, or nothing left in the old one. */
-static bool inputs_have_moved(const hr_section *section, const hr_input_list *list)
+static bool exists_below(const char *root, const hr_record *record)
 {
-    for (size_t i = 0; i < list->paths.count; i++)
-        if (hr_section_find(section, hr_path_below(list->root, list->paths.items[i])))
-            return true;
-    for (size_t i = 0; i < section->records.count; i++) {
-        char *path = hr_input_path(section, &section->records.items[i]);
-        bool exists = access(path, F_OK) == 0;
-        free(path);
-        if (exists)
-            return false;
+    char *path = hr_format("%s/%s", root, record->name);
+    bool exists = access(path, F_OK) == 0;
+    free(path);
+    return exists;
+}
+
+/* Of the folders that hold all that is listed, the first that has most of the remembered inputs. */
+static const char *likeliest_root(const hr_section *section, const hr_strings *folders,
+                                  const hr_strings *paths)
+{
+    const char *best = NULL;
+    size_t most = 0;
+    for (size_t i = 0; i < folders->count && (!best || most < section->records.count); i++) {
+        if (first_outside(folders->items[i], paths))
+            continue;
+        size_t found = 0;
+        for (size_t j = 0; j < section->records.count; j++)
+            found += exists_below(folders->items[i], &section->records.items[j]);
+        if (!best || found > most) {
+            best = folders->items[i];
+            most = found;
+        }
     }
-    return true;
+    return best;
+}
+
+/* Following a copy of only some inputs would redo them without their neighbours. */
+static hr_status refuse_to_leave_inputs(const hr_section *section, const char *root,
+                                        const hr_strings *paths, hr_error *error)
+{
+    const char *outside = first_outside(section->root, paths);
+    for (size_t i = 0; outside && i < section->records.count; i++) {
+        const hr_record *record = &section->records.items[i];
+        if (!exists_below(root, record) && exists_below(section->root, record))
+            return HR_FAIL(error, HR_BAD_USAGE,
+                           "%s is not below %s, from which this folder's results are named, and "
+                           "%s has not come along; use another output folder, or set `root`",
+                           outside, section->root, record->name);
+    }
+    return HR_OK;
 }
 
 static hr_status choose_root(const hr_pipeline *pipeline, const char *output,
                              const hr_section *section, const hr_input_list *list, char **root,
                              hr_error *error)
 {
-    if (pipeline->root || !section->root) {
-        *root = hr_copy(pipeline->root ? pipeline->root : list->root);
+    if (pipeline->root) {
+        *root = hr_copy(pipeline->root);
         const char *outside = first_outside(*root, &list->paths);
         return outside ? HR_FAIL(error, HR_BAD_USAGE, "%s is not below the root %s", outside, *root)
                        : HR_OK;
     }
-    const char *outside = first_outside(section->root, &list->paths);
-    *root = outside ? hr_path_absolute(output, section->relative_root) : hr_copy(section->root);
-    if (!outside || !first_outside(*root, &list->paths))
-        return HR_OK;
-    free(*root);
-    *root = hr_copy(list->root);
-    if (inputs_have_moved(section, list))
-        return HR_OK;
-    return HR_FAIL(error, HR_BAD_USAGE,
-                   "%s is not below %s, from which this folder's results are named; use another "
-                   "output folder, or set `root` to name them anew",
-                   outside, section->root);
+    hr_strings folders = {0};
+    if (section->root) {
+        *root = hr_path_absolute(output, section->relative_root);
+        if (hr_equal(*root, section->root) && !first_outside(*root, &list->paths))
+            return HR_OK;
+        HR_PUSH(folders, *root);
+        HR_PUSH(folders, hr_copy(section->root));
+    }
+    HR_PUSH(folders, hr_copy(list->root));
+    for (const char *last; !hr_equal(last = folders.items[folders.count - 1], "/");)
+        HR_PUSH(folders, hr_path_folder(last));
+    const char *best = likeliest_root(section, &folders, &list->paths);
+    bool moved_alone = section->root && best != folders.items[0];
+    *root = hr_copy(best);
+    hr_strings_free(&folders);
+    return moved_alone ? refuse_to_leave_inputs(section, *root, &list->paths, error) : HR_OK;
+}
+
+static int compare_records(const void *a, const void *b)
+{
+    return strcmp(((const hr_record *)a)->name, ((const hr_record *)b)->name);
+}
+
+void hr_recover_records(const char *output, hr_section *section)
+{
+    char *folder = hr_path_absolute(output, section->name);
+    hr_glob glob;
+    hr_search search = {
+        .folder = folder, .glob = &glob, .known = (const char *const[]){"h5", NULL}};
+    hr_strings paths = {0};
+    hr_error no_results;
+    if (hr_glob_compile("**/*.h5", &glob))
+        (void)hr_walk(&search, &paths, &no_results);
+    HR_LIST(hr_record) found = {0};
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *below = hr_path_below(folder, paths.items[i]);
+        char *name = hr_format("%.*s", (int)(strlen(below) - strlen(".h5")), below);
+        if (!hr_section_find(section, name) && hr_is_own_file(paths.items[i]))
+            HR_PUSH(found, (hr_record){.name = hr_section_keep_name(section, name),
+                                       .facts.probe.box = hr_box_empty()});
+        free(name);
+    }
+    for (size_t i = 0; i < found.count; i++)
+        HR_PUSH(section->records, found.items[i]);
+    if (found.count > 0)
+        qsort(section->records.items, section->records.count, sizeof(hr_record), compare_records);
+    free(found.items);
+    hr_strings_free(&paths);
+    free(glob.text);
+    free(folder);
 }
 
 /* Both are sorted. Merging from the back needs no second array of records. */

@@ -19,6 +19,12 @@ void hr_held_free(hr_held *held)
     free(held);
 }
 
+static bool has_changed(const hr_piece *piece, const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && !hr_stamps_equal(hr_stamp_of(&info), piece->stamp);
+}
+
 hr_status hr_load_piece(const hr_task *task, const hr_piece *piece, const char *path,
                         const hr_field_specs *fields, hr_loaded *loaded, hr_error *error)
 {
@@ -31,8 +37,7 @@ hr_status hr_load_piece(const hr_task *task, const hr_piece *piece, const char *
     hr_trace_begin("read");
     hr_status status = task->pipeline->source->load(&call, loaded, error);
     hr_trace_end();
-    struct stat info;
-    if (stat(path, &info) == 0 && !hr_stamps_equal(hr_stamp_of(&info), piece->stamp))
+    if (has_changed(piece, path))
         return HR_FAIL(error, HR_BAD_INPUT,
                        "it changed during the run; `settle` leaves alone files that are still "
                        "being copied in");
@@ -79,6 +84,9 @@ void hr_load(hr_task *task)
     hr_loaded_report report = {.unit = task->order.piece.unit};
     hr_error error;
     report.status = load_unit(task, &report, &error);
+    /* The hash would vouch for what was probed in the earlier file. */
+    if (report.status != HR_OK && has_changed(&task->order.piece, task->path))
+        report.content = 0;
     if (report.status != HR_OK || !task->order.load.hold) {
         hr_held_free(task->held);
         task->held = NULL;
