@@ -126,13 +126,9 @@ static void a_folder_has_one_holder(void **state)
     hr_lock_release(second);
 }
 
-/* The other host holds no lock that this kernel knows of, as where locks are per host. */
-static void another_host_holds_it_only_while_it_beats(void **state)
+static _Noreturn void beat_as_another_host(void)
 {
-    hr_error error;
-    write_text_file(".harrow/lock", "elsewhere 41 0\n");
-    pid_t other_host = fork();
-    for (int beat = 1; other_host == 0; beat++) {
+    for (int beat = 1;; beat++) {
         FILE *file = fopen(".harrow/lock", "r+");
         if (!file)
             _exit(1);
@@ -140,6 +136,16 @@ static void another_host_holds_it_only_while_it_beats(void **state)
         fclose(file);
         hr_sleep(0.1);
     }
+}
+
+/* The other host holds no lock that this kernel knows of, as where locks are per host. */
+static void another_host_holds_it_only_while_it_beats(void **state)
+{
+    hr_error error;
+    write_text_file(".harrow/lock", "elsewhere 41 0\n");
+    pid_t other_host = fork();
+    if (other_host == 0)
+        beat_as_another_host();
     hr_lock *lock = NULL;
     hr_status while_beating = hr_lock_take(*state, &lock, &error);
     kill(other_host, SIGKILL);

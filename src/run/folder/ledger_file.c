@@ -190,8 +190,8 @@ static hr_bytes begin_entry(entry_kind kind)
 static void end_entry(hr_ledger *ledger, hr_bytes *payload)
 {
     entry_head head = {(uint32_t)payload->count, checksum_of(payload->items, payload->count)};
-    fwrite(&head, sizeof head, 1, ledger->file);
-    fwrite(payload->items, payload->count, 1, ledger->file);
+    (void)fwrite(&head, sizeof head, 1, ledger->file);
+    (void)fwrite(payload->items, payload->count, 1, ledger->file);
     ledger->change_bytes += sizeof head + payload->count;
     free(payload->items);
 }
