@@ -221,14 +221,18 @@ static void resolve_source(const field_chain *chain)
     hr_pipeline *pipeline = chain->pipeline;
     const hr_source *source = pipeline->source;
     const chain_field *position = source->position ? find_field(chain, source->position) : NULL;
-    if (position)
+    if (position) {
+        HR_PUSH(pipeline->read, position->spec);
         HR_PUSH(pipeline->lent, position->spec);
+    }
     for (size_t i = 0; i < chain->fields.count; i++) {
         const chain_field *field = &chain->fields.items[i];
         if (field->writer != FROM_SOURCE)
             continue;
         if (field->kept || field->read || field == position)
             HR_PUSH(pipeline->decoded, field->spec);
+        if (field->read && field != position)
+            HR_PUSH(pipeline->read, field->spec);
         if (field->margin > 0 && field != position)
             HR_PUSH(pipeline->lent, field->spec);
     }

@@ -39,6 +39,7 @@ typedef struct {
     HR_LIST(hr_stage) stages; /* without the steps whose every output would be thrown away */
 
     hr_field_specs decoded; /* from the source: kept, read by a step, or its position */
+    hr_field_specs read;    /* those of them that a step reads, after the position */
     hr_field_specs lent;    /* those of them that a halo carries, position first */
     hr_field_specs kept;    /* stored in results, the source's first */
     double reach;           /* the largest sum of reaches along a chain of dependent steps */

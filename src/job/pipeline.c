@@ -139,6 +139,7 @@ void hr_pipeline_release(hr_pipeline *pipeline)
     free(pipeline->inputs_folder);
     free(pipeline->root);
     free(pipeline->decoded.items);
+    free(pipeline->read.items);
     free(pipeline->lent.items);
     free(pipeline->kept.items);
     free(pipeline->recipe);

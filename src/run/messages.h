@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "run/folder/record.h"
-#include "run/footprint.h"
+#include "run/regions.h"
 
 typedef enum {
     /* Orders, to a worker. */
@@ -44,6 +44,7 @@ typedef struct {
     uint32_t pipeline, unit, part, parts;
     uint64_t first_row, rows;
     hr_stamp stamp; /* that the file must still have */
+    bool in_regions;
 } hr_piece;
 
 /* Then path, name. */
@@ -78,6 +79,7 @@ typedef struct {
     bool keep_rim;
 } hr_load_order;
 
+/* Then the cause, and for one of several parts its samples. */
 typedef struct {
     uint32_t unit;
     hr_status status;
@@ -101,11 +103,13 @@ typedef struct {
     uint64_t transfer;
 } hr_border_source;
 
-/* Then path, name, the result's ledger entry, why it is partial, and the border sources. */
+/* Then path, name, the result's ledger entry, why it is partial, the border sources, and the cuts
+ * between any regions. */
 typedef struct {
     hr_piece piece;
     uint64_t input_rows, block_rows;
     uint32_t border_count;
+    hr_footprint halo;
 } hr_compute_order;
 
 /* The end of a compute or an append. Then the cause, and for a compute a double of seconds for each

@@ -129,11 +129,17 @@ static void big_file_is_cut(bool shuffled)
     }
     write_tile("tiles/big.las", (const double *)all.items, POINTS, (tile_style){0});
     free(all.items);
+    double *beside = scatter_points((hr_box){{595, 0}, {700, 600}}, 20000, 99);
+    write_tile("tiles/beside.las", beside, 20000, (tile_style){0});
+    free(beside);
     const char *options = "--set 'steps=[features, stats]'";
     assert_exits(0, FEATURES "whole %s", options);
     assert_exits(0, FEATURES "shared --ranks 3 %s && harrow diff whole shared", options);
     assert_true(figure("shared", "exchanged_bytes") > 100000);
-    assert_int_equal(figure("shared", "decodes"), 1);
+    assert_int_equal(figure("shared", "decodes"), 2);
+    assert_exits(
+        0, FEATURES "lost --ranks 2 --set exchange_timeout=0.001 %s && harrow diff whole lost",
+        options);
     assert_exits(0, FEATURES "blocks --memory 88M %s && harrow diff whole blocks", options);
     assert_exits(
         0, FEATURES "parts --memory 8M --set compression=deflate %s && harrow diff whole parts",

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "run/footprint.h"
 #include "run/plan/box_tree.h"
+#include "run/regions.h"
 #include "tests/support/testing.h"
 
 static hr_box_tree tree_of(const hr_record *records, uint32_t count)
@@ -102,6 +102,52 @@ static void a_rim_covers_what_lies_near_neighbours(void **state)
     assert_true(covers(&lone_point, 5, 5));
 }
 
+static void regions_share_the_rows_evenly_and_lie_in_their_boxes(void **state)
+{
+    (void)state;
+    hr_random random = {3};
+    const hr_box whole = {{0, 0}, {1000, 100}};
+    for (uint32_t regions = 2; regions <= 7; regions++) {
+        size_t count = (size_t)regions * HR_SAMPLES_PER_PART, rows[7] = {0};
+        hr_sample *samples = HR_NEW(hr_sample, count);
+        for (size_t i = 0; i < count; i++)
+            samples[i] = (hr_sample){
+                {pow(hr_random_between(&random, 0, 10), 3), hr_random_between(&random, 0, 100)}};
+        hr_cut cuts[6];
+        hr_cut_regions(samples, regions, cuts);
+        for (size_t i = 0; i < count; i++) {
+            const double *at = samples[i].at;
+            uint32_t region = hr_region_of(cuts, regions, at);
+            assert_true(hr_box_within((hr_box){{at[0], at[1]}, {at[0], at[1]}},
+                                      hr_region_box(cuts, regions, region, whole)));
+            rows[region]++;
+        }
+        for (uint32_t region = 0; region < regions; region++)
+            assert_int_equal(rows[region], HR_SAMPLES_PER_PART);
+        free(samples);
+    }
+}
+
+static void strips_overlap_only_on_the_same_ground(void **state)
+{
+    (void)state;
+    static double strip[3 * HR_SAMPLES_PER_PART];
+    static hr_sample samples[2 * HR_SAMPLES_PER_PART];
+    hr_random random = {4};
+    for (int apart = 0; apart < 2; apart++) {
+        hr_footprint halos[2];
+        for (size_t i = 0; i < 2; i++) {
+            for (size_t j = 0; j < HR_COUNT_OF(strip); j++)
+                strip[j] =
+                    hr_random_between(&random, 0, 300) + (apart && i && j % 3 == 0 ? 300 : 0);
+            halos[i] = hr_footprint_around(strip, HR_SAMPLES_PER_PART,
+                                           hr_box_of(strip, HR_SAMPLES_PER_PART), 10);
+            hr_take_samples(strip, HR_SAMPLES_PER_PART, &samples[i * HR_SAMPLES_PER_PART]);
+        }
+        assert_int_equal(hr_ranges_overlap(samples, halos, 2), !apart);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +155,8 @@ int main(void)
         cmocka_unit_test(the_curve_steps_from_tile_to_adjacent_tile),
         cmocka_unit_test(a_strip_s_footprint_covers_its_reach_and_not_its_box),
         cmocka_unit_test(a_rim_covers_what_lies_near_neighbours),
+        cmocka_unit_test(regions_share_the_rows_evenly_and_lie_in_their_boxes),
+        cmocka_unit_test(strips_overlap_only_on_the_same_ground),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,7 +75,7 @@ hr_status hr_survey(hr_coordinator *self, hr_error *error);
 void hr_run_round(hr_coordinator *self, const hr_plan *plan, bool singly);
 
 /* outcomes.c: combines the summaries of one pipeline-scope stage over all finished inputs. */
-hr_status hr_conclude_stage(hr_coordinator *self, uint32_t pipeline, uint32_t stage,
+hr_status hr_conclude_stage(hr_coordinator *coordinator, uint32_t pipeline, uint32_t stage_number,
                             hr_outcomes *outcomes, hr_error *error);
 
 /* index.c: brings index.h5 up to date, with the pipeline-wide tables if the run is `complete`. */

@@ -31,7 +31,8 @@ hr_piece hr_round_piece(const hr_round_input *input, uint32_t unit)
                       .unit = unit,
                       .part = unit - input->first_unit,
                       .parts = input->item->parts,
-                      .stamp = facts->stamp};
+                      .stamp = facts->stamp,
+                      .in_regions = input->live->cuts != NULL};
     piece.first_row = hr_part_start(&facts->probe, piece.part, piece.parts);
     piece.rows = hr_part_start(&facts->probe, piece.part + 1, piece.parts) - piece.first_row;
     return piece;
@@ -47,12 +48,22 @@ void hr_round_count_task(hr_round *round, const hr_round_input *input, int chang
         hr_ledger_note(&round->coordinator->ledger, input->section, input->record);
 }
 
+void hr_live_input_free(hr_live_input *live)
+{
+    if (!live)
+        return;
+    free(live->halos);
+    free(live->samples);
+    free(live->cuts);
+    free(live);
+}
+
 void hr_round_retire(hr_round *round, uint32_t item)
 {
     const hr_live_input *live = round->live[item];
     if (live && live->tasks == 0 && !live->awaits_result &&
         live->released_parts == round->plan->items.items[item].parts) {
-        free(round->live[item]);
+        hr_live_input_free(round->live[item]);
         round->live[item] = NULL;
     }
 }
@@ -69,6 +80,7 @@ static void order_load(hr_round *round, hr_round_input *input, uint32_t unit, in
         input->live =
             hr_alloc(1, sizeof(hr_live_input) + input->item->parts * sizeof(hr_live_part));
         input->live->awaits_result = input->item->wanted;
+        input->live->halos = HR_NEW(hr_footprint, input->item->parts);
         round->live[input->number] = input->live;
     }
     hr_load_order order = {.piece = hr_round_piece(input, unit), .hold = input->item->wanted};
@@ -103,7 +115,8 @@ static void request_borders(hr_round *round, const hr_round_input *lender, borde
         const hr_live_part *own = &lender->live->parts[part];
         hr_border_source source = {hr_round_piece(lender, lender->first_unit + part), own->rim_rank,
                                    0};
-        if (source.piece.unit == request->unit || !hr_boxes_touch(own->box, request->halo->box))
+        bool is_held = source.piece.unit == request->unit && !source.piece.in_regions;
+        if (is_held || !hr_boxes_touch(own->box, request->halo->box))
             continue;
         if (source.from != request->rank) {
             source.transfer = ++round->coordinator->transfers;
@@ -140,7 +153,8 @@ static void order_compute(hr_round *round, const hr_round_input *input, uint32_t
 {
     const hr_probe *probe = &input->record->facts.probe;
     hr_compute_order order = {.piece = hr_round_piece(input, unit), .input_rows = probe->rows};
-    border_request request = {unit, rank, &input->live->parts[order.piece.part].halo, {0}, 0};
+    order.halo = input->live->halos[order.piece.part];
+    border_request request = {unit, rank, &order.halo, {0}, 0};
     request_halo(round, input, &request);
     order.block_rows = hr_block_rows(input->pipeline, probe, order.piece.rows, round->least_memory);
     order.border_count = request.count;
@@ -154,6 +168,8 @@ static void order_compute(hr_round *round, const hr_round_input *input, uint32_t
     hr_put_text(&message, entry);
     hr_put_text(&message, partial);
     hr_put(&message, request.sources.items, request.sources.count);
+    if (order.piece.in_regions)
+        hr_put(&message, input->live->cuts, (order.piece.parts - 1) * sizeof(hr_cut));
     hr_send(round->coordinator, rank, message);
     hr_round_count_task(round, input, 1);
     free(partial);
@@ -189,8 +205,9 @@ void hr_dispatch_append(hr_round *round, const hr_round_input *input, uint32_t u
 {
     uint32_t part = unit - input->first_unit;
     hr_live_part *parts = input->live->parts;
-    if (input->live->abandoned || part == 0 || part == input->item->parts ||
-        parts[part].storage != HR_STASHED || parts[part - 1].storage != HR_APPENDED)
+    if (input->live->abandoned || part == input->item->parts || parts[part].storage != HR_STASHED ||
+        (part == 0 ? input->live->stored_parts < input->item->parts
+                   : parts[part - 1].storage != HR_APPENDED))
         return;
     parts[part].storage = HR_APPENDING;
     hr_piece piece = hr_round_piece(input, unit);

@@ -58,33 +58,59 @@ static void take_true_box(hr_round *round, const hr_round_input *input)
     facts->broken = false;
 }
 
-static void take_first_load(hr_round *round, const hr_round_input *input,
-                            const hr_loaded_report *report)
+static void choose_regions(const hr_round_input *input)
 {
     hr_live_input *live = input->live;
-    hr_live_part *part = &live->parts[report->unit - input->first_unit];
-    part->box = report->box;
-    part->halo = report->halo;
+    uint32_t parts = input->item->parts;
+    double reach = hr_pipeline_reach(input->pipeline);
+    if (!live->samples || reach == 0 || !hr_ranges_overlap(live->samples, live->halos, parts))
+        return;
+    live->cuts = HR_NEW(hr_cut, parts - 1);
+    hr_cut_regions(live->samples, parts, live->cuts);
+    for (uint32_t i = 0; i < parts; i++) {
+        hr_box region = hr_region_box(live->cuts, parts, i, input->record->facts.probe.box);
+        live->halos[i] = hr_footprint_of_box(hr_box_grown(region, reach));
+    }
+}
+
+static void take_first_load(hr_round *round, const hr_round_input *input,
+                            const hr_loaded_report *report, hr_cursor *samples)
+{
+    hr_live_input *live = input->live;
+    size_t part = report->unit - input->first_unit, parts = input->item->parts;
+    live->parts[part].box = report->box;
+    live->halos[part] = report->halo;
     if (report->content)
         input->record->facts.content = report->content;
-    if (++live->loaded_parts == input->item->parts && !live->load_failed)
-        take_true_box(round, input);
+    if (parts > 1 && input->item->wanted) {
+        live->samples =
+            live->samples ? live->samples : HR_NEW(hr_sample, parts * HR_SAMPLES_PER_PART);
+        hr_take(samples, &live->samples[part * HR_SAMPLES_PER_PART],
+                HR_SAMPLES_PER_PART * sizeof(hr_sample));
+    }
+    if (++live->loaded_parts < parts || live->load_failed)
+        return;
+    take_true_box(round, input);
+    choose_regions(input);
+    free(live->samples);
+    live->samples = NULL;
 }
 
 static void take_load(hr_round *round, hr_cursor *body)
 {
     hr_loaded_report report;
     HR_TAKE(body, report);
+    const char *cause = hr_take_text(body);
     hr_round_input input = input_of_unit(round, report.unit);
     bool first = input.live->loaded_parts < input.item->parts;
     if (report.status != HR_OK) {
         /* After a second load the rim is still there to lend. */
-        bool own_fault = take_failure(round, &input, report.status, hr_take_text(body));
+        bool own_fault = take_failure(round, &input, report.status, cause);
         input.record->facts.broken |= first && own_fault;
         input.live->load_failed = true;
     }
     if (first)
-        take_first_load(round, &input, &report);
+        take_first_load(round, &input, &report, body);
     hr_coordinator *coordinator = round->coordinator;
     coordinator->ledger.last_run.decodes += 1.0 / input.item->parts;
     coordinator->longest_task = HR_MAX(coordinator->longest_task, report.seconds);
@@ -137,7 +163,10 @@ static void take_stored(hr_round *round, hr_cursor *body)
         take_failure(round, &input, report.status, cause);
     } else {
         input.live->parts[piece.part].storage = report.stashed ? HR_STASHED : HR_APPENDED;
-        hr_dispatch_append(round, &input, report.unit + !report.stashed);
+        input.live->stored_parts += report.computed;
+        bool was_region = piece.in_regions && report.computed;
+        hr_dispatch_append(round, &input,
+                           was_region ? input.first_unit : report.unit + !report.stashed);
     }
     /* The task that appends the last part goes on to publish the result. */
     if (report.status != HR_OK || report.stashed || piece.part + 1 < piece.parts)
@@ -229,7 +258,7 @@ void hr_run_round(hr_coordinator *self, const hr_plan *plan, bool singly)
     hr_send_to_all(self, HR_ORDER_END_ROUND, NULL, 0);
 
     for (size_t i = 0; i < plan->items.count; i++)
-        free(round.live[i]);
+        hr_live_input_free(round.live[i]);
     free(round.live);
     hr_schedule_destroy(round.schedule);
     free(limits);

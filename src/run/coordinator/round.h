@@ -11,7 +11,7 @@ typedef struct {
     int rim_rank;
     hr_storage storage;
     hr_box box;
-    hr_footprint halo;
+
 } hr_live_part;
 
 /* An input from its first load until it is neither being worked on nor lending. */
@@ -23,6 +23,10 @@ typedef struct {
     bool awaits_result;
     int assembling_rank;
     hr_key_builder key;
+    hr_footprint *halos; /* of each unit */
+    hr_sample *samples;  /* of each of several parts, until all are loaded */
+    hr_cut *cuts;        /* NULL unless it is done in regions */
+    uint32_t stored_parts;
     hr_live_part parts[];
 } hr_live_input;
 
@@ -46,7 +50,7 @@ typedef struct {
     hr_live_input *live;
 } hr_round_input;
 
-hr_round_input hr_round_item(const hr_round *round, uint32_t item);
+hr_round_input hr_round_item(const hr_round *round, uint32_t number);
 hr_piece hr_round_piece(const hr_round_input *input, uint32_t unit);
 
 /* Counts a task as begun (1) or reported (-1), and records whether the input is in flight. */
@@ -55,8 +59,11 @@ void hr_round_count_task(hr_round *round, const hr_round_input *input, int chang
 /* The schedule's `act`. */
 void hr_dispatch(void *context, hr_action action, uint32_t unit, int rank);
 
-/* Orders the unit to be appended if it is stashed and the one before it has been appended. */
+/* Orders the unit to be appended if it is stashed and the one before it has been appended. The
+ * first of regions waits for them all. */
 void hr_dispatch_append(hr_round *round, const hr_round_input *input, uint32_t unit);
+
+void hr_live_input_free(hr_live_input *live); /* accepts NULL */
 
 /* Frees an input's live state if nothing needs it any more. */
 void hr_round_retire(hr_round *round, uint32_t item);

@@ -11,7 +11,7 @@ typedef struct hr_lock hr_lock;
 
 /* Makes the folder if need be, and empties its store of unfinished parts. Fails with HR_BAD_USAGE,
  * naming the holder if there is one. */
-hr_status hr_lock_take(const char *output, hr_lock **lock, hr_error *error);
+hr_status hr_lock_take(const char *output, hr_lock **taken, hr_error *error);
 
 /* Deletes unfinished parts too. Accepts NULL. */
 void hr_lock_release(hr_lock *lock);

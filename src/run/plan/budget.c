@@ -48,7 +48,7 @@ size_t hr_block_rows(const hr_pipeline *pipeline, const hr_probe *probe, uint64_
 {
     uint64_t unit = rows * (held_row_bytes(pipeline, probe) + output_row_bytes(pipeline));
     uint64_t left = hr_unit_memory(memory) - HR_MIN(unit, hr_unit_memory(memory));
-    return HR_MAX(left / hr_block_row_bytes(pipeline), LEAST_BLOCK_ROWS);
+    return HR_MAX(left / HR_MAX(hr_block_row_bytes(pipeline), 1), LEAST_BLOCK_ROWS);
 }
 
 static uint64_t cuts_of(const hr_probe *probe)

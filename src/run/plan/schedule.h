@@ -60,13 +60,13 @@ void hr_schedule_destroy(hr_schedule *schedule);
 /* An item's units are numbered consecutively. */
 uint32_t hr_schedule_unit_count(const hr_schedule *schedule);
 uint32_t hr_schedule_first_unit(const hr_schedule *schedule, uint32_t item);
-uint32_t hr_schedule_item_of(const hr_schedule *schedule, uint32_t unit);
+uint32_t hr_schedule_item_of(const hr_schedule *schedule, uint32_t index);
 
 /* Gives every rank what it can take on now. If nothing is under way afterwards, all is done. */
 void hr_schedule_hand_out(hr_schedule *schedule);
 
 /* Reports the end of a load, a reload or a compute, whether or not it succeeded. */
-void hr_schedule_ended(hr_schedule *schedule, uint32_t unit);
+void hr_schedule_ended(hr_schedule *schedule, uint32_t index);
 
 /* No further part of the item will be computed. It still lends its halo. */
 void hr_schedule_give_up(hr_schedule *schedule, uint32_t item);

@@ -1,17 +1,10 @@
 #include "run/work/assembly.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/files.h"
-#include "run/folder/layout.h"
 #include "run/plan/budget.h"
-#include "run/work/rows.h"
 #include "run/work/stages.h"
 
 struct hr_assembly {
@@ -23,14 +16,6 @@ struct hr_assembly {
     hr_attributes attributes;
     hr_bytes *summaries;
 };
-
-static char *unfinished_path(const hr_part *part, const char *extension)
-{
-    char name[64];
-    snprintf(name, sizeof name, "parts/%016" PRIx64 "-%" PRIu32 ".%s", part->token,
-             part->piece.unit, extension);
-    return hr_private_path(part->output, name);
-}
 
 hr_assembly *hr_assembly_create(const hr_pipeline *pipeline, uint64_t rows)
 {
@@ -81,7 +66,7 @@ hr_status hr_assembly_append(hr_assembly *assembly, const hr_part *part, const h
                              hr_pool *pool, hr_error *error)
 {
     if (!assembly->temporary) {
-        assembly->temporary = unfinished_path(part, "tmp");
+        assembly->temporary = hr_unfinished_path(part, part->piece.unit, "tmp");
         HR_TRY(hr_result_create(assembly->temporary, &assembly->layout, &assembly->writer, error));
     }
     return hr_result_append(assembly->writer, rows, pool, error);
@@ -99,59 +84,4 @@ hr_status hr_assembly_end_part(hr_assembly *assembly, const hr_part *part, hr_er
 hr_status hr_assembly_publish(const hr_assembly *assembly, const char *path, hr_error *error)
 {
     return hr_publish_file(assembly->temporary, path, error);
-}
-
-/* A stash is each stage's summary with its size in front, then the kept fields. */
-
-static bool write_stash(FILE *file, const hr_part *part, const hr_table *rows)
-{
-    for (size_t i = 0; i < part->pipeline->stages.count; i++) {
-        const hr_bytes *summary = &part->summaries[i];
-        fwrite(&summary->count, sizeof summary->count, 1, file);
-        if (summary->count > 0)
-            fwrite(summary->items, 1, summary->count, file);
-    }
-    return fflush(file) == 0 && !ferror(file) &&
-           hr_write_rows(fileno(file), ftello(file), rows, &part->pipeline->kept);
-}
-
-static bool read_stash(FILE *file, const hr_part *part, const hr_table *rows)
-{
-    errno = EIO;
-    for (size_t i = 0; i < part->pipeline->stages.count; i++) {
-        hr_bytes *summary = &part->summaries[i];
-        if (fread(&summary->count, sizeof summary->count, 1, file) != 1)
-            return false;
-        summary->items = hr_grow(NULL, &summary->capacity, summary->count, 1);
-        if (fread(summary->items, 1, summary->count, file) != summary->count)
-            return false;
-    }
-    return hr_read_rows(fileno(file), ftello(file), rows, &part->pipeline->kept);
-}
-
-hr_status hr_part_stash(const hr_part *part, const hr_table *rows, hr_error *error)
-{
-    char *path = unfinished_path(part, "part");
-    FILE *file = fopen(path, "wbe");
-    hr_status status =
-        file && write_stash(file, part, rows) ? HR_OK : hr_output_failed(error, "write", path);
-    if (file && fclose(file) != 0 && status == HR_OK)
-        status = hr_output_failed(error, "write", path);
-    free(path);
-    return status;
-}
-
-hr_status hr_part_unstash(const hr_part *part, hr_table *rows, hr_error *error)
-{
-    rows->rows = part->piece.rows;
-    HR_TRY(hr_table_add_all(rows, &part->pipeline->kept, error));
-    char *path = unfinished_path(part, "part");
-    FILE *file = fopen(path, "rbe");
-    hr_status status =
-        file && read_stash(file, part, rows) ? HR_OK : hr_output_failed(error, "read back", path);
-    if (file)
-        fclose(file);
-    unlink(path);
-    free(path);
-    return status;
 }

@@ -1,22 +1,11 @@
 /* One input's result file while it is being written. It lives on the rank that computes the first
- * part, and parts are appended in order. A part that is computed elsewhere, or too early, is
- * stashed in the output folder until its turn. */
+ * part, and parts are appended in order.  */
 #pragma once
 
 #include "formats/result_file.h"
-#include "job/job.h"
-#include "run/messages.h"
+#include "run/work/stash.h"
 
 typedef struct hr_assembly hr_assembly;
-
-/* One computed part. */
-typedef struct {
-    const hr_pipeline *pipeline;
-    const char *output;
-    uint64_t token; /* of the round */
-    hr_piece piece;
-    hr_bytes *summaries; /* one for each stage */
-} hr_part;
 
 hr_assembly *hr_assembly_create(const hr_pipeline *pipeline, uint64_t rows);
 
@@ -36,8 +25,3 @@ hr_status hr_assembly_append(hr_assembly *assembly, const hr_part *part, const h
 /* After the last part the file is closed, and only needs publishing. */
 hr_status hr_assembly_end_part(hr_assembly *assembly, const hr_part *part, hr_error *error);
 hr_status hr_assembly_publish(const hr_assembly *assembly, const char *path, hr_error *error);
-
-hr_status hr_part_stash(const hr_part *part, const hr_table *rows, hr_error *error);
-
-/* Fills the empty `rows` and the part's summaries, and deletes the stash. */
-hr_status hr_part_unstash(const hr_part *part, hr_table *rows, hr_error *error);

@@ -149,21 +149,6 @@ static hr_status gather_field(const cutter *self, const block *piece, const hr_f
     return HR_OK;
 }
 
-static hr_status gather_inputs(const cutter *self, const block *piece, hr_table *table,
-                               hr_error *error)
-{
-    const hr_pipeline *pipeline = self->run->pipeline;
-    for (size_t i = 0; i < pipeline->decoded.count; i++) {
-        bool is_read = false;
-        for (size_t j = 0; j < pipeline->stages.count; j++)
-            is_read |=
-                hr_specs_contain(&pipeline->stages.items[j].reads, pipeline->decoded.items[i]);
-        if (is_read)
-            HR_TRY(gather_field(self, piece, pipeline->decoded.items[i], table, error));
-    }
-    return HR_OK;
-}
-
 static hr_status return_output(const cutter *self, const block *piece, hr_field *output,
                                hr_error *error)
 {
@@ -186,7 +171,9 @@ static hr_status run_block(const cutter *self, const block *piece, hr_error *err
 {
     const hr_pipeline *pipeline = self->run->pipeline;
     hr_table table = {.rows = rows_in(piece)};
-    hr_status status = gather_inputs(self, piece, &table, error);
+    hr_status status = HR_OK;
+    for (size_t i = 0; i < pipeline->read.count && status == HR_OK; i++)
+        status = gather_field(self, piece, pipeline->read.items[i], &table, error);
     if (status == HR_OK)
         status = hr_run_stages(self->run, &table, piece->own.count, error);
     for (size_t i = 0; i < pipeline->kept.count && status == HR_OK; i++)
@@ -315,12 +302,12 @@ hr_status hr_run_in_blocks(hr_unit_run *run, hr_table *own, const hr_table *halo
         return add_empty_outputs(pipeline, own, error);
     if (own->rows + halo->rows > UINT32_MAX)
         return HR_FAIL(error, HR_BAD_INPUT, "with its halo it has over 4 billion rows");
-    const hr_field *lent = hr_table_find(halo, pipeline->source->position);
+
     cutter self = {.run = run,
                    .own = own,
                    .halo = halo,
                    .own_positions = hr_table_find(own, pipeline->source->position)->host,
-                   .halo_positions = lent ? lent->host : NULL,
+                   .halo_positions = hr_table_find(halo, pipeline->source->position)->host,
                    .reach = hr_pipeline_reach(pipeline),
                    .widest = widest_own_side(pipeline),
                    .host_rows = most_rows,

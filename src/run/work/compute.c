@@ -5,52 +5,9 @@
 #include "base/files.h"
 #include "run/folder/layout.h"
 #include "run/work/blocks.h"
-#include "run/work/rows.h"
+#include "run/work/borders.h"
 #include "run/work/slabs.h"
 #include "run/work/task.h"
-
-static hr_status read_lost_border(hr_task *task, const hr_border *border, hr_table *table,
-                                  hr_stored_report *report, hr_error *error)
-{
-    const hr_piece *piece = &border->source.piece;
-    report->lost_borders++;
-    report->decodes += 1.0 / piece->parts;
-    hr_loaded loaded = {0};
-    hr_status status =
-        hr_load_piece(task, piece, border->path, &task->pipeline->lent, &loaded, error);
-    if (status == HR_OK)
-        status = hr_cut_rows(&loaded.table, &task->pipeline->lent, &task->held->halo, table, error);
-    else
-        hr_error_prefix(error, "cannot read its neighbour %s again", border->name);
-    hr_loaded_free(&loaded);
-    return status;
-}
-
-static hr_status collect_halo(hr_task *task, hr_table *halo, hr_stored_report *report,
-                              hr_error *error)
-{
-    size_t count = task->borders.count;
-    hr_table *tables = HR_NEW(hr_table, count);
-    hr_status status = HR_OK;
-    for (size_t i = 0; i < count && status == HR_OK; i++) {
-        hr_border *border = &task->borders.items[i];
-        if (border->arrived) {
-            report->exchanged_bytes += hr_table_bytes(&border->table);
-            tables[i] = border->table;
-            border->table = (hr_table){0};
-        } else if (border->rim) {
-            status = hr_rim_cut(border->rim, &task->held->halo, &tables[i], error);
-        } else {
-            status = read_lost_border(task, border, &tables[i], report, error);
-        }
-    }
-    if (status == HR_OK)
-        status = hr_join_rows(tables, count, &task->pipeline->lent, halo, error);
-    for (size_t i = 0; i < count; i++)
-        hr_table_free(&tables[i]);
-    free(tables);
-    return status;
-}
 
 static void describe_result(const hr_task *task, bool used_device)
 {
@@ -61,7 +18,7 @@ static void describe_result(const hr_task *task, bool used_device)
     hr_attributes_add(attributes, HR_ENTRY_ATTRIBUTE, task->entry);
     if (*task->partial)
         hr_attributes_add(attributes, "partial", task->partial);
-    const hr_attributes *own = &task->held->loaded.attributes;
+    const hr_attributes *own = &task->held->attributes;
     for (size_t i = 0; i < own->count; i++)
         hr_attributes_add(attributes, own->items[i].name, own->items[i].value);
 }
@@ -87,7 +44,7 @@ static hr_status write_rows(void *context, const hr_table *rows, hr_error *error
     const destination *to = context;
     double start = hr_now();
     hr_trace_begin("write");
-    hr_status status = to->report->stashed ? hr_part_stash(to->part, rows, error)
+    hr_status status = to->report->stashed ? hr_stash_part(to->part, rows, error)
                                            : hr_assembly_append(to->task->assembly, to->part, rows,
                                                                 to->task->workshop->pool, error);
     hr_trace_end();
@@ -104,24 +61,46 @@ static hr_status end_part(const destination *to, hr_error *error)
     return HR_OK;
 }
 
-static hr_status compute_and_store(destination *to, hr_unit_run *run, const hr_table *halo,
-                                   hr_error *error)
+static hr_status compute_part(destination *to, hr_unit_run *run, hr_table *halo, hr_error *error)
 {
     hr_task *task = to->task;
-    hr_table *own = &task->held->loaded.table;
+    hr_table *own = &task->held->table;
     size_t block_rows = task->order.compute.block_rows;
-    uint32_t part = to->part->piece.part;
-    if (hr_assembly_awaits(task->assembly, part)) {
-        HR_TRY(hr_run_in_slabs(run, own, halo, block_rows, write_rows, to, error));
-    } else {
-        HR_TRY(hr_run_in_blocks(run, own, halo, block_rows, error));
-        /* Its turn may have come in the meantime. */
-        to->report->stashed = !hr_assembly_awaits(task->assembly, part);
-        HR_TRY(write_rows(to, own, error));
-    }
-    if (part == 0)
-        describe_result(task, run->used_device);
-    return to->report->stashed ? HR_OK : end_part(to, error);
+    double start = hr_now();
+    HR_TRY(hr_collect_halo(task, halo, to->report, error));
+    to->report->read_seconds = hr_now() - start;
+    if (hr_assembly_awaits(task->assembly, to->part->piece.part))
+        return hr_run_in_slabs(run, own, halo, block_rows, write_rows, to, error);
+    HR_TRY(hr_run_in_blocks(run, own, halo, block_rows, error));
+    /* Its turn may have come in the meantime. */
+    to->report->stashed = !hr_assembly_awaits(task->assembly, to->part->piece.part);
+    return write_rows(to, own, error);
+}
+
+static hr_status compute_region(destination *to, hr_unit_run *run, hr_table *halo, hr_error *error)
+{
+    hr_task *task = to->task;
+    uint32_t regions = to->part->piece.parts;
+    hr_cut *cuts = HR_NEW(hr_cut, regions - 1);
+    hr_take(&task->rest, cuts, (regions - 1) * sizeof *cuts);
+    uint64_t *starts = HR_NEW(uint64_t, regions + 1);
+    hr_table region = {0};
+
+    double start = hr_now();
+    hr_status status = hr_collect_region(task, cuts, &region, starts, halo, to->report, error);
+    to->report->read_seconds = hr_now() - start;
+    if (status == HR_OK)
+        status = hr_run_in_blocks(run, &region, halo, task->order.compute.block_rows, error);
+    start = hr_now();
+    if (status == HR_OK)
+        status = hr_stash_region(to->part, &task->held->table, cuts, &region, starts, error);
+    to->report->write_seconds = hr_now() - start;
+    to->report->stashed = true;
+
+    hr_table_free(&region);
+    free(starts);
+    free(cuts);
+    return status;
 }
 
 void hr_compute(hr_task *task)
@@ -134,19 +113,20 @@ void hr_compute(hr_task *task)
                        .pool = workshop->pool,
                        .isa = workshop->isa,
                        .device = workshop->share.device,
-                       .metres_per_unit = task->held->loaded.metres_per_unit,
+                       .metres_per_unit = task->held->metres_per_unit,
                        .summaries = part.summaries,
                        .seconds = HR_NEW(double, stage_count)};
     hr_stored_report report = {.unit = part.piece.unit, .computed = true};
     hr_error error;
 
-    double start = hr_now();
     hr_table halo = {0};
-    report.status = collect_halo(task, &halo, &report, &error);
-    report.read_seconds = hr_now() - start;
-    if (report.status == HR_OK)
-        report.status =
-            compute_and_store(&(destination){task, &part, &report}, &run, &halo, &error);
+    destination to = {task, &part, &report};
+    report.status =
+        (part.piece.in_regions ? compute_region : compute_part)(&to, &run, &halo, &error);
+    if (report.status == HR_OK && part.piece.part == 0)
+        describe_result(task, run.used_device);
+    if (report.status == HR_OK && !report.stashed)
+        report.status = end_part(&to, &error);
     report.fell_back = run.fell_back;
     HR_REPORT(task, HR_REPORT_STORED, report, error);
     hr_put(&task->report, run.seconds, stage_count * sizeof *run.seconds);
@@ -166,7 +146,9 @@ void hr_append(hr_task *task)
     destination to = {task, &part, &report};
     hr_error error;
     double start = hr_now();
-    report.status = hr_part_unstash(&part, &rows, &error);
+    report.status = part.piece.in_regions
+                        ? hr_unstash_regions(&part, &rows, task->workshop->pool, &error)
+                        : hr_unstash_part(&part, &rows, &error);
     report.write_seconds = hr_now() - start;
     if (report.status == HR_OK)
         report.status = write_rows(&to, &rows, &error);

@@ -12,10 +12,10 @@ void hr_loaded_free(hr_loaded *loaded)
     hr_attributes_free(&loaded->attributes);
 }
 
-void hr_held_free(hr_held *held)
+void hr_held_free(hr_loaded *held)
 {
     if (held)
-        hr_loaded_free(&held->loaded);
+        hr_loaded_free(held);
     free(held);
 }
 
@@ -54,7 +54,8 @@ static hr_status keep_rim(hr_task *task, hr_box box, hr_error *error)
         hr_footprint_add(&wanted, hr_box_grown(neighbour, hr_pipeline_reach(task->pipeline)));
     }
     bool whole = task->order.load.hold && task->order.piece.parts > 1;
-    return hr_rim_keep(task->workshop->rims, &task->held->loaded.table, &task->pipeline->lent,
+    return hr_rim_keep(task->workshop->rims, &task->held->table,
+                       whole ? &task->pipeline->read : &task->pipeline->lent,
                        whole ? NULL : &wanted, &task->rim, error);
 }
 
@@ -62,19 +63,19 @@ static hr_status load_unit(hr_task *task, hr_loaded_report *report, hr_error *er
 {
     const hr_load_order *order = &task->order.load;
     const hr_pipeline *pipeline = task->pipeline;
-    hr_held *held = task->held = HR_NEW(hr_held, 1);
+    hr_loaded *held = task->held = HR_NEW(hr_loaded, 1);
     if (order->hash)
         HR_TRY(hr_hash_file(task->path, &report->content, error));
     HR_TRY(hr_load_piece(task, &order->piece, task->path,
-                         order->hold ? &pipeline->decoded : &pipeline->lent, &held->loaded, error));
+                         order->hold ? &pipeline->decoded : &pipeline->lent, held, error));
 
-    const hr_table *table = &held->loaded.table;
+    const hr_table *table = &held->table;
     const double *positions = hr_table_find(table, pipeline->source->position)->host;
     double reach = hr_pipeline_reach(pipeline);
     report->box = hr_box_of(positions, table->rows);
-    held->halo = report->halo =
-        order->piece.parts > 1 ? hr_footprint_around(positions, table->rows, report->box, reach)
-                               : hr_footprint_of_box(hr_box_grown(report->box, reach));
+    report->halo = order->piece.parts > 1
+                       ? hr_footprint_around(positions, table->rows, report->box, reach)
+                       : hr_footprint_of_box(hr_box_grown(report->box, reach));
     return order->keep_rim ? keep_rim(task, report->box, error) : HR_OK;
 }
 
@@ -87,12 +88,19 @@ void hr_load(hr_task *task)
     /* The hash would vouch for what was probed in the earlier file. */
     if (report.status != HR_OK && has_changed(&task->order.piece, task->path))
         report.content = 0;
+    report.seconds = hr_now() - start;
+    HR_REPORT(task, HR_REPORT_LOADED, report, error);
+    if (report.status == HR_OK && task->order.piece.parts > 1) {
+        const hr_table *table = &task->held->table;
+        hr_sample samples[HR_SAMPLES_PER_PART];
+        hr_take_samples(hr_table_find(table, task->pipeline->source->position)->host, table->rows,
+                        samples);
+        HR_PUT(&task->report, samples);
+    }
     if (report.status != HR_OK || !task->order.load.hold) {
         hr_held_free(task->held);
         task->held = NULL;
     }
-    report.seconds = hr_now() - start;
-    HR_REPORT(task, HR_REPORT_LOADED, report, error);
 }
 
 /* A border that cannot be cut counts as lost, and its receiver reads the file. */

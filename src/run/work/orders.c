@@ -24,9 +24,9 @@ static hr_slot peek(const hr_worker *worker, uint32_t unit)
     return worker->slots[unit] ? *worker->slots[unit] : (hr_slot){0};
 }
 
-static hr_held *take_held(hr_worker *worker, uint32_t unit)
+static hr_loaded *take_held(hr_worker *worker, uint32_t unit)
 {
-    hr_held *held = slot_of(worker, unit)->held;
+    hr_loaded *held = slot_of(worker, unit)->held;
     worker->slots[unit]->held = NULL;
     free_slot_if_empty(worker, unit);
     return held;

@@ -84,21 +84,27 @@ static void copy_fields(hr_table *to, size_t first_row, const hr_table *from, co
     }
 }
 
+hr_status hr_take_rows(const hr_table *table, const hr_field_specs *fields, const uint32_t *rows,
+                       size_t count, hr_table *taken, hr_error *error)
+{
+    *taken = (hr_table){.rows = count};
+    HR_TRY(hr_table_add_all(taken, fields, error));
+    copy_fields(taken, 0, table, rows, count);
+    return HR_OK;
+}
+
 hr_status hr_cut_rows(const hr_table *table, const hr_field_specs *fields, const hr_footprint *area,
                       hr_table *cut, hr_error *error)
 {
-    *cut = (hr_table){.rows = table->rows};
-    uint32_t *rows = NULL;
-    if (area) {
-        rows = hr_alloc_data(table->rows, sizeof *rows, error);
-        if (!rows)
-            return HR_NO_MEMORY;
-        const double *positions = hr_table_find(table, fields->items[0]->name)->host;
-        cut->rows = hr_footprint_select(area, positions, table->rows, rows);
-    }
-    hr_status status = hr_table_add_all(cut, fields, error);
-    if (status == HR_OK)
-        copy_fields(cut, 0, table, rows, cut->rows);
+    if (!area)
+        return hr_take_rows(table, fields, NULL, table->rows, cut, error);
+    *cut = (hr_table){0};
+    uint32_t *rows = hr_alloc_data(table->rows, sizeof *rows, error);
+    if (!rows)
+        return HR_NO_MEMORY;
+    const double *positions = hr_table_find(table, fields->items[0]->name)->host;
+    size_t count = hr_footprint_select(area, positions, table->rows, rows);
+    hr_status status = hr_take_rows(table, fields, rows, count, cut, error);
     free(rows);
     return status;
 }
@@ -109,13 +115,14 @@ hr_status hr_join_rows(hr_table *pieces, size_t count, const hr_field_specs *fie
     *joined = (hr_table){0};
     for (size_t i = 0; i < count; i++)
         joined->rows += pieces[i].rows;
-    HR_TRY(hr_table_add_all(joined, fields, error));
+    hr_status status = hr_table_add_all(joined, fields, error);
     for (size_t i = 0, row = 0; i < count; i++) {
-        copy_fields(joined, row, &pieces[i], NULL, pieces[i].rows);
+        if (status == HR_OK)
+            copy_fields(joined, row, &pieces[i], NULL, pieces[i].rows);
         row += pieces[i].rows;
         hr_table_free(&pieces[i]);
     }
-    return HR_OK;
+    return status;
 }
 
 static bool transfer_rows(int file, off_t offset, const hr_table *table,

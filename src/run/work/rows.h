@@ -18,12 +18,16 @@ void hr_scatter_rows(void *to, const void *from, const uint32_t *rows, size_t co
 /* Adds each field with uninitialised memory. */
 hr_status hr_table_add_all(hr_table *table, const hr_field_specs *fields, hr_error *error);
 
+/* A new table of those rows. It is the caller's to free even on failure, as are those below. */
+hr_status hr_take_rows(const hr_table *table, const hr_field_specs *fields, const uint32_t *rows,
+                       size_t count, hr_table *taken, hr_error *error);
+
 /* A new table of the rows within `area`, or of all if that is NULL. The first field is their
- * position. The table is the caller's to free even on failure. */
+ * position.  */
 hr_status hr_cut_rows(const hr_table *table, const hr_field_specs *fields, const hr_footprint *area,
                       hr_table *cut, hr_error *error);
 
-/* A new table of all the pieces' rows, freeing each piece as it goes. */
+/* A new table of all the pieces' rows, which frees the pieces even on failure. */
 hr_status hr_join_rows(hr_table *pieces, size_t count, const hr_field_specs *fields,
                        hr_table *joined, hr_error *error);
 

@@ -1,19 +1,18 @@
 #include "run/work/slabs.h"
 
+#include <stdlib.h>
+
 #include "run/plan/budget.h"
+#include "run/regions.h"
 #include "run/work/blocks.h"
 #include "run/work/rows.h"
 
-enum { LEAST_SLAB_ROWS = 400000, MOST_SLABS = 32, ROWS_PER_SAMPLE = 1009 };
-
-/* Rows of other slabs that slabs need, as a share of the unit's, beyond which they do not pay. */
-static const double MOST_OVERLAP = 0.75;
+enum { LEAST_SLAB_ROWS = 400000, MOST_SLABS = 32 };
 
 typedef struct {
     hr_table rows;     /* a view of the unit's */
     hr_table finished; /* the same, and its outputs until they are written */
     hr_box box;
-    hr_footprint halo;
 } slab;
 
 typedef struct {
@@ -23,6 +22,8 @@ typedef struct {
     hr_slab_writer write;
     void *context;
     slab slabs[MOST_SLABS];
+    hr_footprint halos[MOST_SLABS];
+    hr_sample *samples;
     size_t count;
 
     size_t current; /* being computed, while the one before it is written */
@@ -43,40 +44,23 @@ static hr_table view_of(const hr_table *table, size_t first, size_t end)
     return view;
 }
 
-static const double *positions_of(const slab_run *self, const slab *one)
-{
-    return hr_table_find(&one->rows, self->run->pipeline->source->position)->host;
-}
-
 static void find_footprint(void *context, size_t index)
 {
     slab_run *self = context;
     slab *one = &self->slabs[index];
-    const double *positions = positions_of(self, one);
+    const hr_pipeline *pipeline = self->run->pipeline;
+    const double *positions = hr_table_find(&one->rows, pipeline->source->position)->host;
     one->box = hr_box_of(positions, one->rows.rows);
-    one->halo = hr_footprint_around(positions, one->rows.rows, one->box,
-                                    hr_pipeline_reach(self->run->pipeline));
-}
-
-static double estimate_overlap(const slab_run *self)
-{
-    size_t samples = 0, needed = 0;
-    for (const slab *one = self->slabs; one < self->slabs + self->count; one++) {
-        const double *positions = positions_of(self, one);
-        uint32_t selected;
-        for (size_t row = 0; row < one->rows.rows; row += ROWS_PER_SAMPLE, samples++)
-            for (const slab *other = self->slabs; other < self->slabs + self->count; other++)
-                needed += other != one &&
-                          hr_footprint_select(&other->halo, &positions[3 * row], 1, &selected);
-    }
-    return (double)needed / (double)HR_MAX(samples, 1);
+    self->halos[index] =
+        hr_footprint_around(positions, one->rows.rows, one->box, hr_pipeline_reach(pipeline));
+    hr_take_samples(positions, one->rows.rows, &self->samples[index * HR_SAMPLES_PER_PART]);
 }
 
 /* The current slab's own place in the list stands for the unit's halo. */
 static void cut_border(void *context, size_t index)
 {
     slab_run *self = context;
-    const hr_footprint *area = &self->slabs[self->current].halo;
+    const hr_footprint *area = &self->halos[self->current];
     const slab *other = &self->slabs[index];
     bool is_own = index == self->current;
     self->statuses[index] = HR_OK;
@@ -151,8 +135,11 @@ static bool cut_slabs(slab_run *self, const hr_table *own)
     }
     if (self->count < 2)
         return false;
+    self->samples = HR_NEW(hr_sample, self->count * HR_SAMPLES_PER_PART);
     hr_parallel_for(self->run->pool, self->count, find_footprint, self);
-    return estimate_overlap(self) <= MOST_OVERLAP;
+    bool overlap = hr_ranges_overlap(self->samples, self->halos, self->count);
+    free(self->samples);
+    return !overlap;
 }
 
 static hr_status run_whole(const slab_run *self, hr_table *own, hr_error *error)

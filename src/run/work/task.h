@@ -22,13 +22,7 @@ typedef struct {
     uint64_t token; /* of the round */
 } hr_workshop;
 
-/* A loaded unit. */
-typedef struct {
-    hr_loaded loaded;
-    hr_footprint halo;
-} hr_held;
-
-void hr_held_free(hr_held *held); /* accepts NULL */
+void hr_held_free(hr_loaded *held); /* accepts NULL */
 
 typedef struct {
     hr_border_source source;
@@ -60,7 +54,7 @@ struct hr_task {
     hr_cursor rest;              /* of the message */
 
     /* Given to it, or made by it, as its kind requires. */
-    hr_held *held;
+    hr_loaded *held;
     hr_rim *rim;
     hr_assembly *assembly;
     HR_LIST(hr_border) borders;

@@ -8,7 +8,7 @@
 
 /* What this rank has of one unit. An input's assembly is with its first unit. */
 typedef struct {
-    hr_held *held;
+    hr_loaded *held;
     hr_rim *rim;
     hr_assembly *assembly;
 } hr_slot;
