@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,33 @@ static void normalise(char *path)
     *end = '\0';
 }
 
+static bool is_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* ".." after a link leads above the link's target, so what comes up to the last ".." is resolved
+ * wherever its spelling would mislead. Consumes the absolute `path`. */
+static char *resolve_way_up(char *path)
+{
+    const char *rest = NULL;
+    for (const char *dots = path; (dots = strstr(dots, "/..")); dots += 3)
+        rest = dots[3] == '/' || !dots[3] ? dots + 3 : rest;
+    if (!rest)
+        return path;
+    char *way = hr_must(strndup(path, (size_t)(rest - path))), *spelled = hr_copy(way);
+    normalise(spelled);
+    char *real = is_same_file(way, spelled) ? NULL : realpath(way, NULL);
+    char *resolved = hr_format("%s%s", real ? real : spelled, rest);
+    free(real);
+    free(spelled);
+    free(way);
+    free(path);
+    return resolved;
+}
+
 char *hr_path_absolute(const char *folder, const char *path)
 {
     char *joined = folder && path[0] != '/' ? hr_format("%s/%s", folder, path) : hr_copy(path);
@@ -42,6 +70,8 @@ char *hr_path_absolute(const char *folder, const char *path)
         free(relative);
         free(current);
     }
+    if (!folder)
+        joined = resolve_way_up(joined);
     normalise(joined);
     return joined;
 }

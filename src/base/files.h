@@ -4,7 +4,8 @@
 #include "base/error.h"
 
 /* `path` as seen from `folder` (NULL for the current one), made absolute and free of ".", ".." and
- * repeated slashes. Links are not followed, and the path need not exist. */
+ * repeated slashes. The path need not exist. With a folder, only the spelling counts; with NULL,
+ * ".." after a link leads where it does for the system. No other link is followed. */
 char *hr_path_absolute(const char *folder, const char *path);
 
 /* The folder that holds an absolute path. */

@@ -125,7 +125,12 @@ bool hr_parse_seconds(const char *text, double *seconds)
 char *hr_user_path(const char *folder, const char *path)
 {
     const char *home = getenv("HOME");
-    if (home && path[0] == '~' && (path[1] == '/' || !path[1]))
-        return hr_path_absolute(home, path + 1 + strspn(path + 1, "/"));
-    return hr_path_absolute(folder, path);
+    if (home && path[0] == '~' && (path[1] == '/' || !path[1])) {
+        folder = home;
+        path += 1 + strspn(path + 1, "/");
+    }
+    char *joined = folder && path[0] != '/' ? hr_format("%s/%s", folder, path) : hr_copy(path);
+    char *absolute = hr_path_absolute(NULL, joined);
+    free(joined);
+    return absolute;
 }

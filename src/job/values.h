@@ -15,5 +15,6 @@ bool hr_parse_size(const char *text, double *bytes);
 /* 90, 90s, 15m, 1h30m, 2d, or as Slurm has them M:S, H:M:S and D-H:M:S. */
 bool hr_parse_seconds(const char *text, double *seconds);
 
-/* As hr_path_absolute, with a leading ~/ standing for the home folder. */
+/* The absolute path of what the system would open from `folder` (NULL for the current one), with a
+ * leading ~/ standing for the home folder. */
 char *hr_user_path(const char *folder, const char *path);

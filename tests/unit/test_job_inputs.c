@@ -94,6 +94,18 @@ static void files_and_folders_are_listed(void **state)
     free(home);
 }
 
+static void the_way_up_from_a_link_starts_at_its_target(void **state)
+{
+    (void)state;
+    save("a.laz", "");
+    save("t/n/list.txt", "../a.laz\n../s\n");
+    assert_int_equal(symlink("t/n", "north"), 0);
+    assert_listed("north/../*.laz", "t", "a.laz");
+    assert_listed("north/deep/../../s", "t/s", "e.laz");
+    assert_listed("@north/list.txt", "t", "a.laz and s/e.laz");
+    assert_listed("north/deep/../*.laz", "north", "c.laz");
+}
+
 static void patterns_are_matched(void **state)
 {
     (void)state;
@@ -226,11 +238,16 @@ int main(void)
 {
     umask(022);
     const struct CMUnitTest tests[] = {
-        tiles_test(files_and_folders_are_listed),     tiles_test(patterns_are_matched),
-        tiles_test(a_name_that_exists_is_no_pattern), tiles_test(links_are_followed_once),
-        tiles_test(the_output_is_left_out),           tiles_test(lists_are_read),
-        tiles_test(finding_nothing_is_an_error),      tiles_test(an_unreadable_folder_is_an_error),
+        tiles_test(files_and_folders_are_listed),
+        tiles_test(patterns_are_matched),
+        tiles_test(a_name_that_exists_is_no_pattern),
+        tiles_test(links_are_followed_once),
+        tiles_test(the_output_is_left_out),
+        tiles_test(lists_are_read),
+        tiles_test(finding_nothing_is_an_error),
+        tiles_test(an_unreadable_folder_is_an_error),
         tiles_test(only_matches_names_and_paths),
+        tiles_test(the_way_up_from_a_link_starts_at_its_target),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
