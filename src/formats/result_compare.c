@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/crs/crs.h"
 #include "formats/float16.h"
 #include "formats/hdf5/read.h"
 
@@ -221,6 +222,24 @@ static char *describe_attribute(const char *path, const char *name, const char *
                      b + from);
 }
 
+static hr_crs crs_of(const char *wkt)
+{
+    hr_crs_records records = {0};
+    hr_put_text(&records.wkt, wkt);
+    hr_crs crs;
+    hr_crs_describe(&records, &crs, NULL);
+    hr_crs_records_free(&records);
+    return crs;
+}
+
+/* Writers, and versions of PROJ, spell one CRS in different ways. */
+static bool is_one_crs(const char *first, const char *second)
+{
+    hr_crs a = crs_of(first), b = crs_of(second);
+    return a.horizontal.identity != 0 && a.horizontal.identity == b.horizontal.identity &&
+           a.vertical.identity == b.vertical.identity;
+}
+
 static bool compare_attributes(comparison *both, const char *path)
 {
     hr_attributes texts[2] = {0};
@@ -235,7 +254,7 @@ static bool compare_attributes(comparison *both, const char *path)
         const char *b = hr_attributes_find(&texts[1], content_attributes[i]);
         a = a ? a : "";
         b = b ? b : "";
-        if (!hr_equal(a, b))
+        if (!hr_equal(a, b) && !(hr_equal(content_attributes[i], "crs") && is_one_crs(a, b)))
             HR_PUSH(*both->differences, describe_attribute(path, content_attributes[i], a, b));
     }
     hr_attributes_free(&texts[0]);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "formats/crs/crs.h"
 #include "tests/support/sample_result.h"
 #include "tests/support/testing.h"
 
@@ -66,6 +67,28 @@ static void how_results_were_made_does_not_count(void **state)
     write_text_file("b/report.html", "");
     assert_diff("a", "b/", 0, "identical: 2 files\n");
     assert_diff("a/city/n/t.laz.h5", "b/city/n/t.laz.h5", 0, "identical: 1 file\n");
+    hr_table_free(&rows);
+}
+
+static void the_spelling_of_a_crs_does_not_count(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *code;
+        int status;
+    } others[] = {{"IGNF:LAMB93", 0}, {"EPSG:2154+5720", 1}, {"EPSG:25831", 1}};
+    hr_error error;
+    hr_table rows = sample_rows(2);
+    char *wkt;
+    assert_ok(hr_crs_wkt("EPSG:2154", &wkt, &error));
+    put_result("a.h5", &rows, (sample_storage){.crs = wkt});
+    for (size_t i = 0; i < HR_COUNT_OF(others); i++) {
+        free(wkt);
+        assert_ok(hr_crs_wkt(others[i].code, &wkt, &error));
+        put_result("b.h5", &rows, (sample_storage){.crs = wkt});
+        assert_diff("a.h5", "b.h5", others[i].status, others[i].status ? "the crs" : "identical");
+    }
+    free(wkt);
     hr_table_free(&rows);
 }
 
@@ -180,6 +203,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(how_results_were_made_does_not_count),
+        scratch_test(the_spelling_of_a_crs_does_not_count),
         scratch_test(differing_values_are_described),
         scratch_test(the_sign_of_zero_counts),
         scratch_test(types_shapes_fields_and_crs_count),
