@@ -25,9 +25,12 @@ hr_short_text hr_unit_name(double metres_per_unit)
     return name;
 }
 
-static bool is_nearly_whole(double value)
+/* A writer's offset is often a coordinate that it computed, with the rounding of larger terms. */
+static const double offset_noise = 1e-11;
+
+static bool is_nearly_whole(double value, double noise)
 {
-    return fabs(value - rint(value)) <= 4 * DBL_EPSILON * fabs(value);
+    return fabs(value - rint(value)) <= fmax(4 * DBL_EPSILON * fabs(value), noise);
 }
 
 static hr_axis make_axis(double scale, double offset, double metres_per_unit)
@@ -37,7 +40,8 @@ static hr_axis make_axis(double scale, double offset, double metres_per_unit)
     for (int decimals = 0; decimals <= MOST_DECIMALS && axis.divisor == 0; decimals++) {
         double whole_scale = scale * power, whole_offset = offset * power;
         if (fabs(whole_scale) < 0x1p31 && fabs(whole_offset) < 0x1p53 &&
-            is_nearly_whole(whole_scale) && is_nearly_whole(whole_offset)) {
+            is_nearly_whole(whole_scale, 0) &&
+            is_nearly_whole(whole_offset, offset_noise * power)) {
             axis.whole_scale = llrint(whole_scale);
             axis.whole_offset = llrint(whole_offset);
             axis.divisor = power;

@@ -105,10 +105,11 @@ static void describe_frame(const hr_crs *crs, double unit, hr_probe *probe, hr_f
     probe->frame[0] = crs->horizontal.identity;
     probe->frame[1] = crs->vertical.identity;
     probe->frame[2] = hr_hash(&unit, sizeof unit, 0) | 1;
+    bool is_assumed = unit == 1 && crs->horizontal.metres_per_unit == 0;
     snprintf(frame->text, sizeof frame->text, "%s%s%s, unit: %s",
              *crs->horizontal.name ? crs->horizontal.name : "no CRS",
              crs->vertical.identity ? " + " : "", crs->vertical.identity ? crs->vertical.name : "",
-             hr_unit_name(unit).text);
+             is_assumed ? "metre unless `units` states another" : hr_unit_name(unit).text);
 }
 
 static hr_status probe_file(const void *options, const char *path, hr_probe *probe,

@@ -153,7 +153,7 @@ static void a_small_object_is_not_taken_for_degrees(void **state)
     hr_frame_name frame;
     write_tile("a.las", statue, 2, (tile_style){.scale = 1e-7});
     assert_int_equal(probe_path("a.las", &frame).rows, 2);
-    assert_string_equal(frame.text, "no CRS, unit: metre");
+    assert_string_equal(frame.text, "no CRS, unit: metre unless `units` states another");
 }
 
 static void one_crs_has_one_frame_however_it_is_spelled(void **state)

@@ -226,6 +226,7 @@ static void bits_do_not_depend_on_scale_or_offset(void **state)
         {.scale = 0.00025, .offset = {770500.00025, 6277500, 0}},
         {.scale = 1e-7, .offset = {770500.1234567, 6277500.7654321, 0.1 + 0.2}},
         {.scale = 0.1 * 0.1, .offset = {770500.1 + 0.2, 0, 0}},
+        {.scale = 0.01, .offset = {770500, 6277500, -99947 * 0.01 + 1000}},
     };
     double *xyz = scatter_points((hr_box){{770500, 6277500}, {770550, 6277550}}, COUNT, 3);
     for (size_t i = 0; i < HR_COUNT_OF(styles); i++) {
