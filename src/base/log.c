@@ -6,6 +6,8 @@
 #include <stdio.h>
 
 #define ERASE_LINE "\r\033[K"
+/* A line that wrapped could not be erased, so a narrow terminal cuts it off. */
+#define UNWRAPPED(line) "\033[?7l" line "\033[?7h"
 
 static atomic_bool transient_shown;
 
@@ -53,5 +55,5 @@ void hr_log_error(const char *format, ...)
 void hr_log_transient(const char *line)
 {
     atomic_store(&transient_shown, true);
-    fprintf(stderr, ERASE_LINE "%s", line);
+    fprintf(stderr, ERASE_LINE UNWRAPPED("%s"), line);
 }

@@ -6,6 +6,7 @@
 #include "cli/bundle.h"
 #include "cli/commands.h"
 #include "harrow/version.h"
+#include "job/names.h"
 
 static const hr_command *const commands[] = {
     &hr_command_run,    &hr_command_status, &hr_command_submit,  &hr_command_supervise,
@@ -52,14 +53,29 @@ static int run_command(const hr_command *command, int argc, char **argv)
     return command->run(argc, argv);
 }
 
-int main(int argc, char **argv)
+static int run_named(int argc, char **argv)
 {
-    hr_enter_bundle();
+    for (const hr_command *const *command = commands; *command; command++)
+        if (hr_equal(argv[0], (*command)->name))
+            return run_command(*command, argc, argv);
+    hr_names names = {0};
+    for (const hr_command *const *command = commands; *command; command++)
+        if ((*command)->summary)
+            hr_names_add(&names, (*command)->name);
+    hr_log_error("there is no command '%s'; %s", argv[0],
+                 hr_advise(argv[0], &names, "commands").text);
+    return HR_EXIT_USAGE;
+}
+
+static int dispatch(int argc, char **argv)
+{
     if (argc < 2) {
         print_overview(stderr);
         return HR_EXIT_USAGE;
     }
     if (is_help(argv[1]) || hr_equal(argv[1], "help")) {
+        if (argc > 2)
+            return run_named(2, (char *[]){argv[2], "--help", NULL});
         print_overview(stdout);
         return HR_EXIT_OK;
     }
@@ -67,8 +83,15 @@ int main(int argc, char **argv)
         puts("harrow " HARROW_VERSION);
         return HR_EXIT_OK;
     }
-    for (const hr_command *const *command = commands; *command; command++)
-        if (hr_equal(argv[1], (*command)->name))
-            return run_command(*command, argc - 1, argv + 1);
-    return hr_usage_error("", "there is no command '%s'", argv[1]);
+    return run_named(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+    hr_enter_bundle();
+    int status = dispatch(argc, argv);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    hr_log_error("cannot write to standard output");
+    return status == HR_EXIT_OK ? HR_EXIT_FAILED : status;
 }
