@@ -133,7 +133,7 @@ static hr_status start(hr_device *device, const hr_device_settings *settings, hr
     HR_TRY(create_pool(device, error));
     for (int i = 0; i < settings->streams; i++) {
         hr_stream *stream = nullptr;
-        HR_TRY(hr_stream_open(device, &stream, error));
+        HR_TRY(hr_stream_create(device, HR_TASK_PRIORITY, &stream, error));
         device->free_streams.push_back(stream);
     }
     return HR_OK;

@@ -61,8 +61,9 @@ size_t hr_device_allocated(hr_device *device);
 hr_stream *hr_stream_acquire(hr_device *device);
 void hr_stream_release(hr_stream *stream);
 
-/* A stream beside those that tasks share, for a thread that must never wait for one. The device
- * becomes the calling thread's. Close it before the device; closing waits, and accepts NULL. */
+/* A stream beside those that tasks share, for a thread that must never wait for one. Its kernels go
+ * ahead of theirs, and the device becomes the calling thread's. Close it before the device; closing
+ * waits, and accepts NULL. */
 hr_status hr_stream_open(hr_device *device, hr_stream **stream, hr_error *error);
 void hr_stream_close(hr_stream *stream);
 

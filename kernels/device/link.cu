@@ -124,7 +124,7 @@ struct link_direction {
 
 struct hr_link {
     hr_link_settings settings;
-    hr_stream *stream;
+    hr_stream *stream; /* its own, or other work could be stuck behind a stalled transfer */
     nccl::communicator *communicator;
     void *buffers;
     link_direction out, in;
@@ -302,23 +302,20 @@ hr_status hr_link_new_id(hr_link_id *id, hr_error *error)
     return HR_OK;
 }
 
-hr_status hr_link_open(hr_stream *stream, const hr_link_settings *settings, hr_link **link,
+hr_status hr_link_open(hr_device *device, const hr_link_settings *settings, hr_link **link,
                        hr_error *error)
 {
     *link = nullptr;
     if (!hr_link_is_available(error))
         return library().status;
-    hr_link *opened = new hr_link();
+    hr_stream *stream = nullptr;
+    HR_TRY(hr_stream_open(device, &stream, error));
+    hr_link *opened = *link = new hr_link();
     opened->settings = *settings;
     opened->settings.buffer_bytes =
         HR_DIVIDE_UP(HR_MAX(settings->buffer_bytes, 1), PIECE_ALIGNMENT) * PIECE_ALIGNMENT;
     opened->stream = stream;
-    hr_status status = connect(opened, error);
-    if (status == HR_OK)
-        *link = opened;
-    else
-        hr_link_close(opened);
-    return status;
+    return connect(opened, error);
 }
 
 void hr_link_close(hr_link *link)
@@ -332,12 +329,11 @@ void hr_link_close(hr_link *link)
             _Exit(EX_TEMPFAIL);
         }
     });
-    /* Aborting is the one way to close that needs no other member. It ends the waiting kernels. */
+    /* Unlike destroying, this ends the kernels that are waiting. */
     if (link->communicator)
         library().ncclCommAbort(link->communicator);
     hr_device_free(link->stream, link->buffers);
-    hr_error reported_by_other_streams;
-    hr_stream_wait(link->stream, &reported_by_other_streams);
+    hr_stream_close(link->stream);
     closed.set_value();
     delete link;
 }

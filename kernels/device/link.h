@@ -30,13 +30,14 @@ typedef struct {
     void *context;
 } hr_link_settings;
 
-/* Collective, and asleep while it waits. Connects and tries the nearer members. The link uses
- * `stream` until it is closed. */
-HR_CUDA_ENTRY hr_status hr_link_open(hr_stream *stream, const hr_link_settings *settings,
+/* Collective, and asleep while it waits. Connects and tries the nearer members. Close the link even
+ * after a failure, unless it is NULL. */
+HR_CUDA_ENTRY hr_status hr_link_open(hr_device *device, const hr_link_settings *settings,
                                      hr_link **link, hr_error *error);
 
-/* Abandons what is under way and waits for no other member. If NCCL hangs in doing so, it ends
- * the process with the status for a run to be resumed. */
+/* Abandons what is under way. NCCL may wait here until the host's other members close too, so they
+ * must already have been told to. If it hangs, the process ends with the status for a run to be
+ * resumed. */
 HR_CUDA_ENTRY void hr_link_close(hr_link *link);
 
 /* One direction of a move; without a table there is none. */

@@ -45,5 +45,11 @@ struct hr_device {
     std::condition_variable stream_released;
 };
 
+/* At equal priority a kernel starts only after every block of the earlier ones has, and NCCL's
+ * would keep its peer spinning for that long. */
+constexpr int HR_TASK_PRIORITY = 0, HR_URGENT_PRIORITY = -1;
+
+hr_status hr_stream_create(hr_device *device, int priority, hr_stream **stream, hr_error *error);
+
 /* Keeps a failure for the stream's next wait. */
 void hr_stream_defer(hr_stream *stream, cudaError_t result);

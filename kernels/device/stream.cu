@@ -35,26 +35,31 @@ static hr_status pin_stages(hr_stream *stream, hr_error *error)
     return HR_OK;
 }
 
-static hr_status start(hr_stream *stream, hr_error *error)
+static hr_status start(hr_stream *stream, int priority, hr_error *error)
 {
     cudaStream_t created = nullptr;
     HR_TRY(hr_cuda_status(cudaSetDevice(stream->device->ordinal), "make a stream", error));
-    HR_TRY(hr_cuda_status(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking),
+    HR_TRY(hr_cuda_status(cudaStreamCreateWithPriority(&created, cudaStreamNonBlocking, priority),
                           "make a stream", error));
     stream->cuda = created;
     HR_TRY(create_event(&stream->drained, error));
     return pin_stages(stream, error);
 }
 
-hr_status hr_stream_open(hr_device *device, hr_stream **stream, hr_error *error)
+hr_status hr_stream_create(hr_device *device, int priority, hr_stream **stream, hr_error *error)
 {
     hr_stream *opened = new hr_stream();
     opened->device = device;
-    hr_status status = start(opened, error);
+    hr_status status = start(opened, priority, error);
     if (status != HR_OK)
         hr_stream_close(opened);
     *stream = status == HR_OK ? opened : nullptr;
     return status;
+}
+
+hr_status hr_stream_open(hr_device *device, hr_stream **stream, hr_error *error)
+{
+    return hr_stream_create(device, HR_URGENT_PRIORITY, stream, error);
 }
 
 void hr_stream_close(hr_stream *stream)

@@ -148,12 +148,10 @@ static hr_status wait_in_vain(member *self, hr_error *error)
     hr_table awaited = make_table(1, 1, 0);
     hr_link_start(self->link, (hr_link_end){0}, (hr_link_end){1, &awaited});
     hr_status status = finish(self, error);
-    hr_link_close(self->link);
-    self->link = NULL;
     hr_table_free(&awaited);
     if (status == HR_OK)
         return HR_FAIL(error, HR_DEVICE_FAULT, "a receive ended although nothing was sent");
-    return strstr(error->text, "no answer") ? hr_stream_wait(self->stream, error) : status;
+    return strstr(error->text, "no answer") ? HR_OK : status;
 }
 
 static hr_status run_member(member *self, hr_error *error)
@@ -171,13 +169,13 @@ static hr_status run_member(member *self, hr_error *error)
                                  .buffer_bytes = 2 << 20,
                                  .timeout = 4,
                                  .patience = 60};
-    HR_TRY(hr_link_open(self->stream, &settings, &self->link, error));
+    HR_TRY(hr_link_open(device, &settings, &self->link, error));
     HR_TRY(move_between_all(self, error));
     if (self->number == 0 && settings.members > 1)
         HR_TRY(wait_in_vain(self, error));
     meet(self);
-    if (self->link)
-        hr_link_close(self->link);
+    hr_link_close(self->link);
+    HR_TRY(hr_stream_wait(self->stream, error)); /* the GPU has survived */
     hr_stream_close(self->stream);
     hr_device_close(device);
     return HR_OK;

@@ -166,6 +166,10 @@ static void a_stall_of_nccl_ends_at_the_deadline(void **state)
             "--count 30 --timeout 0.5 --lossy --transport nccl --ending mpi",
             "no answer within 0.5 s");
     assert_true(count_lost() > 0);
+    /* Meanwhile the stalled ranks fetch tables from their GPUs, for those that share one. */
+    succeed("HARROW_SIM_STALL_NCCL=2 HARROW_SIM_DEVICES=2 " UNBOUND "-n 4 ./sim_schedules "
+            "--count 30 --timeout 0.5 --lossy --transport nccl+mpi --ending mpi",
+            "no answer within 0.5 s");
 }
 
 static void mpi_stands_in_when_nccl_cannot_start(void **state)
@@ -177,6 +181,8 @@ static void mpi_stands_in_when_nccl_cannot_start(void **state)
     succeed("HARROW_SIM_FAIL_NCCL_START=1 HARROW_SIM_FAIL_DEVICE=1 " WITHOUT_NCCL " --timeout 1000",
             "NCCL cannot start, so transfers go over MPI: rank 1: unhandled system error");
     assert_contains(output, CHECKED_NONE_LOST);
+    succeed("HARROW_SIM_FAIL_NCCL=1 HARROW_SIM_FAIL_DEVICE=1 " WITHOUT_NCCL " --timeout 1000",
+            "NCCL cannot start, so transfers go over MPI: rank 1: unhandled system error");
     succeed("HARROW_SIM_STALL_NCCL=1 HARROW_SIM_FAIL_DEVICE=2 " WITHOUT_NCCL
             " --timeout 0.1 --lossy",
             "NCCL cannot start");

@@ -1,6 +1,7 @@
 /* NCCL's sends and receives, between processes, through shared memory. It is stricter than NCCL:
  * both ends must agree on each operation's count and type, a send ends only once it is received,
- * calls stay in progress for a while, and a sender that aborts leaves its receiver with rubbish. */
+ * calls stay in progress for a while, an abort waits for every other member's, and a sender that
+ * aborts leaves its receiver with rubbish. */
 #include "tests/sim/machine.h"
 
 #include "kernels/device/nccl_api.cuh"
@@ -283,13 +284,13 @@ nccl::result ncclCommAbort(nccl::communicator *comm)
     std::unique_lock<std::recursive_mutex> hold(sim::machine);
     checked(comm)->aborted = true;
     comm->shared->member[comm->member].aborted = true;
-    munmap(comm->shared, sizeof(meeting));
     comm->unlaunched.reset();
     bool hangs = sim::is_injected("HARROW_SIM_STALL_NCCL_ABORT", comm->device);
     hold.unlock();
-    if (hangs)
-        for (;;)
-            pause();
+    for (const auto &other : comm->shared->member)
+        while (hangs || (other.joined && !other.aborted))
+            usleep(1000);
+    munmap(comm->shared, sizeof(meeting));
     return nccl::SUCCESS;
 }
 

@@ -94,7 +94,7 @@ static cudaError_t poll(CUevent_st point)
 
 using namespace sim;
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned)
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned, int)
 {
     /* Kept for good, since an event may outlive its stream. */
     static auto &streams = *new std::deque<CUstream_st>;

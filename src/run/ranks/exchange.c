@@ -26,6 +26,9 @@ enum { LAST_TAG = 32767 }; /* the least that MPI guarantees */
 /* An answer usually follows a message within this many seconds. */
 static const double answer_time = 0.005;
 
+/* Seconds for MPI to connect to ranks that it has not yet spoken to. */
+static const double longest_flush = 5;
+
 typedef enum {
     OFFER,
     ACCEPT,
@@ -365,6 +368,7 @@ static void abandon_nccl(hr_exchange *exchange)
     for (int rank = 0; rank < exchange->place.size; rank++)
         if (rank != exchange->place.rank)
             tell(exchange, rank, (note){.kind = ABANDON_NCCL});
+    hr_mailbox_flush(exchange->mailbox, HR_MIN(exchange->timeout, longest_flush));
     hr_turns_stop(exchange->turns);
     for (size_t i = exchange->ends.count; i-- > 0;) {
         transfer_end *end = exchange->ends.items[i];
@@ -528,8 +532,7 @@ hr_exchange *hr_exchange_open(hr_world *world, hr_device *device, const hr_setti
     if (device && hr_stream_open(device, &exchange->stream, &error) != HR_OK)
         warn(exchange, "will use MPI only", &error);
     bool wants_nccl = exchange->stream && settings->transport != HR_TRANSPORT_MPI;
-    exchange->turns =
-        hr_turns_open(world, wants_nccl ? device : NULL, exchange->stream, exchange->timeout);
+    exchange->turns = hr_turns_open(world, wants_nccl ? device : NULL, exchange->timeout);
     return exchange;
 }
 

@@ -125,6 +125,13 @@ static void free_sent(hr_mailbox *mailbox)
     mailbox->sends.count = mailbox->send_buffers.count = kept;
 }
 
+void hr_mailbox_flush(hr_mailbox *mailbox, double seconds)
+{
+    double end = hr_now() + seconds;
+    for (double pause = 0; mailbox->sends.count > 0 && hr_now() < end; hr_back_off(&pause))
+        free_sent(mailbox);
+}
+
 static bool start_receiving(hr_mailbox *mailbox)
 {
     int found = 0;

@@ -28,6 +28,9 @@ enum { HR_FIRST_FREE_TAG = 1 };
 void hr_mailbox_post(hr_mailbox *mailbox, int to, hr_bytes *message);
 bool hr_mailbox_receive(hr_mailbox *mailbox, int *from, hr_bytes *message);
 
+/* Waits up to `seconds` for posted messages to leave, which they do only during calls to MPI. */
+void hr_mailbox_flush(hr_mailbox *mailbox, double seconds);
+
 /* Collective. Nothing may be posted from now on. Hands each message still on its way here to
  * `handle`, which may be NULL, and waits for those posted here to leave. */
 void hr_mailbox_drain(hr_mailbox *mailbox,

@@ -77,15 +77,16 @@ static bool has_rung(void *context)
     return bell->heard;
 }
 
-/* A member that fails tells the others, which would otherwise wait for it to their deadline. */
-static hr_status join(hr_turns *turns, hr_world *world, hr_stream *stream,
+/* A member that fails tells the others, which would otherwise wait for it to their deadline. Its
+ * link stays open until all have heard. */
+static hr_status join(hr_turns *turns, hr_world *world, hr_device *device,
                       hr_link_settings settings, hr_error *error)
 {
     alarm_bell bell = {.mailbox = hr_mailbox_open()};
     settings.is_called_off = has_rung;
     settings.context = &bell;
     hr_status status =
-        settings.member >= 0 ? hr_link_open(stream, &settings, &turns->link, error) : HR_OK;
+        settings.member >= 0 ? hr_link_open(device, &settings, &turns->link, error) : HR_OK;
     if (bell.heard)
         status = HR_OK; /* so that the rank that rang gives the cause */
     for (int rank = 0; status != HR_OK && rank < hr_world_place(world).size; rank++)
@@ -95,7 +96,7 @@ static hr_status join(hr_turns *turns, hr_world *world, hr_stream *stream,
     return agree_naming_rank(world, status, error);
 }
 
-static hr_status open_link(hr_turns *turns, hr_world *world, hr_stream *stream, double timeout,
+static hr_status open_link(hr_turns *turns, hr_world *world, hr_device *device, double timeout,
                            hr_error *error)
 {
     hr_link_settings settings = {.member = turns->member_of[turns->rank],
@@ -116,10 +117,10 @@ static hr_status open_link(hr_turns *turns, hr_world *world, hr_stream *stream, 
         first++;
     settings.id = ids[first];
     free(ids);
-    return join(turns, world, stream, settings, error);
+    return join(turns, world, device, settings, error);
 }
 
-hr_turns *hr_turns_open(hr_world *world, const hr_device *device, hr_stream *stream, double timeout)
+hr_turns *hr_turns_open(hr_world *world, hr_device *device, double timeout)
 {
     hr_turns *turns = HR_NEW(hr_turns, 1);
     turns->rank = hr_world_place(world).rank;
@@ -127,7 +128,7 @@ hr_turns *hr_turns_open(hr_world *world, const hr_device *device, hr_stream *str
     hr_error error;
     if (turns->members < 2) {
         turns->members = 0;
-    } else if (open_link(turns, world, stream, timeout, &error) != HR_OK) {
+    } else if (open_link(turns, world, device, timeout, &error) != HR_OK) {
         if (turns->rank == 0)
             hr_log_warning("NCCL cannot start, so transfers go over MPI: %s", error.text);
         hr_turns_stop(turns);

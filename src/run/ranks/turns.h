@@ -10,17 +10,16 @@
 
 typedef struct hr_turns hr_turns;
 
-/* Collective. Links the first rank on each GPU, among those that pass a device and a stream of it.
- * Where that fails, rank 0 warns and no rank is linked. */
-hr_turns *hr_turns_open(hr_world *world, const hr_device *device, hr_stream *stream,
-                        double timeout);
+/* Collective. Links the first rank on each GPU, among those that pass a device. Where that fails,
+ * rank 0 warns and no rank is linked. */
+hr_turns *hr_turns_open(hr_world *world, hr_device *device, double timeout);
 void hr_turns_close(hr_turns *turns);
 
 /* How many ranks are linked, and whether this one is to `peer`. */
 int hr_turns_members(const hr_turns *turns);
 bool hr_turns_reach(const hr_turns *turns, int peer);
 
-/* Abandons the link and all turns, for good. */
+/* Abandons the link and all turns, for good. It may wait for the other ranks to do the same. */
 void hr_turns_stop(hr_turns *turns);
 
 typedef struct {
@@ -38,7 +37,7 @@ typedef enum {
     HR_TURN_NOTHING,
     HR_TURN_COMMITTED, /* tell the turn's peer */
     HR_TURN_ENDED,
-    HR_TURN_FAILED, /* stop, and tell every rank to */
+    HR_TURN_FAILED, /* tell every rank to stop, and then stop */
 } hr_turn_event;
 
 hr_turn_event hr_turns_poll(hr_turns *turns, hr_turn *turn, hr_error *error);
