@@ -77,6 +77,7 @@ static void a_fault_yields_no_result(void **state)
 {
     (void)state;
     assert_exits(75, "HARROW_SIM_FAIL_LAUNCH=1 " ON_GPU);
+    assert_contains(said, "GPU-73696d2d on "); /* the simulator's UUIDs start with "sim-" */
     assert_int_equal(figure("out", "pending"), 6);
     assert_exits(0, "test ! -e out/tiles");
     assert_exits(75, "HARROW_SIM_FAIL_LAUNCH=30 " ON_GPU);
@@ -90,6 +91,17 @@ static void small_work_stays_on_the_cpu_under_auto(void **state)
     assert_exits(0, "HARROW_SIM_FAIL_LAUNCH=all " ON_GPU "--device auto" SAME_AS_CPU);
 }
 
+static void blocks_halved_to_small_work_still_fall_back_openly(void **state)
+{
+#define FULL_GPU "HARROW_SIM_FAIL_ALLOC=all harrow-sim run town/job.yaml --device auto "
+    (void)state;
+    assert_exits(0, "harrow sample town --grid 1x1 --tile-size 80 --density 2");
+    assert_exits(1, FULL_GPU "--set fallback_to_cpu=false");
+    assert_contains(said, "`fallback_to_cpu` is off");
+    assert_exits(0, FULL_GPU);
+    assert_contains(said, "fell back to the CPU");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -99,6 +111,7 @@ int main(void)
         device_test(in_the_end_the_cpu_takes_over_if_allowed),
         device_test(a_fault_yields_no_result),
         device_test(small_work_stays_on_the_cpu_under_auto),
+        scratch_test(blocks_halved_to_small_work_still_fall_back_openly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,8 @@
 #include "run/work/stages.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "kernels/device/resident.h"
@@ -43,13 +45,20 @@ static hr_status bring(block_run *self, const hr_field_spec *spec, bool to_devic
                                                                rows_of(self, spec), error);
 }
 
+/* A block that is small only because the device was full must not slip to the CPU unannounced. */
+static bool runs_on_device(const block_run *self, const hr_step *step)
+{
+    const hr_unit_run *run = self->run;
+    return run->device && (run->settings->device == HR_DEVICE_CUDA || run->device_was_full ||
+                           self->block->rows >= step->least_device_rows);
+}
+
 static hr_status run_stage(block_run *self, const hr_stage *stage, hr_bytes *summary,
                            hr_error *error)
 {
     hr_unit_run *run = self->run;
     const hr_step *step = stage->step;
-    bool on_device = run->device && (run->settings->device == HR_DEVICE_CUDA ||
-                                     self->block->rows >= step->least_device_rows);
+    bool on_device = runs_on_device(self, step);
     if (on_device && !self->stream)
         self->stream = hr_stream_acquire(run->device);
     for (size_t i = 0; i < stage->reads.count; i++)
@@ -65,6 +74,9 @@ static hr_status run_stage(block_run *self, const hr_stage *stage, hr_bytes *sum
                          .metres_per_unit = run->metres_per_unit};
     HR_TRY(step->scope == HR_SCOPE_PIPELINE ? step->summarise(&call, summary, error)
                                             : step->run(&call, error));
+    for (size_t i = 0; i < stage->writes.count; i++)
+        if (hr_specs_contain(&run->pipeline->kept, stage->writes.items[i]))
+            HR_TRY(bring(self, stage->writes.items[i], false, error));
     /* Waiting puts a fault, and the time, down to the step that caused it. */
     return on_device ? hr_stream_wait(self->stream, error) : HR_OK;
 }
@@ -84,10 +96,16 @@ static hr_status run_all(block_run *self, hr_bytes *summaries, hr_error *error)
             return status;
         }
     }
-    for (size_t i = 0; i < pipeline->kept.count; i++)
-        if (hr_table_find(self->block, pipeline->kept.items[i]->name))
-            HR_TRY(bring(self, pipeline->kept.items[i], false, error));
     return HR_OK;
+}
+
+/* With the start of its UUID, which is the same whatever CUDA_VISIBLE_DEVICES says. */
+static void name_device(const hr_device *device, hr_error *error)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    const unsigned char *uuid = hr_device_about(device)->uuid;
+    hr_error_prefix(error, "GPU-%02x%02x%02x%02x on %s", uuid[0], uuid[1], uuid[2], uuid[3], host);
 }
 
 hr_status hr_run_stages(hr_unit_run *run, hr_table *block, size_t own_rows, hr_error *error)
@@ -99,6 +117,9 @@ hr_status hr_run_stages(hr_unit_run *run, hr_table *block, size_t own_rows, hr_e
         hr_table_leave_device(self.stream, block);
         hr_stream_release(self.stream);
         run->used_device |= status == HR_OK;
+        run->device_was_full |= status == HR_DEVICE_NO_MEMORY;
+        if (status == HR_DEVICE_FAULT)
+            name_device(run->device, error);
     }
     if (status == HR_OK)
         status = hr_merge_summaries(run->pipeline, run->summaries, summaries, error);

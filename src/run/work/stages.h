@@ -15,7 +15,7 @@ typedef struct {
 
     hr_bytes *summaries; /* for each stage, merged over the blocks so far */
     double *seconds;     /* for each stage */
-    bool used_device, fell_back;
+    bool used_device, device_was_full, fell_back;
 } hr_unit_run;
 
 bool hr_specs_contain(const hr_field_specs *specs, const hr_field_spec *spec);
