@@ -330,9 +330,9 @@ static void expect_refusal(checker *check, const check_path *path, const hr_feat
     free_outcome(&got);
 }
 
-static void check_library_solver(checker *check, const cloud_kind *kind)
+static void check_library_solver(checker *check, const cloud_kind *kind, size_t rows)
 {
-    hr_features_args args = start_case(check, kind, 100, 10);
+    hr_features_args args = start_case(check, kind, rows, 10);
     args.solver = HR_SOLVER_LIBRARY;
     args.wanted_rows = 77;
     for (const check_path *path = check->paths; path < check->paths + check->path_count; path++) {
@@ -393,7 +393,9 @@ static void run(checker *check)
     for (int i = 0; i < 4; i++)
         check_cuts(check, &cloud_kinds[i]);
     for (const cloud_kind *kind = cloud_kinds; kind->name; kind++)
-        check_library_solver(check, kind);
+        check_library_solver(check, kind, 100);
+    /* More than the device hands to its library at once. */
+    check_library_solver(check, cloud_kinds, 150001);
     for (int p = 0; p < check->path_count; p++)
         check_refusals(check, &check->paths[p]);
 }
