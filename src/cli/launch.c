@@ -250,10 +250,10 @@ static int launch_once(void *context, hr_error *cause)
 }
 
 int hr_launch_ranks(int ranks, char *const *arguments, const char *output,
-                    long (*settled)(const char *output))
+                    long (*progress)(const char *output))
 {
     run_state run = {.ranks = ranks, .arguments = arguments, .signals = hr_watch_signals(SIGTSTP)};
-    int status = hr_launch_until_done(launch_once, &run, output, settled);
+    int status = hr_launch_until_done(launch_once, &run, output, progress);
     close(run.signals);
     return status;
 }

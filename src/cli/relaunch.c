@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "formats/hash.h"
 #include "run/folder/ledger.h"
 
 /* Singling out an input that crashes its rank takes a few launches that settle nothing. */
@@ -25,28 +26,36 @@ int hr_crashed(hr_error *cause, const char *who, int status)
     return HR_FAIL(cause, HR_CRASHED, "%s ended with status %d", who, status);
 }
 
-long hr_count_settled(const char *output)
+/* A count would not do: a turn may finish as many inputs as it finds out of date. */
+long hr_progress_mark(const char *output)
 {
     hr_ledger ledger;
     hr_error ignored;
-    size_t counts[HR_STATE_COUNT] = {0};
-    if (hr_ledger_read(output, &ledger, &ignored) == HR_OK)
-        hr_ledger_count(&ledger, counts);
+    uint64_t mark = 0;
+    (void)hr_ledger_read(output, &ledger, &ignored);
+    for (size_t i = 0; i < ledger.sections.count; i++) {
+        const hr_section *section = ledger.sections.items[i];
+        for (size_t j = 0; j < section->records.count; j++) {
+            const hr_record *record = &section->records.items[j];
+            if (hr_record_is_finished(record))
+                mark += hr_hash(&record->facts.key, sizeof record->facts.key, 0);
+            mark += record->facts.crashes + (record->facts.state == HR_FAILED);
+        }
+    }
     hr_ledger_free(&ledger);
-    return (long)(counts[HR_DONE] + counts[HR_PARTIAL] + counts[HR_FAILED]);
+    return (long)mark;
 }
 
 int hr_launch_until_done(int (*launch)(void *context, hr_error *cause), void *context,
-                         const char *output, long (*settled)(const char *output))
+                         const char *output, long (*progress)(const char *output))
 {
-    long before = settled(output);
+    long before = progress(output);
     for (int fruitless = 0;;) {
         hr_error cause;
         int status = launch(context, &cause);
         if (status != HR_CRASHED)
             return status;
-        /* The count also falls, when a run finds earlier results out of date. */
-        long after = settled(output);
+        long after = progress(output);
         fruitless = after == before ? fruitless + 1 : 0;
         before = after;
         if (fruitless == MAX_FRUITLESS_LAUNCHES) {

@@ -14,10 +14,10 @@ bool hr_is_run_status(int status);
 /* Says how `who` ended, from a status as a shell gives it, and returns HR_CRASHED. */
 int hr_crashed(hr_error *cause, const char *who, int status);
 
-/* The inputs that the folder's ledger has as done, partial or failed. */
-long hr_count_settled(const char *output);
+/* A number that changes whenever an input is finished, fails or is blamed for a crash. */
+long hr_progress_mark(const char *output);
 
 /* Calls `launch` until it returns an exit status. Gives up with HR_EXIT_STOPPED once several
- * launches in a row have crashed and left `settled(output)` as it was. */
+ * launches in a row have crashed and left `progress(output)` as it was. */
 int hr_launch_until_done(int (*launch)(void *context, hr_error *cause), void *context,
-                         const char *output, long (*settled)(const char *output));
+                         const char *output, long (*progress)(const char *output));

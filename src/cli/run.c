@@ -158,7 +158,7 @@ static int launch(const request *asked, const char *output)
     HR_PUSH(arguments, hr_copy(asked->job));
     HR_PUSH(arguments, NULL);
     int status = hr_launch_ranks(asked->gpus > 0 ? asked->gpus : ranks, arguments.items, output,
-                                 hr_count_settled);
+                                 hr_progress_mark);
     hr_strings_free(&arguments);
     return status;
 }

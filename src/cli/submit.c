@@ -9,6 +9,7 @@
 #include "cli/process.h"
 #include "cli/slurm/request.h"
 #include "cli/slurm/script.h"
+#include "job/inputs.h"
 
 static hr_status check_count(const char *option, const char *text, hr_error *error)
 {
@@ -85,6 +86,18 @@ static hr_status deliver(const hr_batch *batch, const char *schedule, const char
     return status;
 }
 
+/* Only a warning, as the inputs may land while the job waits in the queue. */
+static void warn_of_absent_inputs(const hr_job *job)
+{
+    for (size_t i = 0; i < job->pipelines.count; i++) {
+        hr_input_list list;
+        hr_error error;
+        if (hr_list_inputs(&job->pipelines.items[i], job->settings.output, &list, &error) != HR_OK)
+            hr_log_warning("%s; the job fails if that is still so when it starts", error.text);
+        hr_input_list_free(&list);
+    }
+}
+
 static int run(int argc, char **argv)
 {
     hr_batch batch = {0};
@@ -108,6 +121,7 @@ static int run(int argc, char **argv)
     if (status == HR_OK)
         status = check_resources(&batch, &error);
     if (status == HR_OK) {
+        warn_of_absent_inputs(request.job);
         batch.name = strrchr(request.job->path, '/') + 1;
         batch.folder = folder;
         batch.program = program;

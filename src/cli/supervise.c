@@ -127,10 +127,10 @@ static int supervise(const hr_request *request, const char *job, int signals)
 
     complete_environment(job);
     const char *output = request->job->settings.output;
-    long before = hr_count_settled(output);
-    int status = hr_launch_until_done(launch_once, &state, output, hr_count_settled);
+    long before = hr_progress_mark(output);
+    int status = hr_launch_until_done(launch_once, &state, output, hr_progress_mark);
     if (status == HR_EXIT_STOPPED)
-        consider_requeue(job, hr_count_settled(output) != before, state.stopping);
+        consider_requeue(job, hr_progress_mark(output) != before, state.stopping);
     free(state.command.items);
     free(program);
     return status;

@@ -95,6 +95,13 @@ static void bad_usage_runs_nothing(void **state)
     assert_contains(said, "Not a directory");
 }
 
+static void submit_warns_of_a_pattern_that_matches_nothing(void **state)
+{
+    (void)state;
+    assert_exits(0, "harrow submit lidar-features --input 'tiles/*.lax' --output out --print");
+    assert_contains(said, "warning: no file matches *.lax");
+}
+
 static void signals_and_time_limits_stop_cleanly(void **state)
 {
     (void)state;
@@ -110,6 +117,15 @@ static void signals_and_time_limits_stop_cleanly(void **state)
     assert_exits(75, "SLURM_JOB_END_TIME=$(date +%%s) " FEATURES "out --time-limit 1h");
     assert_exits(0, FEATURES "out --time-limit 1h");
     assert_as_if_fresh("out", "");
+}
+
+static void a_short_time_limit_still_finishes_something(void **state)
+{
+    (void)state;
+    assert_exits(0, FEATURES "out --set only=32.las");
+    assert_exits(75, TRAPPED "TRAP_FILE='*.las' TRAP_DOES=0 " FEATURES
+                             "out --threads 1 --time-limit 0.8");
+    assert_true(figure("out", "processed") > 0);
 }
 
 static void a_full_disk_stops_the_run_and_harms_nothing(void **state)
@@ -200,7 +216,9 @@ int main(void)
         tiles_test(other_people_s_files_are_never_replaced),
         tiles_test(a_name_too_long_for_its_result_fails_alone),
         tiles_test(bad_usage_runs_nothing),
+        tiles_test(submit_warns_of_a_pattern_that_matches_nothing),
         tiles_test(signals_and_time_limits_stop_cleanly),
+        tiles_test(a_short_time_limit_still_finishes_something),
         tiles_test(a_full_disk_stops_the_run_and_harms_nothing),
         tiles_test(a_second_run_is_refused_and_status_works_meanwhile),
         tiles_test(an_input_that_crashes_its_rank_is_set_aside),

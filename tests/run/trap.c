@@ -2,7 +2,8 @@
  *
  *   TRAP_FILE   a pattern for the path
  *   TRAP_SKIP   how many such opens pass first, in each process
- *   TRAP_DOES   crash | hang | full (the disk) | a signal's number, sent once to the process
+ *   TRAP_DOES   crash | hang | full (the disk) | a signal's number, sent once to the process;
+ *               any number, 0 too, also slows each open
  *   TRAP_ONCE   a folder; if given, the trap springs only for the process that makes it */
 #include <errno.h>
 #include <fcntl.h>

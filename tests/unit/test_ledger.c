@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/relaunch.h"
 #include "run/folder/ledger.h"
 #include "run/folder/lock.h"
 #include "tests/support/testing.h"
@@ -87,6 +88,23 @@ static void changes_never_outgrow_the_snapshot_for_long(void **state)
     hr_ledger_free(&ledger);
 }
 
+static void redoing_a_result_counts_as_progress(void **state)
+{
+    hr_error error;
+    hr_ledger ledger = {0};
+    write_ledger(*state, &ledger);
+    hr_record *record = &ledger.sections.items[0]->records.items[0];
+    hr_record_set_state(record, HR_DONE, NULL);
+    long marks[3];
+    for (size_t i = 0; i < HR_COUNT_OF(marks); i++) {
+        record->facts.key.recipe = i > 0;
+        assert_ok(hr_ledger_write_snapshot(&ledger, *state, &error));
+        marks[i] = hr_progress_mark(*state);
+    }
+    assert_true(marks[0] != marks[1] && marks[1] == marks[2]);
+    hr_ledger_free(&ledger);
+}
+
 static void a_later_version_is_refused(void **state)
 {
     hr_error error;
@@ -161,6 +179,7 @@ int main(void)
         scratch_test(changes_are_read_back_over_the_snapshot),
         scratch_test(a_torn_or_damaged_ledger_stops_there),
         scratch_test(changes_never_outgrow_the_snapshot_for_long),
+        scratch_test(redoing_a_result_counts_as_progress),
         scratch_test(a_later_version_is_refused),
         cmocka_unit_test(a_result_s_entry_keeps_every_bit),
         scratch_test(a_folder_has_one_holder),

@@ -76,6 +76,8 @@ static hr_status work_until_done(hr_coordinator *self, hr_plan *plan, hr_error *
     bool singly = has_suspects(self, plan);
     if (singly)
         HR_TRY(make_plan(self, true, plan, error));
+    if (plan->wanted_count > 0)
+        hr_mind_the_clock(self);
     for (; plan->wanted_count > 0 && !self->stopping; singly = false) {
         hr_run_round(self, plan, singly);
         HR_TRY(make_plan(self, false, plan, error));

@@ -32,6 +32,7 @@ typedef struct {
     hr_bytes report;       /* the one in hand */
     uint64_t transfers;    /* numbered so far */
     double deadline, longest_task;
+    bool in_round, computed_any;
     bool stopping; /* nothing new is begun */
     bool faulted;  /* the reason for that is a fault, not a request */
 } hr_coordinator;
@@ -60,6 +61,9 @@ typedef struct {
 
 /* Flushes the ledger and minds signals and the clock. Returns false if no report came soon. */
 bool hr_next_report(hr_coordinator *self, hr_report *report);
+
+/* Stops the run if its time limit is near. */
+void hr_mind_the_clock(hr_coordinator *self);
 
 /* Records the run's figures so far, for `harrow status`. */
 void hr_note_figures(hr_coordinator *self);

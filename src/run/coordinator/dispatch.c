@@ -188,6 +188,7 @@ void hr_dispatch(void *context, hr_action action, uint32_t unit, int rank)
         break;
     case HR_DO_COMPUTE:
         order_compute(round, &input, unit, rank);
+        round->coordinator->computed_any = true;
         break;
     case HR_DO_DROP:
         hr_send(round->coordinator, rank, HR_MESSAGE(HR_ORDER_DROP, unit));

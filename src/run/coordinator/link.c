@@ -53,6 +53,15 @@ static void stop_on_request(hr_coordinator *self, const char *reason)
     self->stopping = true;
 }
 
+void hr_mind_the_clock(hr_coordinator *self)
+{
+    /* Loads alone save nothing, so a limit that always fell among them would never be enough. */
+    bool only_loaded = self->in_round && !self->computed_any;
+    /* A rank may have one task running and one queued behind it. */
+    if (!only_loaded && hr_now() + 2 * self->longest_task >= self->deadline)
+        stop_on_request(self, "the time limit is near");
+}
+
 bool hr_next_report(hr_coordinator *self, hr_report *report)
 {
     if (hr_now() - self->start > self->ledger.last_run.seconds + 1)
@@ -63,9 +72,7 @@ bool hr_next_report(hr_coordinator *self, hr_report *report)
     free(self->report.items);
     self->report = (hr_bytes){0};
     bool arrived = hr_worker_await_report(self->worker, &report->from, &self->report);
-    /* A rank may have one task running and one queued behind it. */
-    if (hr_now() + 2 * self->longest_task >= self->deadline)
-        stop_on_request(self, "the time limit is near");
+    hr_mind_the_clock(self);
     if (!arrived) {
         self->report = (hr_bytes){0};
         return false;

@@ -254,7 +254,9 @@ void hr_run_round(hr_coordinator *self, const hr_plan *plan, bool singly)
     hr_round_order order = {.unit_count = hr_schedule_unit_count(round.schedule)};
     hr_must(getrandom(&order.token, sizeof order.token, 0) > 0 ? &order : NULL);
     hr_send_to_all(self, HR_ORDER_BEGIN_ROUND, &order, sizeof order);
+    self->in_round = true;
     see_through(&round);
+    self->in_round = false;
     hr_send_to_all(self, HR_ORDER_END_ROUND, NULL, 0);
 
     for (size_t i = 0; i < plan->items.count; i++)
