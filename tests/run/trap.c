@@ -43,7 +43,7 @@ static bool spring(const char *path)
     return false;
 }
 
-int open(const char *path, int flags, ...)
+static int trapped_open(const char *path, int flags, ...)
 {
     va_list arguments;
     va_start(arguments, flags);
@@ -55,4 +55,5 @@ int open(const char *path, int flags, ...)
     return -1;
 }
 
-int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+__typeof__(trapped_open) open __attribute__((alias("trapped_open")));
+__typeof__(trapped_open) open64 __attribute__((alias("trapped_open")));

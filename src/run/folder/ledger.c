@@ -3,12 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
-
-static void *allocate_names(size_t size)
-{
-    return hr_must(malloc(size));
-}
+enum { NAME_BLOCK_BYTES = 256 << 10 };
 
 hr_section *hr_ledger_section(hr_ledger *ledger, const char *pipeline)
 {
@@ -18,7 +13,6 @@ hr_section *hr_ledger_section(hr_ledger *ledger, const char *pipeline)
     hr_section *section = HR_NEW(hr_section, 1);
     section->number = (uint32_t)ledger->sections.count;
     section->name = hr_copy(pipeline);
-    obstack_specify_allocation(&section->names, 256 << 10, 1, allocate_names, free);
     HR_PUSH(ledger->sections, section);
     return section;
 }
@@ -30,7 +24,7 @@ void hr_ledger_free(hr_ledger *ledger)
         for (size_t j = 0; j < section->records.count; j++)
             free(section->records.items[j].error);
         free(section->records.items);
-        obstack_free(&section->names, NULL);
+        hr_strings_free(&section->name_blocks);
         free(section->name);
         free(section->root);
         free(section->relative_root);
@@ -45,7 +39,15 @@ void hr_ledger_free(hr_ledger *ledger)
 
 const char *hr_section_keep_name(hr_section *section, const char *name)
 {
-    return obstack_copy0(&section->names, name, (int)strlen(name));
+    hr_strings *blocks = &section->name_blocks;
+    size_t size = strlen(name) + 1;
+    if (blocks->count == 0 || section->block_used + size > NAME_BLOCK_BYTES) {
+        HR_PUSH(*blocks, hr_must(malloc(HR_MAX(size, NAME_BLOCK_BYTES))));
+        section->block_used = 0;
+    }
+    char *copy = blocks->items[blocks->count - 1] + section->block_used;
+    section->block_used += size;
+    return memcpy(copy, name, size);
 }
 
 char *hr_input_path(const hr_section *section, const hr_record *record)

@@ -3,10 +3,10 @@
  * whatever it loses is read again from the inputs and the results. */
 #pragma once
 
-#include <obstack.h>
 #include <stdio.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "run/folder/record.h"
 
 /* One pipeline's records, sorted by name. */
@@ -17,7 +17,8 @@ typedef struct {
     char *relative_root; /* from the output folder, for when both have moved */
     uint64_t source_recipe;
     HR_LIST(hr_record) records;
-    struct obstack names;
+    hr_strings name_blocks; /* the names, end to end, as there can be millions */
+    size_t block_used;
 } hr_section;
 
 typedef struct {
