@@ -60,6 +60,15 @@ static void a_tile_in_another_crs_fails_alone(void **state)
     assert_exits(0, FEATURES "out --set halo=false");
 }
 
+static void a_tile_listed_twice_is_pointed_out(void **state)
+{
+    (void)state;
+    assert_exits(0, FEATURES "out");
+    assert_null(strstr(said, "the same tile"));
+    assert_exits(0, "ln -s 11.las tiles/latest.las; " FEATURES "out");
+    assert_contains(said, "seem to be the same tile");
+}
+
 static void other_people_s_files_are_never_replaced(void **state)
 {
     (void)state;
@@ -213,6 +222,7 @@ int main(void)
         tiles_test(a_broken_tile_leaves_its_neighbours_partial_until_repaired),
         tiles_test(a_file_that_is_no_tile_costs_only_itself),
         tiles_test(a_tile_in_another_crs_fails_alone),
+        tiles_test(a_tile_listed_twice_is_pointed_out),
         tiles_test(other_people_s_files_are_never_replaced),
         tiles_test(a_name_too_long_for_its_result_fails_alone),
         tiles_test(bad_usage_runs_nothing),

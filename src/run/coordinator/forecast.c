@@ -59,6 +59,27 @@ static workload measure(const hr_coordinator *self, const hr_plan *plan, uint32_
     return load;
 }
 
+/* A copy, a link or a conversion left beside its original doubles every point. */
+static void warn_of_twins(const hr_coordinator *self, const hr_plan *plan)
+{
+    for (const hr_item *item = plan->items.items; item < plan->items.items + plan->items.count;
+         item++) {
+        const hr_record *own = record_of(self, item);
+        for (uint32_t i = 0; i < item->neighbour_count; i++) {
+            const hr_item *other =
+                &plan->items.items[plan->neighbours.items[item->first_neighbour + i]];
+            const hr_record *twin = record_of(self, other);
+            if (other->rows == item->rows &&
+                hr_box_within(own->facts.probe.box, twin->facts.probe.box)) {
+                hr_log_warning("%s and %s seem to be the same tile, and each is the other's halo; "
+                               "move one away, or set `halo: false` for unrelated scans",
+                               own->name, twin->name);
+                return;
+            }
+        }
+    }
+}
+
 static void print_line(const hr_section *section, const hr_record *record, const char *what)
 {
     char *line = hr_format("%s/%s: %s", section->name, record->name, what);
@@ -125,6 +146,7 @@ void hr_forecast(const hr_coordinator *self, const hr_plan *plan)
             print_dry_run(self, plan, i, load);
         needed += load.bytes - load.replaced_bytes;
     }
+    warn_of_twins(self, plan);
     double available = free_bytes(self->job->settings.output);
     if (needed > available)
         hr_log_warning("the results will not fit: they need %s and %s has %s free; `keep`, `dtype: "
