@@ -133,7 +133,7 @@ static int count_gpus(void)
                : 0;
 }
 
-static int launch(const request *asked, const char *output)
+static int launch(const request *asked, const hr_settings *settings)
 {
     int ranks = asked->gpus ? count_gpus() : asked->ranks;
     if (ranks == 0)
@@ -143,7 +143,8 @@ static int launch(const request *asked, const char *output)
                               ranks == 1 ? "is" : "are", ranks);
     hr_strings arguments = {0};
     HR_PUSH(arguments, hr_copy("run"));
-    HR_PUSH(arguments, hr_copy(asked->gpus ? "--device=cuda" : "--device=cpu"));
+    if (asked->gpus || settings->device == HR_DEVICE_AUTO)
+        HR_PUSH(arguments, hr_copy(asked->gpus ? "--device=cuda" : "--device=cpu"));
     for (size_t i = 0; i < asked->overrides.inputs.count; i++)
         HR_PUSH(arguments, hr_format("--input=%s", asked->overrides.inputs.items[i]));
     for (size_t i = 0; i < asked->overrides.settings.count; i++)
@@ -157,8 +158,8 @@ static int launch(const request *asked, const char *output)
     HR_PUSH(arguments, hr_copy("--"));
     HR_PUSH(arguments, hr_copy(asked->job));
     HR_PUSH(arguments, NULL);
-    int status = hr_launch_ranks(asked->gpus > 0 ? asked->gpus : ranks, arguments.items, output,
-                                 hr_progress_mark);
+    int status = hr_launch_ranks(asked->gpus > 0 ? asked->gpus : ranks, arguments.items,
+                                 settings->output, hr_progress_mark);
     hr_strings_free(&arguments);
     return status;
 }
@@ -200,7 +201,7 @@ static int run_as_launcher(const request *asked, hr_error *error)
     hr_job *job = NULL;
     int exit_status = HR_EXIT_USAGE;
     if (hr_job_load(asked->job, &asked->overrides, &job, error) == HR_OK)
-        exit_status = launch(asked, job->settings.output);
+        exit_status = launch(asked, &job->settings);
     else
         hr_log_error("%s", error->text);
     hr_job_destroy(job);

@@ -100,6 +100,9 @@ static void bad_usage_runs_nothing(void **state)
         assert_exits(2, FEATURES "out %s; status=$?; test ! -e out && exit $status", wrong[i]);
     assert_exits(2, "mpirun -n 2 " FEATURES "out --set k=0");
     assert_null(strstr(strstr(said, "error:") + 1, "error:"));
+    write_text_file("job.yaml",
+                    "{output: out, device: cuda, pipelines: {a: {lidar: tiles, steps: [stats]}}}");
+    assert_exits(2, "CUDA_VISIBLE_DEVICES= harrow run job.yaml --ranks 2");
     assert_exits(2, FEATURES "tiles/00.las/out");
     assert_contains(said, "Not a directory");
 }
