@@ -23,6 +23,7 @@ from common import (
     Usage,
     add_common_arguments,
     describe_machine,
+    in_own_process,
     make_cloud,
     measure,
     run_features,
@@ -51,7 +52,9 @@ class Bench:
         return self.folder / name / "tiles"
 
     def tiny_tiles(self, side: int) -> Path:
-        return self.sample(f"tiny-{side}", "--grid", f"{side}x{side}", "--tile-size", 12, "--density", 0.2)
+        return self.sample(
+            f"tiny-{side}", "--grid", f"{side}x{side}", "--tile-size", 12, "--density", 0.2
+        )
 
     def command(self, inputs: Path, output: str, *options: object) -> list[str]:
         job = ["run", "lidar-features", "--input", inputs, "--output", self.folder / output]
@@ -64,10 +67,33 @@ class Bench:
     def best(self, *ways: Callable[[], Run]) -> list[Run]:
         """Each way's fastest run, taking them in turn so that drift touches all alike."""
         rounds = [[way() for way in ways] for _ in range(self.repeats)]
-        return [min(runs, key=lambda run: run.usage.wall_seconds) for runs in zip(*rounds, strict=True)]
+        return [
+            min(runs, key=lambda run: run.usage.wall_seconds) for runs in zip(*rounds, strict=True)
+        ]
 
     def helper(self, name: str) -> Path:
         return self.harrow.parent / "tests/run" / name
+
+
+def _write_two_lines(source: Path, path: Path) -> None:
+    import laspy
+
+    with laspy.open(source) as file:
+        header = file.header
+    with laspy.open(path, "w", header=header) as lines:
+        for line in (0, 1):
+            with laspy.open(source) as file:
+                for points in file.chunk_iterator(1_000_000):
+                    lines.write_points(
+                        laspy.PackedPointRecord(points.array[line::2].copy(), header.point_format)
+                    )
+
+
+def as_two_flight_lines(cloud: Cloud) -> Cloud:
+    """The same points in two passes over the same ground, so that rows do not follow space."""
+    path = cloud.path.with_name(f"lines-{cloud.path.name}")
+    in_own_process(_write_two_lines, cloud.path, path)
+    return Cloud(path, cloud.points)
 
 
 def decodes(bench: Bench) -> None:
@@ -75,7 +101,9 @@ def decodes(bench: Bench) -> None:
     uneven = bench.sample("uneven", "--grid", "8x8", "--tile-size", 100, "--density", 2)
     for tile in sorted(uneven.iterdir())[::7]:
         tile.unlink()
-    overlap = bench.sample("overlap", "--grid", "3x3", "--tile-size", 170, "--density", 4, "--seed", 2)
+    overlap = bench.sample(
+        "overlap", "--grid", "3x3", "--tile-size", 170, "--density", 4, "--seed", 2
+    )
     overlap.rename(uneven / "second-flight")
 
     for name, tiles in [("8x8", regular), ("unequal, overlapping and missing", uneven)]:
@@ -96,10 +124,14 @@ def ranks(bench: Bench) -> None:
             lambda: run_features(bench.harrow, cloud, ["--threads", 1, "--ranks", 2]),
         )
         bench.show(f"seconds on 1 rank, {name}, {cloud.points:,} points", one.usage.wall_seconds)
-        bench.show("  2 ranks against 1", one.usage.wall_seconds / two.usage.wall_seconds, least=least)
+        bench.show(
+            "  2 ranks against 1", one.usage.wall_seconds / two.usage.wall_seconds, least=least
+        )
 
     compare("216 tiles", make_cloud(bench.tiles, bench.folder, copies=6, merged=False), 1.8)
-    compare("one file", make_cloud(bench.tiles, bench.folder, copies=6), 1.6)
+    merged = make_cloud(bench.tiles, bench.folder, copies=6)
+    compare("one file", merged, 1.6)
+    compare("one file of two flight lines", as_two_flight_lines(merged), 1.6)
 
 
 def thread_seconds(process: int, thread: int | None = None) -> float:
@@ -129,7 +161,8 @@ def idle(bench: Bench) -> None:
         rank: process
         for process in descendants(run.pid)
         for rank in (0, 1)
-        if f"OMPI_COMM_WORLD_RANK={rank}\0".encode() in Path(f"/proc/{process}/environ").read_bytes()
+        if f"OMPI_COMM_WORLD_RANK={rank}\0".encode()
+        in Path(f"/proc/{process}/environ").read_bytes()
     }
 
     def used() -> tuple[float, float]:
@@ -149,17 +182,27 @@ def huge_tile(bench: Bench) -> None:
         import laspy
 
         tiles = bench.sample(f"km-{side}", "--grid", "1x1", "--tile-size", side, "--density", 36)
-        with laspy.open(next(tiles.iterdir())) as file:
-            return Cloud(tiles, file.header.point_count)
+        tile = next(tiles.iterdir())
+        with laspy.open(tile) as file:
+            return Cloud(tile, file.header.point_count)
 
-    clouds = small, huge = cloud(316), cloud(1003)
-    runs = bench.best(
-        lambda: run_features(bench.harrow, small, ["--memory", "4G", "--threads", 1]),
-        lambda: run_features(bench.harrow, huge, ["--memory", "4G", "--threads", 1]),
-    )
-    each = [run.usage.wall_seconds / one.points for run, one in zip(runs, clouds, strict=True)]
-    bench.show(f"GiB for {huge.points:,} points with --memory 4G", runs[1].usage.peak_bytes / GIB, most=5)
-    bench.show(f"  time a point against {small.points:,} points", each[1] / each[0], most=1.3)
+    def compare(name: str, small: Cloud, huge: Cloud) -> None:
+        options = ["--memory", "4G", "--threads", 1]
+        of_small, of_huge = bench.best(
+            lambda: run_features(bench.harrow, small, options),
+            lambda: run_features(bench.harrow, huge, options),
+        )
+        ratio = (
+            of_huge.usage.wall_seconds / of_small.usage.wall_seconds * small.points / huge.points
+        )
+        bench.show(
+            f"GiB for {huge.points:,} points in 4G, {name}", of_huge.usage.peak_bytes / GIB, most=5
+        )
+        bench.show(f"  time a point against {small.points:,} points", ratio, most=1.3)
+
+    small, huge = cloud(316), cloud(1003)
+    compare("one pass", small, huge)
+    compare("two flight lines", as_two_flight_lines(small), as_two_flight_lines(huge))
 
 
 def fastest(bench: Bench, command: list[str]) -> Usage:
@@ -179,7 +222,7 @@ def planning(bench: Bench) -> None:
     bench.show("seconds for `status` on 1,000,000 inputs", used.wall_seconds, most=1)
 
 
-def coordinator_seconds(bench: Bench, command: list[str]) -> float:
+def coordinator_seconds(command: list[str]) -> float:
     """All that rank 0's first thread does after planning, its own worker's part included."""
     run = start_until_planned(command)
     start = thread_seconds(run.pid, run.pid)
@@ -192,16 +235,26 @@ def coordinator_seconds(bench: Bench, command: list[str]) -> float:
 def many_units(bench: Bench) -> None:
     units = 100 * 100
     command = bench.command(bench.tiny_tiles(100), "many", "--threads", 1)
-    per_unit = coordinator_seconds(bench, command) / units
+    per_unit = coordinator_seconds(command) / units
     bench.show("ms of the coordinator's thread for a unit, start to end", 1e3 * per_unit, most=0.1)
-    bench.show(f"seconds to rerun {units:,} finished inputs", fastest(bench, command).wall_seconds, most=2)
+    bench.show(
+        f"seconds to rerun {units:,} finished inputs", fastest(bench, command).wall_seconds, most=2
+    )
 
     cloud = make_cloud(bench.tiles, bench.folder)
     seconds = run_features(bench.harrow, cloud, ["--threads", 1]).last_run["step_seconds"]
-    load, compute = (1e9 * part / cloud.points for part in (seconds["read"], seconds["features"] + seconds["write"]))
+    load, compute = (
+        1e9 * part / cloud.points
+        for part in (seconds["read"], seconds["features"] + seconds["write"])
+    )
     reports_per_unit = 3
     costs = [load, compute, 1e6 * per_unit / reports_per_unit]
-    print("\nSimulated: {:.0f} ns to load a point, {:.0f} ns to compute, {:.0f} µs a report".format(*costs), flush=True)
+    print(
+        "\nSimulated: {:.0f} ns to load a point, {:.0f} ns to compute, {:.0f} µs a report".format(
+            *costs
+        ),
+        flush=True,
+    )
     subprocess.run([bench.helper("bench_scheduler"), *map(str, costs)], check=True)
 
 

@@ -110,7 +110,8 @@ void assert_same_rows(const char *whole, const char *pieces)
         for (size_t j = 0; j < found.gl_pathc; j++)
             append_dataset(found.gl_pathv[j], names[i], &joined);
         assert_true(expected.count > 0 && joined.count == expected.count);
-        if (memcmp(expected.items, joined.items, joined.count) != 0)
+        if (!expected.items || !joined.items ||
+            memcmp(expected.items, joined.items, joined.count) != 0)
             fail_msg("%s differs between %s and %s", names[i], whole, pieces);
         free(expected.items);
         free(joined.items);

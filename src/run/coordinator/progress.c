@@ -50,6 +50,9 @@ void hr_progress_show(hr_progress *progress)
         snprintf(figures + length, sizeof figures - (size_t)length, ", %s %s/s, %s left",
                  hr_count_text((double)progress->rows_done / elapsed).text, progress->rows_name,
                  hr_duration_text(elapsed * (1 - share) / share).text);
+    else
+        snprintf(figures + length, sizeof figures - (size_t)length, ", %s so far",
+                 hr_duration_text(elapsed).text);
     if (!progress->on_terminal) {
         hr_log("%s", figures);
         return;

@@ -49,12 +49,9 @@ static void include(bounds *extent, const double *position)
     }
 }
 
-static bool contains(const bounds *extent, const double *position)
+static bool is_within(const bounds *extent, int axis, const double *position)
 {
-    bool inside = true;
-    for (int axis = 0; axis < 3; axis++)
-        inside &= (position[axis] >= extent->low[axis]) & (position[axis] <= extent->high[axis]);
-    return inside;
+    return (position[axis] >= extent->low[axis]) & (position[axis] <= extent->high[axis]);
 }
 
 static double side_of(const block *piece, int axis)
@@ -82,16 +79,17 @@ static void free_block(block *piece)
     *piece = (block){0};
 }
 
+/* Most rows fail along the axis of the last cut, so that is tried first. */
 static void add_rows_within(row_set *into, row_set from, const double *positions,
-                            const bounds *area)
+                            const bounds *area, int axis)
 {
-    size_t count = into->count;
     for (size_t i = 0; i < from.count; i++) {
         size_t row = row_at(from, i);
-        into->rows[count] = (uint32_t)row;
-        count += contains(area, &positions[3 * row]);
+        const double *position = &positions[3 * row];
+        if (is_within(area, axis, position) && is_within(area, (axis + 1) % 3, position) &&
+            is_within(area, (axis + 2) % 3, position))
+            into->rows[into->count++] = (uint32_t)row;
     }
-    into->count = count;
 }
 
 /* Reach is measured from above. Height only keeps out rows that would make the block too tall. */
@@ -107,16 +105,16 @@ static bounds surroundings(const cutter *self, const block *piece)
 }
 
 static hr_status find_halo(const cutter *self, block *piece, const block *parent, row_set sibling,
-                           hr_error *error)
+                           int axis, hr_error *error)
 {
     if (self->reach == 0)
         return HR_OK;
     bounds area = surroundings(self, piece);
     HR_TRY(reserve(&piece->near, sibling.count + parent->near.count, error));
     HR_TRY(reserve(&piece->lent, parent->lent.count, error));
-    add_rows_within(&piece->near, sibling, self->own_positions, &area);
-    add_rows_within(&piece->near, parent->near, self->own_positions, &area);
-    add_rows_within(&piece->lent, parent->lent, self->halo_positions, &area);
+    add_rows_within(&piece->near, sibling, self->own_positions, &area, axis);
+    add_rows_within(&piece->near, parent->near, self->own_positions, &area, axis);
+    add_rows_within(&piece->lent, parent->lent, self->halo_positions, &area, axis);
     return HR_OK;
 }
 
@@ -225,7 +223,7 @@ static hr_status process_halves(cutter *self, block *piece, int axis, hr_error *
         include(&half->extent, position);
     }
     for (int i = 0; i < 2 && status == HR_OK; i++)
-        status = find_halo(self, &halves[i], piece, halves[!i].own, error);
+        status = find_halo(self, &halves[i], piece, halves[!i].own, axis, error);
     free_block(piece);
     for (int i = 0; i < 2; i++) {
         if (status == HR_OK)
@@ -316,7 +314,7 @@ hr_status hr_run_in_blocks(hr_unit_run *run, hr_table *own, const hr_table *halo
     for (size_t row = 0; row < own->rows; row++)
         include(&whole.extent, &self.own_positions[3 * row]);
     hr_status status =
-        find_halo(&self, &whole, &(block){.lent.count = halo->rows}, (row_set){0}, error);
+        find_halo(&self, &whole, &(block){.lent.count = halo->rows}, (row_set){0}, 0, error);
     if (status == HR_OK)
         status = process(&self, &whole, error);
     free_block(&whole);
