@@ -1,5 +1,5 @@
-/* Runs are killed at seeded random moments and resumed. HARROW_KILLS sets how many; each fourth one
- * has several ranks, and each third is killed a second time while it resumes. */
+/* Runs are killed at seeded random moments and resumed. HARROW_KILLS sets how many; half of them
+ * have several ranks, and each third is killed a second time while it resumes. */
 #include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
@@ -11,15 +11,14 @@
 #include "base/random.h"
 #include "cli/process.h"
 #include "formats/result_file.h"
-#include "run/folder/lock.h"
 #include "tests/run/runs.h"
 
-#define OPTIONS "--set 'steps=[features, stats]' --memory 24M "
+#define RUN FEATURES "out --set 'steps=[features, stats]' --memory 24M"
 
 /* Returns whether the run was still going. Killing the launcher kills its ranks. */
-static bool kill_after(const char *options, double seconds)
+static bool kill_after(const char *way, double seconds)
 {
-    char *command = hr_format("exec " FEATURES "out " OPTIONS "%s", options);
+    char *command = hr_format("exec %s", way);
     int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
     pid_t run = hr_spawn((const char *[]){"sh", "-c", command, NULL},
                          (hr_spawn_options){.streams = {nowhere, nowhere, nowhere}});
@@ -27,8 +26,7 @@ static bool kill_after(const char *options, double seconds)
     kill(run, SIGKILL);
     int status;
     hr_reap(run, true, &status);
-    while (hr_lock_is_held("out"))
-        hr_sleep(0.01);
+
     close(nowhere);
     free(command);
     return status == 128 + SIGKILL;
@@ -44,10 +42,10 @@ static void assert_nothing_half_written(void)
     globfree(&found);
 }
 
-static double time_unbroken_run(const char *output, const char *options)
+static double time_unbroken_run(const char *way)
 {
     double start = hr_now();
-    assert_exits(0, FEATURES "%s " OPTIONS "%s", output, options);
+    assert_exits(0, "rm -rf out unbroken; %s && mv out unbroken", way);
     return hr_now() - start;
 }
 
@@ -62,13 +60,15 @@ static void killed_runs_end_as_an_unbroken_one(void **state)
     write_tile("tiles/big.las", xyz, BIG_POINTS, (tile_style){.scale = 0.01});
     free(xyz);
 
-    const char *ways[] = {"", "--ranks 3"};
-    double seconds[] = {time_unbroken_run("unbroken", ways[0]), time_unbroken_run("out", ways[1])};
+    const char *ways[] = {RUN, RUN " --ranks 3", "mpirun -n 2 " RUN};
+    double seconds[HR_COUNT_OF(ways)];
+    for (size_t i = 0; i < HR_COUNT_OF(ways); i++)
+        seconds[i] = time_unbroken_run(ways[i]);
     const char *asked = getenv("HARROW_KILLS");
-    long runs = asked ? strtol(asked, NULL, 10) : 12, killed = 0;
+    long runs = asked ? strtol(asked, NULL, 10) : 8, killed = 0;
     for (long seed = 0; killed < runs; seed++) {
         hr_random random = {(uint64_t)seed};
-        int way = seed % 4 == 3;
+        long way = seed % 4 % 3;
         assert_exits(0, "rm -rf out");
         killed += kill_after(ways[way], hr_random_between(&random, 0, seconds[way]));
         assert_nothing_half_written();
@@ -77,7 +77,7 @@ static void killed_runs_end_as_an_unbroken_one(void **state)
             assert_nothing_half_written();
         }
         assert_exits(0,
-                     "echo seed %ld; " FEATURES "out " OPTIONS "%s && harrow diff unbroken out && "
+                     "echo seed %ld; %s && harrow diff unbroken out && "
                      "harrow verify out && rmdir out/.harrow/parts",
                      seed, ways[seed % 8 == 0]);
     }

@@ -14,7 +14,7 @@
 #include "base/files.h"
 #include "run/folder/layout.h"
 
-static const double BEAT_SECONDS = 0.25;
+static const double BEAT_SECONDS = 0.25, DYING_SECONDS = 0.4;
 enum { BEATS_TO_WAIT = 8 };
 
 struct hr_lock {
@@ -101,6 +101,19 @@ static void delete_parts(const char *parts)
     closedir(folder);
 }
 
+/* Returns 0 or the cause. A run that was just killed holds on until the system has cleared it away.
+ */
+static int lock_file(int file)
+{
+    for (double last_try = hr_now() + DYING_SECONDS;; hr_sleep(0.01)) {
+        if (fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
+            return 0;
+        int cause = errno == EACCES ? EAGAIN : errno;
+        if (cause != EAGAIN || hr_now() > last_try)
+            return cause;
+    }
+}
+
 static hr_status claim(hr_lock *lock, const char *output, const char *path, hr_error *error)
 {
     HR_TRY(hr_make_folders(lock->parts, error));
@@ -108,9 +121,8 @@ static hr_status claim(hr_lock *lock, const char *output, const char *path, hr_e
     if (lock->file < 0)
         return hr_output_failed(error, "write", path);
     /* Any other error is a file system without locks, where the beat alone must do, even here. */
-    bool locked = fcntl(lock->file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
-    if ((!locked && (errno == EAGAIN || errno == EACCES)) ||
-        beats_on_another_host(path, locked ? lock->host : ""))
+    int cause = lock_file(lock->file);
+    if (cause == EAGAIN || beats_on_another_host(path, cause == 0 ? lock->host : ""))
         return refuse(output, path, error);
     return HR_OK;
 }

@@ -1,8 +1,10 @@
 #include "run/ranks/world.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "run/ranks/launcher.h"
 #include "run/ranks/mailbox.h"
@@ -17,6 +19,7 @@ static const bool library_speaks_pmi = true;
 struct hr_world {
     hr_place place;
     hr_mailbox *mailbox; /* NULL without MPI */
+    pid_t mpirun;        /* the parent, if that is what started us; else 0 */
     HR_LIST(hr_bytes) to_self;
     size_t next_to_self;
 };
@@ -64,11 +67,13 @@ hr_status hr_world_open(hr_world **world, hr_error *error)
 {
     hr_launcher launcher = hr_find_launcher();
     hr_place place = {.size = 1, .local_size = 1};
+    pid_t mpirun = launcher.kind == HR_MPIRUN ? getppid() : 0;
     bool needs_mpi = launcher.copies != 1;
     if (needs_mpi)
         HR_TRY(start_mpi(&launcher, &place, error));
     *world = HR_NEW(hr_world, 1);
     (*world)->place = place;
+    (*world)->mpirun = mpirun;
     (*world)->mailbox = needs_mpi ? hr_mailbox_open() : NULL;
     return HR_OK;
 }
@@ -141,6 +146,10 @@ void hr_world_post(hr_world *world, int to, hr_bytes *message)
 
 bool hr_world_receive(hr_world *world, int *from, hr_bytes *message)
 {
+    /* The ranks of a killed mpirun would otherwise live on, and hold the folder against the rerun.
+     */
+    if (world->mpirun && getppid() != world->mpirun)
+        raise(SIGKILL);
     /* Other ranks come first, or a rank that keeps answering itself would never hear them. */
     if (world->mailbox && hr_mailbox_receive(world->mailbox, from, message))
         return true;
