@@ -278,6 +278,18 @@ static void a_dry_run_writes_nothing(void **state)
     assert_contains(said, "output size 1.67 MiB");
 }
 
+/* stored/ holds a folder in each released format. Never regenerate one. */
+static void folders_of_earlier_releases_are_whole_and_up_to_date(void **state)
+{
+    (void)state;
+    assert_exits(0, "cp -r '" HARROW_SOURCE_DIR
+                    "/tests/run/stored/format-1/.' . && harrow verify out");
+    assert_true(figure("out", "done") == 3 && figure("out", "failed") == 1);
+    assert_exits(1, "harrow run job.yaml");
+    assert_int_equal(figure("out", "skipped"), 3);
+    assert_exits(0, "harrow run job.yaml --output fresh; harrow diff out fresh");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -300,6 +312,7 @@ int main(void)
         finished_test(stats_follow_the_inputs_without_decoding_the_rest),
         finished_test(pipelines_share_a_folder_and_leave_each_other_alone),
         finished_test(a_dry_run_writes_nothing),
+        scratch_test(folders_of_earlier_releases_are_whole_and_up_to_date),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
