@@ -44,7 +44,7 @@ class Bench:
         met = value >= least and (not most or value <= most)
         target = f"at least {least}" if least else f"at most {most}"
         verdict = f"{target}: {'met' if met else 'MISSED'}" if least or most else ""
-        print(f"{name:62}{value:9.3f}   {verdict}", flush=True)
+        print(f"{name:70}{value:9.3f}   {verdict}", flush=True)
         self.all_met &= met
 
     def sample(self, name: str, *options: object) -> Path:
@@ -154,8 +154,8 @@ def descendants(process: int) -> list[int]:
 
 def idle(bench: Bench) -> None:
     """One slow tile, too small to share, keeps rank 0 working and rank 1 waiting."""
-    tile = bench.sample("slow", "--grid", "1x1", "--tile-size", 120, "--density", 20)
-    slow = ["--set", "k=128", "--set", "simd=plain", "--threads", 1, "--ranks", 2]
+    tile = bench.sample("slow", "--grid", "1x1", "--tile-size", 120, "--density", 23)
+    slow = ["--set=k=128", "--set=simd=plain", "--threads", 1, "--ranks", 2]
     run = start_until_planned(bench.command(tile, "idle", *slow))
     by_rank = {
         rank: process
@@ -168,11 +168,14 @@ def idle(bench: Bench) -> None:
     def used() -> tuple[float, float]:
         return thread_seconds(by_rank[0], by_rank[0]), thread_seconds(by_rank[1])
 
-    seconds = 1.5
-    time.sleep(0.3)
+    seconds = 0.8
+    time.sleep(0.2)
     before = used()
     time.sleep(seconds)
-    for name, start, end in zip(["coordinator", "rank"], before, used(), strict=True):
+    after = used()
+    if (bench.folder / "idle/tiles").exists():
+        raise SystemExit("the slow tile was done too soon for anything to be seen idle")
+    for name, start, end in zip(["coordinator", "rank"], before, after, strict=True):
         bench.show(f"% of a core for an idle {name}", 100 * (end - start) / seconds, most=2)
     run.communicate()
 

@@ -7,7 +7,7 @@
 #include "run/work/worker_state.h"
 
 /* MPI cannot be slept on, so a rank polls: soon after something happened, then ever more rarely. */
-static const double SHORTEST_PAUSE = 50e-6, LONGEST_PAUSE = 4e-3, PAUSE_ALONE = 0.1;
+static const double SHORTEST_PAUSE = 100e-6, LONGEST_PAUSE = 4e-3, PAUSE_ALONE = 0.1;
 
 /* Syncs that overlap share a journal commit. */
 enum { PUBLISHING_THREADS = 4 };
@@ -157,7 +157,7 @@ static void report_stop_signal(hr_worker *worker)
 
 static void rest(hr_worker *worker)
 {
-    worker->pause = hr_exchange_is_busy(worker->exchange) ? 0 : worker->pause * 1.5;
+    worker->pause = hr_exchange_is_busy(worker->exchange) ? 0 : worker->pause * 3;
     worker->pause = HR_MIN(HR_MAX(worker->pause, SHORTEST_PAUSE), LONGEST_PAUSE);
     bool alone = hr_world_place(worker->world).size == 1;
     struct timespec until = hr_timespec(hr_now() + (alone ? PAUSE_ALONE : worker->pause));
