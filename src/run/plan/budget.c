@@ -3,6 +3,8 @@
 /* Below this, a part or a block would be mostly halo. */
 enum { LEAST_PART_ROWS = 200000, LEAST_BLOCK_ROWS = 200000 };
 
+enum { AMPLE_PART_ROWS = 1000000, MOST_PARTS_PER_SHARE = 6 };
+
 /* Blocks number their rows, halo included, in 32 bits. */
 static const uint64_t MOST_PART_ROWS = 1U << 30;
 
@@ -77,10 +79,12 @@ void hr_size_item(hr_item *item, const hr_pipeline *pipeline, const hr_probe *pr
     size_t output = item->wanted ? output_row_bytes(pipeline) : 0;
     uint64_t parts = parts_to_fit(probe->rows * (held + output), memory);
     if (item->wanted && fair_rows > 0) {
-        /* About two parts for each rank, so that the result is written while the rest is computed.
-         */
+        /* Several parts for each rank, so that the result is written while the rest is computed:
+         * more of them shorten the wait for the last, as long as their halos stay small. */
         double shares = (double)probe->rows / (double)fair_rows;
-        parts = HR_MAX(parts, (uint64_t)ceil(shares / 0.55));
+        uint64_t per_share = HR_MIN(HR_MAX(fair_rows / AMPLE_PART_ROWS, 2), MOST_PARTS_PER_SHARE);
+        if (shares > 0.55)
+            parts = HR_MAX(parts, (uint64_t)ceil(shares * (double)per_share - 0.05));
         item->sharers = (uint16_t)HR_MIN(rint(shares), UINT16_MAX);
     }
     parts = HR_MIN(parts, probe->rows / LEAST_PART_ROWS);

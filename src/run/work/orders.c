@@ -141,7 +141,8 @@ static bool begin_task(hr_worker *worker, hr_task *task)
         HR_TAKE(&task->rest, task->order.piece);
         take_input(task, task->order.piece.pipeline);
         task->assembly = peek(worker, first_unit(task)).assembly;
-        hr_task_start(task, pool, hr_append);
+        /* Queued behind computes, appends would fall ever further behind and end the run alone. */
+        hr_task_start(task, worker->publishing, hr_append);
         return true;
     case HR_ORDER_COMPUTE:
         begin_compute(worker, task);

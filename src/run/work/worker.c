@@ -9,7 +9,7 @@
 /* MPI cannot be slept on, so a rank polls: soon after something happened, then ever more rarely. */
 static const double SHORTEST_PAUSE = 100e-6, LONGEST_PAUSE = 4e-3, PAUSE_ALONE = 0.1;
 
-/* Syncs that overlap share a journal commit. */
+/* They append stashed parts and sync results. Syncs that overlap share a journal commit. */
 enum { PUBLISHING_THREADS = 4 };
 
 hr_worker *hr_worker_create(const hr_job *job, hr_world *world, hr_exchange *exchange,
