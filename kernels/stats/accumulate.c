@@ -142,6 +142,9 @@ static void accumulate_block(void *context, size_t index)
         FOR_TYPE(HR_F64);
     case HR_F32:
         accumulate_float32(all->values, first, end, all->width, &part);
+        break;
+    default:
+        break;
     }
 #undef FOR_TYPE
     pthread_mutex_lock(&all->lock);

@@ -161,9 +161,10 @@ static hr_status conclude_field(hr_cursor *total, field_head head, hr_table *tab
     return HR_OK;
 }
 
-static hr_status conclude(const hr_field_specs *reads, const hr_bytes *total, hr_outcomes *outcomes,
-                          hr_error *error)
+static hr_status conclude(const void *options, const hr_field_specs *reads, const hr_bytes *total,
+                          hr_outcomes *outcomes, hr_error *error)
 {
+    (void)options;
     field_head *heads = sorted_heads(reads);
     hr_cursor cursor = hr_cursor_over(total);
     hr_status status = HR_OK;

@@ -4,12 +4,15 @@
 #include "base/bytes.h"
 #include "base/pool.h"
 #include "base/table.h"
+#include "formats/result_reader.h"
+
+#define HR_ROWS_UNKNOWN UINT64_MAX
 
 typedef struct {
     const char *table;
-    const hr_field_specs *fields;
-    uint64_t rows;
-    bool float16; /* store float32 fields at half width */
+    const hr_field_specs *fields; /* may include side tables', whose rows are never known */
+    uint64_t rows;                /* of `table`, or HR_ROWS_UNKNOWN */
+    bool float16;                 /* store float32 fields at half width */
     bool deflate;
 } hr_result_layout;
 
@@ -19,7 +22,7 @@ typedef struct {
     hr_bytes bytes;
 } hr_result_summary;
 
-/* The data's size on disk, before any compression. */
+/* The main table's size on disk, before any compression. */
 uint64_t hr_result_data_bytes(const hr_result_layout *layout);
 
 typedef struct hr_result_writer hr_result_writer;
@@ -29,10 +32,25 @@ typedef struct hr_result_writer hr_result_writer;
 hr_status hr_result_create(const char *path, const hr_result_layout *layout,
                            hr_result_writer **writer, hr_error *error);
 
-/* Writes the layout's fields of `rows`, which are on the host, after those already written. How
+/* Writes the main table's fields of `rows`, which are on the host, after those already written. How
  * the rows are cut into calls does not show in the data or its checksums. */
 hr_status hr_result_append(hr_result_writer *writer, const hr_table *rows, hr_pool *pool,
                            hr_error *error);
+
+/* The same for one of the layout's fields. When the file is finished, the fields of each table must
+ * have been given equally many rows. */
+hr_status hr_result_append_field(hr_result_writer *writer, const hr_field_spec *spec,
+                                 const void *values, size_t rows, hr_pool *pool, hr_error *error);
+
+/* Appends rows of the same field of an earlier result, in bounded memory. They must be stored with
+ * the same type and shape, but the compression may differ. */
+hr_status hr_result_copy_field(hr_result_writer *writer, const hr_field_spec *spec,
+                               hr_result_reader *earlier, uint64_t first, uint64_t rows,
+                               hr_pool *pool, hr_error *error);
+
+/* Gives one of the layout's fields an attribute of float64 numbers, such as a geotransform. */
+void hr_result_describe_field(hr_result_writer *writer, const hr_field_spec *spec, const char *name,
+                              const double *numbers, size_t count);
 
 /* Adds the versions of the format and the program to `attributes`, and closes the file without
  * syncing it. The writer is gone afterwards, and on failure so is the file. */

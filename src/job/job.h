@@ -9,10 +9,24 @@
 typedef struct {
     const hr_step *step;
     void *options;
+    char *label; /* the step's name, with a number from its second use on */
+    hr_scope scope;
+    bool sees_pictures; /* it runs as pictures are decoded */
+    bool by_folder;
+    uint64_t fingerprint;
     hr_field_specs reads;
     hr_field_specs writes; /* only those that are kept or that a later step reads */
     double margin;         /* metres beyond a unit's own rows to which later steps read them */
+    /* Outcomes are found in levels. A stage can run once those below its level are known; one that
+     * applies an outcome can be summarised then, and run a level later. */
+    int level;
+    uint32_t feeds; /* a bit for each level whose summaries need its outputs */
 } hr_stage;
+
+static inline bool hr_applies_outcome(const hr_stage *stage)
+{
+    return stage->scope == HR_SCOPE_PIPELINE && stage->step->run;
+}
 
 typedef enum { HR_DTYPE_FLOAT32, HR_DTYPE_FLOAT16 } hr_dtype;
 typedef enum { HR_COMPRESSION_NONE, HR_COMPRESSION_DEFLATE } hr_compression;
@@ -33,23 +47,34 @@ typedef struct {
     char *inputs_folder; /* absolute; what they are relative to */
     char *root;          /* absolute; NULL unless given */
     hr_selection only;
+    HR_LIST(const hr_exporter *) exporters;
+    size_t batch, shard;      /* as the source or a step asked; else 0 */
+    int levels;               /* of outcomes that steps apply */
     double settle;            /* seconds that a file must have been left unchanged */
     int dtype;                /* hr_dtype */
     int compression;          /* hr_compression */
     HR_LIST(hr_stage) stages; /* without the steps whose every output would be thrown away */
 
-    hr_field_specs decoded; /* from the source: kept, read by a step, or its position */
-    hr_field_specs read;    /* those of them that a step reads, after the position */
-    hr_field_specs lent;    /* those of them that a halo carries, position first */
-    hr_field_specs kept;    /* stored in results, the source's first */
-    double reach;           /* the largest sum of reaches along a chain of dependent steps */
-    double halo;            /* between inputs: `reach`, or 0 if the source is not tiled */
+    hr_field_specs decoded;  /* from the source: kept, read by a step, or its position */
+    hr_field_specs read;     /* those of them that a step reads, after the position */
+    hr_field_specs lent;     /* those of them that a halo carries, position first */
+    hr_field_specs kept;     /* stored in results, the source's first */
+    bool keeps_other_fields; /* every column that a file has */
+    hr_field_specs made;     /* specs that belong to the pipeline, not to a descriptor */
+    double reach;            /* the largest sum of reaches along a chain of dependent steps */
+    double halo;             /* between inputs: `reach`, or 0 if the source is not tiled */
 
     /* Canonical JSON of all that decides a result's content, with defaults filled in and the
      * source's and steps' versions, and no path. Results store it and resume keys hash it. */
     char *recipe;
-    char *source_recipe; /* the part of it that decides what probing and loading give */
+    char *source_recipe;   /* the part of it that decides what probing and loading give */
+    char *decoding_recipe; /* the part that decides what a recording's segments give */
 } hr_pipeline;
+
+static inline bool hr_is_of_tiles(const hr_pipeline *pipeline)
+{
+    return !pipeline->source->stills && !pipeline->source->sequence;
+}
 
 typedef enum { HR_DEVICE_AUTO, HR_DEVICE_CUDA, HR_DEVICE_CPU } hr_device_choice;
 typedef enum { HR_TRANSPORT_AUTO, HR_TRANSPORT_MPI } hr_transport_choice;

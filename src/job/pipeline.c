@@ -47,7 +47,8 @@ static hr_status read_stages(const hr_node *steps, const char *folder, const hr_
         const hr_node *entry = steps->children.items[i];
         const hr_step *step = hr_find_step(registry, entry->key);
         void *options = hr_alloc(1, step->options_size);
-        HR_PUSH(pipeline->stages, (hr_stage){.step = step, .options = options});
+        HR_PUSH(pipeline->stages,
+                (hr_stage){.step = step, .options = options, .scope = step->scope});
         HR_TRY(hr_options_start(step->options, options, error));
         HR_TRY(hr_options_read(step->options, entry, folder, options, error));
     }

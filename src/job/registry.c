@@ -1,21 +1,42 @@
 #include "job/registry.h"
 
 #include "base/text.h"
-#include "lidar/source.h"
+
+#define SOURCE(name) extern const hr_source hr_source_##name;
+#define STEP(name) extern const hr_step hr_step_##name;
+#define EXPORTER(name) extern const hr_exporter hr_exporter_##name;
+#include "job/built_in.def"
+#undef SOURCE
+#undef STEP
+#undef EXPORTER
 
 static const hr_source *const sources[] = {
-    &hr_source_lidar,
+#define SOURCE(name) &hr_source_##name,
+#define STEP(name)
+#define EXPORTER(name)
+#include "job/built_in.def"
+#undef SOURCE
+#undef STEP
     NULL,
 };
 
-/* In the order in which `harrow steps` lists them. */
 static const hr_step *const steps[] = {
-    &hr_step_features,
-    &hr_step_stats,
+#define SOURCE(name)
+#define STEP(name) &hr_step_##name,
+#include "job/built_in.def"
+#undef STEP
+#undef EXPORTER
     NULL,
 };
 
-const hr_registry hr_built_in = {sources, steps};
+static const hr_exporter *const exporters[] = {
+#define STEP(name)
+#define EXPORTER(name) &hr_exporter_##name,
+#include "job/built_in.def"
+    NULL,
+};
+
+const hr_registry hr_built_in = {sources, steps, exporters};
 
 const hr_source *hr_find_source(const hr_registry *registry, const char *name)
 {
@@ -28,7 +49,16 @@ const hr_source *hr_find_source(const hr_registry *registry, const char *name)
 const hr_step *hr_find_step(const hr_registry *registry, const char *name)
 {
     for (const hr_step *const *step = registry->steps; *step; step++)
-        if (hr_equal((*step)->name, name))
+        if (hr_equal((*step)->name, name) ||
+            ((*step)->other_name && hr_equal((*step)->other_name, name)))
             return *step;
+    return NULL;
+}
+
+const hr_exporter *hr_find_exporter(const hr_registry *registry, const char *name)
+{
+    for (const hr_exporter *const *exporter = registry->exporters; *exporter; exporter++)
+        if (hr_equal((*exporter)->name, name))
+            return *exporter;
     return NULL;
 }

@@ -1,16 +1,15 @@
-/* The sources and steps that a job file can name. */
+/* The sources, steps and exporters that a job file can name. */
 #pragma once
 
+#include "job/exporter.h"
 #include "job/source.h"
 #include "job/step.h"
 
-extern const hr_step hr_step_features;
-extern const hr_step hr_step_stats;
-
-/* Both lists end with NULL. */
+/* Each list ends with NULL. */
 typedef struct {
     const hr_source *const *sources;
     const hr_step *const *steps;
+    const hr_exporter *const *exporters;
 } hr_registry;
 
 extern const hr_registry hr_built_in;
@@ -18,3 +17,4 @@ extern const hr_registry hr_built_in;
 /* NULL if there is none of that name. */
 const hr_source *hr_find_source(const hr_registry *registry, const char *name);
 const hr_step *hr_find_step(const hr_registry *registry, const char *name);
+const hr_exporter *hr_find_exporter(const hr_registry *registry, const char *name);

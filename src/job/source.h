@@ -5,18 +5,21 @@
 #include "base/box.h"
 #include "base/pool.h"
 #include "base/table.h"
+#include "job/input.h"
 #include "job/option.h"
+#include "job/preparation.h"
 
 enum { HR_FRAME_ASPECTS = 3 };
 
 /* What an input says of itself before it is decoded. */
 typedef struct {
-    uint64_t rows;
+    uint64_t rows;          /* for a recording an estimate will do */
     uint64_t rows_per_cut;  /* it can be read from any multiple of this row; 0 if only whole */
     hr_box box;             /* as claimed, which may be wrong */
     double metres_per_unit; /* of its own horizontal coordinates */
     /* Hashes of what inputs must agree on to be neighbours, such as a CRS; 0 where not stated. */
     uint64_t frame[HR_FRAME_ASPECTS];
+    uint32_t height, width; /* of a recording's pictures */
 } hr_probe;
 
 /* A frame in words, for the message that two of them differ. */
@@ -47,7 +50,20 @@ typedef struct {
     size_t options_size;
     const char *table;           /* its rows' group in a result, and their name in messages */
     const hr_field_spec *fields; /* ends with a NULL name */
-    const char *position;        /* the field that places a row: three float64 metres */
+    /* For files that name their own columns: what any of them is like, apart from its name. */
+    const hr_field_spec *other_fields;
+    bool has_pictures;
+    bool is_folder; /* an input is a folder, of files with those extensions */
+
+    /* Optional, and as a step's. */
+    hr_status (*prepare)(void *options, hr_preparation *preparation, hr_error *error);
+    void (*release)(void *options);
+    hr_list_companions *companions;
+
+    /* A source has `stills`; or `probe` and `sequence`; or all of the rest, if it is of tiles. */
+    const struct hr_still_source *stills;
+    const struct hr_sequence_source *sequence;
+    const char *position; /* the field that places a row: three float64 metres */
 
     /* Whether the inputs are pieces of one whole, and so lend each other halos. */
     bool (*is_tiled)(const void *options);

@@ -119,6 +119,7 @@ const hr_step hr_step_features = {
         "and the rest is NaN.",
     .version = 1,
     .scope = HR_SCOPE_UNIT,
+    .tables = (const char *const[]){"points", NULL},
     .options = option_table,
     .options_size = sizeof(options),
     .reads = reads,

@@ -115,7 +115,7 @@ static void a_changed_option_or_force_redoes_everything(void **state)
 {
     (void)state;
     assert_exits(0, FEATURES "out --set k=12 --dry-run");
-    assert_contains(said, "an option or a step's version changed");
+    assert_contains(said, "an option, a companion file or a step's version changed");
     assert_redoes(12, "--set k=12");
     assert_redoes(12, "--set k=12 --set dtype=float16");
     assert_redoes(12, "--set k=12 --set dtype=float16 --force");

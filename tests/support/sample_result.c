@@ -5,10 +5,10 @@
 #include "base/random.h"
 
 static const hr_field_spec specs[] = {
-    {"xyz", HR_F64, {3}, "m", "position", HR_KEPT_BY_DEFAULT},
-    {"normal", HR_F32, {3}, "m²", "direction", HR_KEPT_BY_DEFAULT},
-    {"class", HR_U8, {0}, "1", "kind", HR_KEPT_BY_DEFAULT},
-    {"pose", HR_I16, {2, 2}, "1", "matrix", HR_KEPT_BY_DEFAULT},
+    {"xyz", HR_F64, {3}, "m", "position", .keeping = HR_KEPT_BY_DEFAULT},
+    {"normal", HR_F32, {3}, "m²", "direction", .keeping = HR_KEPT_BY_DEFAULT},
+    {"class", HR_U8, {0}, "1", "kind", .keeping = HR_KEPT_BY_DEFAULT},
+    {"pose", HR_I16, {2, 2}, "1", "matrix", .keeping = HR_KEPT_BY_DEFAULT},
 };
 enum { FIELDS = HR_COUNT_OF(specs) };
 
@@ -91,7 +91,7 @@ hr_status write_sample_index(const char *path, size_t inputs, const char *cause,
                              hr_error *error)
 {
     static const hr_field_spec mean_specs[] = {
-        {"mean", HR_F64, {0}, "m", "average", HR_KEPT_BY_DEFAULT}, {0}};
+        {"mean", HR_F64, {0}, "m", "average", .keeping = HR_KEPT_BY_DEFAULT}, {0}};
     hr_field field = {.name = "mean", .type = HR_F64, .width = 1, .host = &mean};
     hr_table table = {.rows = 1, .fields = {&field, 1, 1}};
     input_maker maker = {.count = inputs, .cause = cause};

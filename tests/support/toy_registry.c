@@ -103,4 +103,5 @@ static const hr_step totals = {
 const hr_registry toy_registry = {
     (const hr_source *const[]){&cloud, &scans, NULL},
     (const hr_step *const[]){&shape, &floor_step, &label, &relief, &sweeps, &totals, NULL},
+    (const hr_exporter *const[]){NULL},
 };

@@ -80,7 +80,7 @@ static void write_keys(FILE *stream)
 
 static void write_features(FILE *stream)
 {
-    hr_write_step((hr_page){stream, false}, &hr_step_features);
+    hr_write_step((hr_page){stream, false}, hr_find_step(&hr_built_in, "features"));
 }
 
 static char *captured(void (*write)(FILE *))

@@ -109,7 +109,7 @@ static void a_later_version_is_refused(void **state)
 {
     hr_error error;
     hr_ledger ledger;
-    write_text_file(".harrow/ledger", "harrow ledger 2\n");
+    write_text_file(".harrow/ledger", "harrow ledger 3\n");
     assert_fails(hr_ledger_read(*state, &ledger, &error), HR_BAD_USAGE, "later version");
 }
 

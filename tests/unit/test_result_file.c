@@ -11,7 +11,8 @@
 #include "tests/support/sample_result.h"
 #include "tests/support/testing.h"
 
-static const hr_field_spec class_spec = {"class", HR_U8, {0}, "1", "kind", HR_KEPT_BY_DEFAULT};
+static const hr_field_spec class_spec = {"class", HR_U8,  {0},
+                                         "1",     "kind", .keeping = HR_KEPT_BY_DEFAULT};
 
 static void assert_field_is_stored(hid_t file, const hr_field *field, size_t rows, bool narrowed)
 {

@@ -9,6 +9,8 @@
 #include "tests/support/sample_result.h"
 #include "tests/support/testing.h"
 
+extern const hr_step hr_step_stats;
+
 static void assert_same(double found, double expected)
 {
     if (isnan(expected) ? !isnan(found)
@@ -92,8 +94,8 @@ static void special_values_follow_the_rule(void **state)
                       GIVE(NAN, NAN, -INFINITY, INFINITY));
 }
 
-static const hr_field_spec xyz = {"xyz", HR_F64, {3}, "m", "", HR_KEPT_BY_DEFAULT};
-static const hr_field_spec normal = {"normal", HR_F32, {3}, "1", "", HR_KEPT_BY_DEFAULT};
+static const hr_field_spec xyz = {"xyz", HR_F64, {3}, "m", "", .keeping = HR_KEPT_BY_DEFAULT};
+static const hr_field_spec normal = {"normal", HR_F32, {3}, "1", "", .keeping = HR_KEPT_BY_DEFAULT};
 static const hr_field_spec *both[] = {&xyz, &normal};
 static const hr_field_specs reads = {both, 2, 2};
 
@@ -161,7 +163,7 @@ static void the_outcome_has_a_row_for_each_component(void **state)
     memcpy(hr_table_find(&rows, "xyz")->host, positions, sizeof positions);
     hr_bytes total = summarise(&rows, &reads, 0, 2, NULL);
     hr_outcomes outcomes = {0};
-    assert_ok(hr_step_stats.conclude(&reads, &total, &outcomes, &error));
+    assert_ok(hr_step_stats.conclude(NULL, &reads, &total, &outcomes, &error));
     assert_int_equal(outcomes.count, 2);
     assert_string_equal(outcomes.items[1].path, "stats/xyz");
     assert_int_equal(outcomes.items[1].table.rows, 3);
@@ -172,7 +174,7 @@ static void the_outcome_has_a_row_for_each_component(void **state)
     assert_column(&outcomes.items[1], "max", (const double[]){3, 10, 7});
     free_outcomes(&outcomes);
 
-    assert_ok(hr_step_stats.conclude(&reads, &(hr_bytes){0}, &outcomes, &error));
+    assert_ok(hr_step_stats.conclude(NULL, &reads, &(hr_bytes){0}, &outcomes, &error));
     assert_column(&outcomes.items[0], "count", (const int64_t[]){0, 0, 0});
     assert_column(&outcomes.items[0], "mean", (const double[]){NAN, NAN, NAN});
     free_outcomes(&outcomes);
@@ -192,8 +194,9 @@ static void other_bytes_are_refused(void **state)
     assert_fails(hr_step_stats.merge(&total, &fewer, &error), HR_BAD_INPUT, "other fields");
     assert_fails(hr_step_stats.merge(&fewer, &total, &error), HR_BAD_INPUT, "other fields");
     hr_outcomes outcomes = {0};
-    assert_int_equal(hr_step_stats.conclude(&reads, &fewer, &outcomes, &error), HR_BAD_INPUT);
-    assert_int_equal(hr_step_stats.conclude(&only_normal, &total, &outcomes, &error), HR_BAD_INPUT);
+    assert_int_equal(hr_step_stats.conclude(NULL, &reads, &fewer, &outcomes, &error), HR_BAD_INPUT);
+    assert_int_equal(hr_step_stats.conclude(NULL, &only_normal, &total, &outcomes, &error),
+                     HR_BAD_INPUT);
     free_outcomes(&outcomes);
     for (size_t size = 1; size < part.count; size++)
         assert_int_equal(hr_step_stats.merge(&total, &(hr_bytes){part.items, size, size}, &error),
@@ -205,7 +208,7 @@ static void other_bytes_are_refused(void **state)
         part.items[bit / 8] ^= 1 << (bit % 8);
         hr_bytes merged = {0};
         if (hr_step_stats.merge(&merged, &part, &error) == HR_OK &&
-            hr_step_stats.conclude(&reads, &merged, &outcomes, &error) == HR_OK)
+            hr_step_stats.conclude(NULL, &reads, &merged, &outcomes, &error) == HR_OK)
             assert_int_equal(outcomes.count, 2);
         free_outcomes(&outcomes);
         free(merged.items);

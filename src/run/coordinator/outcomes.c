@@ -83,7 +83,7 @@ hr_status hr_conclude_stage(hr_coordinator *coordinator, uint32_t pipeline, uint
             status = take_batch(&self, stage->step, &report.body, &total, error);
     }
     if (status == HR_OK)
-        status = stage->step->conclude(&stage->reads, &total, outcomes, error);
+        status = stage->step->conclude(stage->options, &stage->reads, &total, outcomes, error);
     if (status != HR_OK)
         hr_error_prefix(error, "%s", stage->step->name);
     free(total.items);

@@ -38,6 +38,7 @@ typedef struct {
     hr_run_figures last_run;
     HR_LIST(hr_step_time) step_times;
     bool existed;
+    int version_read;
     bool whole; /* its snapshot was read to the end, so no record is missing */
 
     FILE *file; /* open once a snapshot has been written */

@@ -13,9 +13,10 @@
 #include "run/folder/ledger.h"
 
 #define MAGIC "harrow ledger "
-#define FIRST_LINE MAGIC "1\n"
+#define FIRST_LINE MAGIC "2\n"
+#define FIRST_LINE_OF_VERSION_1 MAGIC "1\n"
 
-_Static_assert(sizeof(hr_facts) == 160, "a change to hr_facts needs a new ledger version");
+_Static_assert(sizeof(hr_facts) == 176, "a change to hr_facts needs a new ledger version");
 
 typedef enum { ENTRY_SECTION = 1, ENTRY_RECORD, ENTRY_CHANGE, ENTRY_RUN } entry_kind;
 
@@ -46,10 +47,21 @@ static bool take_section(hr_ledger *ledger, hr_cursor *cursor)
     return !cursor->overrun;
 }
 
-static bool take_facts(hr_cursor *cursor, hr_record *record)
+/* Version 1 has no picture size in the probe, and no shard or row. */
+static void take_facts_of_version_1(hr_cursor *cursor, hr_facts *facts)
 {
-    hr_facts facts;
-    HR_TAKE(cursor, facts);
+    hr_take(cursor, facts, offsetof(hr_facts, probe) + offsetof(hr_probe, height));
+    hr_take(cursor, (char *)facts + offsetof(hr_facts, key),
+            offsetof(hr_facts, shard) - offsetof(hr_facts, key));
+}
+
+static bool take_facts(const hr_ledger *ledger, hr_cursor *cursor, hr_record *record)
+{
+    hr_facts facts = {0};
+    if (ledger->version_read == 1)
+        take_facts_of_version_1(cursor, &facts);
+    else
+        HR_TAKE(cursor, facts);
     const char *error = hr_take_text(cursor);
     if (cursor->overrun || facts.state >= HR_STATE_COUNT)
         return false;
@@ -67,7 +79,7 @@ static bool take_record(hr_ledger *ledger, hr_cursor *cursor)
     const char *name = hr_take_text(cursor);
     hr_record record = {0};
     if (strcmp(count ? section->records.items[count - 1].name : "", name) >= 0 ||
-        !take_facts(cursor, &record))
+        !take_facts(ledger, cursor, &record))
         return false;
     record.name = hr_section_keep_name(section, name);
     HR_PUSH(section->records, record);
@@ -81,7 +93,7 @@ static bool take_change(hr_ledger *ledger, hr_cursor *cursor)
     HR_TAKE(cursor, record);
     return section < ledger->sections.count &&
            record < ledger->sections.items[section]->records.count &&
-           take_facts(cursor, &ledger->sections.items[section]->records.items[record]);
+           take_facts(ledger, cursor, &ledger->sections.items[section]->records.items[record]);
 }
 
 /* The first of these ends the snapshot. */
@@ -136,7 +148,8 @@ hr_status hr_ledger_parse(const void *data, size_t size, hr_ledger *ledger, hr_e
 {
     *ledger = (hr_ledger){.existed = true};
     size_t start = strlen(FIRST_LINE);
-    if (!starts_with(data, size, FIRST_LINE)) {
+    ledger->version_read = starts_with(data, size, FIRST_LINE_OF_VERSION_1) ? 1 : 2;
+    if (ledger->version_read == 2 && !starts_with(data, size, FIRST_LINE)) {
         if (size >= start && starts_with(data, size, MAGIC))
             return HR_FAIL(error, HR_BAD_USAGE, "it was written by a later version of Harrow");
         return HR_OK;

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "formats/hash.h"
 
 const char *hr_state_name(hr_state state)
 {
@@ -50,6 +51,12 @@ void hr_record_fail(hr_record *record, const char *cause)
 bool hr_record_is_finished(const hr_record *record)
 {
     return record->facts.state == HR_DONE || record->facts.state == HR_PARTIAL;
+}
+
+uint64_t hr_recipe_with_companions(uint64_t recipe, const hr_record *record)
+{
+    bool has_any = record->companions[HR_DECODING] || record->companions[HR_FINISHING];
+    return has_any ? hr_hash(record->companions, sizeof record->companions, recipe) : recipe;
 }
 
 char *hr_entry_text(hr_key key, hr_box box)

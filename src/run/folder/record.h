@@ -39,7 +39,12 @@ typedef struct {
     uint8_t crashes;    /* ranks that it has crashed or hung since it last changed */
     uint8_t in_flight;
     uint8_t unused[2];
+    uint32_t shard; /* of an image, from 1; 0 until it has one, and for other inputs */
+    uint32_t row;   /* in that shard, if it has a result */
 } hr_facts;
+
+/* A recording's steps run either as it is decoded or afterwards. */
+typedef enum { HR_DECODING, HR_FINISHING } hr_phase;
 
 /* The second crash happens when the input is retried by itself. */
 enum { HR_CRASHES_TO_SET_ASIDE = 2 };
@@ -50,12 +55,13 @@ typedef struct {
     hr_facts facts;
 
     /* For this run only. */
-    bool listed : 1;     /* named by this run's inputs, not just remembered */
-    bool selected : 1;   /* to be brought up to date */
-    bool settling : 1;   /* still being copied in */
-    bool foreign : 1;    /* in another frame than the rest, so nobody's neighbour */
-    bool failed_now : 1; /* and so not tried again */
-    bool suspect : 1;    /* was in flight when a rank crashed */
+    uint32_t companions[2]; /* hashes of their content, by hr_phase; 0 for none */
+    bool listed : 1;        /* named by this run's inputs, not just remembered */
+    bool selected : 1;      /* to be brought up to date */
+    bool settling : 1;      /* still being copied in */
+    bool foreign : 1;       /* in another frame than the rest, so nobody's neighbour */
+    bool failed_now : 1;    /* and so not tried again */
+    bool suspect : 1;       /* was in flight when a rank crashed */
     bool processed : 1;
 } hr_record;
 
@@ -66,6 +72,9 @@ void hr_record_set_state(hr_record *record, hr_state state, const char *error);
 void hr_record_fail(hr_record *record, const char *cause);
 
 bool hr_record_is_finished(const hr_record *record);
+
+/* For a key: the hash of a pipeline's recipe, joined with that of the record's companions. */
+uint64_t hr_recipe_with_companions(uint64_t recipe, const hr_record *record);
 
 /* A result carries its own ledger entry, from which a lost ledger is rebuilt. */
 #define HR_ENTRY_ATTRIBUTE "ledger"

@@ -17,8 +17,9 @@ const char *hr_reason_text(hr_reason reason)
         [HR_UP_TO_DATE] = "up to date",
         [HR_NEW_INPUT] = "new",
         [HR_INPUT_CHANGED] = "the input changed",
-        [HR_OPTIONS_CHANGED] = "an option or a step's version changed",
+        [HR_OPTIONS_CHANGED] = "an option, a companion file or a step's version changed",
         [HR_NEIGHBOURS_CHANGED] = "a neighbour changed",
+        [HR_OUTCOME_CHANGED] = "a range that it shares with other inputs may change",
         [HR_RESULT_LOST] = "its result is missing or damaged",
         [HR_FAILED_BEFORE] = "it failed before",
     };
@@ -32,7 +33,8 @@ double hr_neighbour_reach(const hr_pipeline *pipeline)
 
 hr_key_builder hr_key_begin(const hr_record *record, uint64_t recipe)
 {
-    return (hr_key_builder){.key = {.content = record->facts.content, .recipe = recipe}};
+    return (hr_key_builder){.key = {.content = record->facts.content,
+                                    .recipe = hr_recipe_with_companions(recipe, record)}};
 }
 
 void hr_key_add_neighbour(hr_key_builder *builder, const hr_record *neighbour)
@@ -87,7 +89,7 @@ static void find_neighbours(planner *self, uint32_t index)
         hr_box_tree_near(&self->tree, index, self->reach, &self->near);
 }
 
-static hr_reason reason_for(const hr_record *record, hr_key expected)
+hr_reason hr_reason_for(const hr_record *record, hr_key expected)
 {
     const hr_facts *facts = &record->facts;
     if (facts->broken || (facts->state == HR_FAILED && facts->key.content == 0))
@@ -121,7 +123,7 @@ static void judge(planner *self, uint32_t index)
         hr_key_add_neighbour(&builder, &self->records[self->near.items[i]]);
         waits |= self->records[self->near.items[i]].settling;
     }
-    hr_reason reason = reason_for(record, builder.key);
+    hr_reason reason = hr_reason_for(record, builder.key);
     hr_state earlier = record->facts.state;
     if (reason == HR_UP_TO_DATE)
         hr_record_finish(record, &builder);

@@ -12,11 +12,15 @@ typedef enum {
     HR_INPUT_CHANGED,
     HR_OPTIONS_CHANGED,
     HR_NEIGHBOURS_CHANGED,
+    HR_OUTCOME_CHANGED,
     HR_RESULT_LOST,
     HR_FAILED_BEFORE,
 } hr_reason;
 
 const char *hr_reason_text(hr_reason reason);
+
+/* Why the record's result is not the one with the key expected. */
+hr_reason hr_reason_for(const hr_record *record, hr_key expected);
 
 typedef struct {
     HR_LIST(hr_item) items;

@@ -14,14 +14,6 @@ typedef struct {
     hr_stream *stream; /* taken when a step first runs on the device */
 } block_run;
 
-bool hr_specs_contain(const hr_field_specs *specs, const hr_field_spec *spec)
-{
-    for (size_t i = 0; i < specs->count; i++)
-        if (specs->items[i] == spec)
-            return true;
-    return false;
-}
-
 static size_t wanted_rows(const block_run *self, const hr_stage *stage)
 {
     return stage->margin > 0 ? self->block->rows : self->own_rows;

@@ -18,8 +18,6 @@ typedef struct {
     bool used_device, device_was_full, fell_back;
 } hr_unit_run;
 
-bool hr_specs_contain(const hr_field_specs *specs, const hr_field_spec *spec);
-
 /* The block's first `own_rows` are its own and the rest its halo, which only the pipeline's `lent`
  * fields have. Adds the steps' outputs, the kept ones on the host. A failure leaves the summaries
  * as they were, so that the rows can be tried again. */

@@ -1,0 +1,48 @@
+/* Decoded pictures: upright, 8-bit RGB, rows packed. A batch lies in one array, so that a kernel
+ * needs no pointers in device memory. */
+#pragma once
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "kernels/device/device.h"
+
+/* Pictures start on this boundary, and this many readable bytes follow the last. */
+enum { HR_PICTURE_ALIGNMENT = 64 };
+
+typedef struct {
+    uint64_t offset; /* of its first byte in the array */
+    uint32_t height, width;
+} hr_picture;
+
+static inline size_t hr_picture_bytes(hr_picture picture)
+{
+    return (size_t)picture.height * picture.width * 3;
+}
+
+/* What a kernel is given. Only `pixels` is where the kernel runs; the rest is on the host. */
+typedef struct {
+    const uint8_t *pixels;
+    const hr_picture *each;
+    size_t count;
+    bool has_previous; /* each[-1] is the frame before the first */
+} hr_picture_view;
+
+/* What a decoder fills. All zeros is an empty batch on the host. */
+typedef struct {
+    HR_LIST(hr_picture) list;
+    hr_stream *stream; /* set while the pixels are on the device */
+    uint8_t *pixels;
+    size_t used, capacity;
+} hr_pictures;
+
+/* Adds a picture with uninitialised pixels, as the list's last. `pixels` may move. */
+hr_status hr_pictures_add(hr_pictures *pictures, uint32_t height, uint32_t width, hr_error *error);
+
+/* Adds a copy of pixels that are on the host. */
+hr_status hr_pictures_add_copy(hr_pictures *pictures, const uint8_t *pixels, uint32_t height,
+                               uint32_t width, hr_error *error);
+
+/* Empties the batch and keeps its memory. With `keep_last`, the last picture becomes the first. */
+hr_status hr_pictures_restart(hr_pictures *pictures, bool keep_last, hr_error *error);
+
+void hr_pictures_free(hr_pictures *pictures);
