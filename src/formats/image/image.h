@@ -1,0 +1,23 @@
+/* JPEG, PNG, TIFF, WebP and BMP files in memory, told apart by their content. Every kind of pixel
+ * becomes upright 8-bit RGB. Any thread may call these. They fail with HR_BAD_INPUT or
+ * HR_NO_MEMORY, and a message that does not name the file. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* A larger image is refused from its header. */
+enum { HR_MOST_IMAGE_PIXELS = 250000000, HR_LONGEST_IMAGE_SIDE = 1000000 };
+
+/* What such files are usually called, written as a source's `extensions`. Ends with NULL. */
+extern const char *const hr_image_extensions[];
+
+/* The upright size, allocating nothing that it decides. */
+hr_status hr_image_measure(const uint8_t *data, size_t size, uint32_t *height, uint32_t *width,
+                           hr_error *error);
+
+/* Fills height × width × 3 bytes. It fails if the upright image is of another size. */
+hr_status hr_image_decode(const uint8_t *data, size_t size, uint32_t height, uint32_t width,
+                          uint8_t *rgb, hr_error *error);
