@@ -5,87 +5,68 @@
 
 #include "job/options.h"
 
-enum { FROM_SOURCE = -1 };
-
-typedef struct {
-    const hr_field_spec *spec;
-    int writer; /* a stage, or FROM_SOURCE */
-    bool *flag; /* the writer's option that asks for it, if there is one */
-    bool kept;
-    bool read;     /* by a stage that runs */
-    double margin; /* metres beyond a unit's own rows to which it is read */
-} chain_field;
-
-typedef struct {
-    hr_pipeline *pipeline;
-    const hr_node *steps;
-    const hr_registry *registry;
-    HR_LIST(chain_field) fields; /* in the order in which they come to exist */
-    hr_error *error;
-} field_chain;
+enum { MOST_LEVELS = 16 };
 
 void hr_stage_release(hr_stage *stage)
 {
+    if (stage->step->release)
+        stage->step->release(stage->options);
     hr_options_release(stage->step->options, stage->options);
     free(stage->options);
+    free(stage->label);
     free(stage->reads.items);
     free(stage->writes.items);
 }
 
-static chain_field *find_field(const field_chain *chain, const char *name)
+char *hr_full_name(const hr_field_spec *spec)
+{
+    return spec->table ? hr_format("%s/%s", spec->table, spec->name) : hr_copy(spec->name);
+}
+
+hr_chain_field *hr_chain_find(const hr_chain *chain, const char *name)
 {
     for (size_t i = 0; i < chain->fields.count; i++)
-        if (hr_equal(chain->fields.items[i].spec->name, name))
+        if (hr_equal(chain->fields.items[i].name, name))
             return &chain->fields.items[i];
     return NULL;
 }
 
-static const char *writer_name(const field_chain *chain, int writer)
+static hr_chain_field *field_of(const hr_chain *chain, const hr_field_spec *spec)
 {
-    const hr_pipeline *pipeline = chain->pipeline;
-    return writer == FROM_SOURCE ? pipeline->source->name
-                                 : pipeline->stages.items[writer].step->name;
+    hr_chain_field *field = chain->fields.items;
+    while (field->spec != spec)
+        field++;
+    return field;
 }
 
-static hr_status add_fields(field_chain *chain, int writer, const hr_field_spec *specs,
-                            const hr_option *table, void *options)
+const char *hr_chain_writer_name(const hr_chain *chain, int writer)
 {
-    for (; specs && specs->name; specs++) {
-        const chain_field *earlier = find_field(chain, specs->name);
-        if (earlier && writer != FROM_SOURCE)
-            return HR_REFUSE(chain->error, chain->steps->children.items[writer]->place,
-                             "'%s' and '%s' both write the field '%s'; give each a pipeline of its "
-                             "own",
-                             writer_name(chain, earlier->writer), writer_name(chain, writer),
-                             specs->name);
-        chain_field field = {.spec = specs, .writer = writer};
-        const hr_option *flag = hr_option_find(table, specs->name);
-        if (specs->keeping == HR_KEPT_ON_REQUEST && flag && flag->kind == HR_OPTION_FLAG)
-            field.flag = hr_option_value(flag, options);
-        HR_PUSH(chain->fields, field);
-    }
-    return HR_OK;
+    const hr_pipeline *pipeline = chain->pipeline;
+    return writer == HR_FROM_SOURCE ? pipeline->source->name
+                                    : pipeline->stages.items[writer].step->name;
 }
 
 static bool has_field(const hr_field_spec *specs, const char *name)
 {
-    for (; specs && specs->name; specs++)
-        if (hr_equal(specs->name, name))
-            return true;
-    return false;
+    bool found = false;
+    for (; !found && specs && specs->name; specs++) {
+        char *full_name = hr_full_name(specs);
+        found = hr_equal(full_name, name) || hr_equal(specs->name, name);
+        free(full_name);
+    }
+    return found;
 }
 
-/* Whether a step or a source outside the pipeline gives the field; if so, `advice` names it. */
-static bool find_provider(const hr_registry *registry, const char *name, hr_advice *advice)
+bool hr_chain_find_provider(const hr_chain *chain, const char *name, hr_advice *advice)
 {
-    for (const hr_step *const *step = registry->steps; *step; step++) {
+    for (const hr_step *const *step = chain->registry->steps; *step; step++) {
         if (has_field((*step)->writes, name)) {
             snprintf(advice->text, sizeof advice->text, "add the step '%s', which writes it",
                      (*step)->name);
             return true;
         }
     }
-    for (const hr_source *const *source = registry->sources; *source; source++) {
+    for (const hr_source *const *source = chain->registry->sources; *source; source++) {
         if (has_field((*source)->fields, name)) {
             snprintf(advice->text, sizeof advice->text, "it comes from the source '%s'",
                      (*source)->name);
@@ -95,199 +76,214 @@ static bool find_provider(const hr_registry *registry, const char *name, hr_advi
     return false;
 }
 
-static hr_status check_reads(const field_chain *chain, int index)
-{
-    const hr_step *step = chain->pipeline->stages.items[index].step;
-    hr_location place = chain->steps->children.items[index]->place;
-    for (const char *const *name = step->reads; name && *name; name++) {
-        const chain_field *field = find_field(chain, *name);
-        if (field && field->writer >= index)
-            return HR_REFUSE(chain->error, place, "'%s' needs the field '%s'; put '%s' before it",
-                             step->name, *name, writer_name(chain, field->writer));
-        if (!field) {
-            hr_advice advice = {"no step writes it"};
-            find_provider(chain->registry, *name, &advice);
-            return HR_REFUSE(chain->error, place, "'%s' needs the field '%s' before it; %s",
-                             step->name, *name, advice.text);
-        }
-    }
-    return HR_OK;
-}
-
-/* Keeps the fields that are no harder to get than `keeping`. */
-static void keep_up_to(field_chain *chain, hr_keeping keeping)
-{
-    for (size_t i = 0; i < chain->fields.count; i++)
-        chain->fields.items[i].kept |= chain->fields.items[i].spec->keeping <= keeping;
-}
-
-static hr_status refuse_field(const field_chain *chain, const hr_node *item)
+static hr_status refuse_unprovided(const hr_chain *chain, int index, const char *name)
 {
     hr_names names = {0};
     for (size_t i = 0; i < chain->fields.count; i++)
-        if (chain->fields.items[i].spec->keeping != HR_NEVER_KEPT)
-            hr_names_add(&names, chain->fields.items[i].spec->name);
-    hr_advice advice = hr_advise(item->text, &names, "fields");
-    if (find_field(chain, item->text))
-        return HR_REFUSE(chain->error, item->place,
-                         "the field '%s' only passes between steps, and cannot be kept",
-                         item->text);
-    find_provider(chain->registry, item->text, &advice);
-    return HR_REFUSE(chain->error, item->place,
-                     "the pipeline '%s' has no field '%.60s' to keep; %s", chain->pipeline->name,
-                     item->text, advice.text);
+        if (chain->fields.items[i].writer < index)
+            hr_names_add(&names, chain->fields.items[i].name);
+    hr_advice advice = hr_advise(name, &names, "fields");
+    hr_chain_find_provider(chain, name, &advice);
+    return HR_REFUSE(chain->error, chain->steps->children.items[index]->place,
+                     "'%s' needs the field '%.100s' before it; %s",
+                     hr_chain_writer_name(chain, index), name, advice.text);
 }
 
-static hr_status keep_item(field_chain *chain, const hr_node *item)
+static hr_status check_read(hr_chain *chain, int index, const char *name)
 {
-    if (item->kind != HR_NODE_TEXT)
-        return HR_REFUSE(chain->error, item->place, "'keep' lists fields' names, not %s",
-                         hr_node_describe(item).text);
-    chain_field *field = find_field(chain, item->text);
-    if (field && field->spec->keeping != HR_NEVER_KEPT)
-        field->kept = true;
-    else if (hr_equal(item->text, "all"))
-        keep_up_to(chain, HR_KEPT_ON_REQUEST);
-    else if (hr_equal(item->text, "default"))
-        keep_up_to(chain, HR_KEPT_BY_DEFAULT);
-    else
-        return refuse_field(chain, item);
+    const hr_stage *stages = chain->pipeline->stages.items;
+    hr_location place = chain->steps->children.items[index]->place;
+    const hr_chain_field *field = hr_chain_find(chain, name);
+    if (!field && !(field = hr_chain_assume_column(chain, name)))
+        return refuse_unprovided(chain, index, name);
+    const char *reader = stages[index].step->name;
+    const char *writer = hr_chain_writer_name(chain, field->writer);
+    if (field->writer == index)
+        return HR_REFUSE(chain->error, place, "'%s' cannot both read and write the field '%s'",
+                         reader, name);
+    if (field->writer > index)
+        return HR_REFUSE(chain->error, place, "'%s' needs the field '%s'; put '%s' before it",
+                         reader, name, writer);
+    if (chain->pipeline->source->sequence && stages[index].sees_pictures &&
+        field->writer != HR_FROM_SOURCE && !stages[field->writer].sees_pictures)
+        return HR_REFUSE(chain->error, place,
+                         "'%s' runs as frames are decoded, so it cannot read '%s', which '%s' "
+                         "writes afterwards",
+                         reader, name, writer);
     return HR_OK;
 }
 
-static hr_status choose_kept(field_chain *chain, hr_node *keep)
-{
-    if (keep) {
-        hr_node_split(keep);
-        if (keep->kind != HR_NODE_LIST || keep->children.count == 0)
-            return HR_REFUSE(chain->error, keep->place,
-                             "'keep' must be all, or a list of at least one field");
-        for (size_t i = 0; i < keep->children.count; i++)
-            HR_TRY(keep_item(chain, keep->children.items[i]));
-    } else {
-        keep_up_to(chain, HR_KEPT_BY_DEFAULT);
-    }
-    for (size_t i = 0; i < chain->fields.count; i++) {
-        chain_field *field = &chain->fields.items[i];
-        field->kept |= field->flag && *field->flag;
-        if (field->kept)
-            HR_PUSH(chain->pipeline->kept, field->spec);
-    }
-    return HR_OK;
-}
-
-static void add_read(hr_stage *stage, chain_field *field, double distance)
+static void add_read(hr_stage *stage, hr_chain_field *field)
 {
     field->read = true;
-    field->margin = HR_MAX(field->margin, distance);
-    for (size_t i = 0; i < stage->reads.count; i++)
-        if (stage->reads.items[i] == field->spec)
-            return;
-    HR_PUSH(stage->reads, field->spec);
+    if (!hr_specs_contain(&stage->reads, field->spec))
+        HR_PUSH(stage->reads, field->spec);
 }
 
-static bool is_idle(const hr_stage *stage)
+/* A step fills a side table whole or not at all. */
+static bool is_needed(const hr_chain *chain, const hr_field_specs *offered,
+                      const hr_field_spec *spec)
 {
-    const hr_step *step = stage->step;
-    return step->scope == HR_SCOPE_UNIT && step->writes && step->writes->name &&
-           stage->writes.count == 0;
+    for (size_t i = 0; i < offered->count; i++) {
+        const hr_chain_field *other = field_of(chain, offered->items[i]);
+        bool goes_along = other->spec == spec || (spec->table && other->spec->table &&
+                                                  hr_equal(spec->table, other->spec->table));
+        if (goes_along && (other->kept || other->read))
+            return true;
+    }
+    return false;
+}
+
+static bool is_idle(const hr_chain *chain, int index)
+{
+    return chain->declared[index].writes.count > 0 &&
+           chain->pipeline->stages.items[index].writes.count == 0;
 }
 
 /* The stages after this one have been resolved, so all that is wanted of it is known. */
-static void resolve_stage(field_chain *chain, int index)
+static void resolve_stage(hr_chain *chain, int index)
 {
     hr_stage *stage = &chain->pipeline->stages.items[index];
-    const hr_step *step = stage->step;
-    for (size_t i = 0; i < chain->fields.count; i++) {
-        const chain_field *field = &chain->fields.items[i];
-        if (field->writer == index && (field->kept || field->read)) {
-            HR_PUSH(stage->writes, field->spec);
-            stage->margin = HR_MAX(stage->margin, field->margin);
-        }
-    }
-    if (is_idle(stage))
+    const hr_declaration *declared = &chain->declared[index];
+    for (size_t i = 0; i < declared->writes.count; i++)
+        if (is_needed(chain, &declared->writes, declared->writes.items[i]))
+            HR_PUSH(stage->writes, declared->writes.items[i]);
+    if (is_idle(chain, index))
         return;
-    double distance = stage->margin + (step->reach ? step->reach(stage->options) : 0);
-    chain->pipeline->reach = HR_MAX(chain->pipeline->reach, distance);
-    for (const char *const *name = step->reads; name && *name; name++)
-        add_read(stage, find_field(chain, *name), distance);
-    for (size_t i = 0; step->reads_kept_fields && i < chain->fields.count; i++)
-        if (chain->fields.items[i].kept && chain->fields.items[i].writer < index)
-            add_read(stage, &chain->fields.items[i], distance);
+    for (size_t i = 0; i < declared->reads.count; i++)
+        add_read(stage, hr_chain_find(chain, declared->reads.items[i]));
+    for (size_t i = 0; stage->step->reads_kept_fields && i < chain->fields.count; i++) {
+        hr_chain_field *field = &chain->fields.items[i];
+        if (field->kept && field->writer < index && !field->spec->table &&
+            field->spec->type != HR_TEXT)
+            add_read(stage, field);
+    }
 }
 
-static void resolve_source(const field_chain *chain)
+static void resolve_source(const hr_chain *chain)
 {
     hr_pipeline *pipeline = chain->pipeline;
     const hr_source *source = pipeline->source;
-    const chain_field *position = source->position ? find_field(chain, source->position) : NULL;
-    if (position) {
+    const hr_chain_field *position =
+        source->position ? hr_chain_find(chain, source->position) : NULL;
+    if (position)
         HR_PUSH(pipeline->read, position->spec);
-        HR_PUSH(pipeline->lent, position->spec);
-    }
     for (size_t i = 0; i < chain->fields.count; i++) {
-        const chain_field *field = &chain->fields.items[i];
-        if (field->writer != FROM_SOURCE)
+        const hr_chain_field *field = &chain->fields.items[i];
+        if (field->writer != HR_FROM_SOURCE)
             continue;
         if (field->kept || field->read || field == position)
             HR_PUSH(pipeline->decoded, field->spec);
         if (field->read && field != position)
             HR_PUSH(pipeline->read, field->spec);
-        if (field->margin > 0 && field != position)
-            HR_PUSH(pipeline->lent, field->spec);
     }
-    bool is_tiled = source->is_tiled && source->is_tiled(pipeline->source_options);
-    pipeline->halo = is_tiled ? pipeline->reach : 0;
 }
 
 /* Makes each flag say whether its field is needed, however it was asked for. */
-static void settle_flags(const field_chain *chain)
+static void settle_flags(const hr_chain *chain)
 {
     for (size_t i = 0; i < chain->fields.count; i++) {
-        const chain_field *field = &chain->fields.items[i];
+        const hr_chain_field *field = &chain->fields.items[i];
         if (field->flag)
             *field->flag = field->kept || field->read;
     }
 }
 
-static void drop_idle_stages(hr_pipeline *pipeline)
+static void set_idle_stages_aside(const hr_chain *chain)
 {
+    hr_pipeline *pipeline = chain->pipeline;
     size_t left = 0;
     for (size_t i = 0; i < pipeline->stages.count; i++) {
-        if (is_idle(&pipeline->stages.items[i]))
-            hr_stage_release(&pipeline->stages.items[i]);
+        if (is_idle(chain, (int)i))
+            HR_PUSH(pipeline->idle_stages, pipeline->stages.items[i]);
         else
             pipeline->stages.items[left++] = pipeline->stages.items[i];
     }
     pipeline->stages.count = left;
 }
 
-static hr_status resolve(field_chain *chain, hr_node *keep)
+static bool feeds(const hr_stage *writer, const hr_stage *reader)
+{
+    for (size_t i = 0; i < reader->reads.count; i++)
+        if (hr_specs_contain(&writer->writes, reader->reads.items[i]))
+            return true;
+    return false;
+}
+
+static hr_status resolve_levels(const hr_chain *chain)
 {
     hr_pipeline *pipeline = chain->pipeline;
-    int count = (int)pipeline->stages.count;
-    HR_TRY(add_fields(chain, FROM_SOURCE, pipeline->source->fields, pipeline->source->options,
-                      pipeline->source_options));
-    for (int i = 0; i < count; i++) {
-        const hr_stage *stage = &pipeline->stages.items[i];
-        HR_TRY(add_fields(chain, i, stage->step->writes, stage->step->options, stage->options));
+    hr_stage *stages = pipeline->stages.items;
+    for (size_t i = 0; i < pipeline->stages.count; i++) {
+        for (size_t j = 0; j < i; j++)
+            if (feeds(&stages[j], &stages[i]))
+                stages[i].level =
+                    HR_MAX(stages[i].level, stages[j].level + hr_applies_outcome(&stages[j]));
+        if (hr_applies_outcome(&stages[i]))
+            pipeline->levels = HR_MAX(pipeline->levels, stages[i].level + 1);
     }
-    for (int i = 0; i < count; i++)
-        HR_TRY(check_reads(chain, i));
-    HR_TRY(choose_kept(chain, keep));
-    for (int i = count - 1; i >= 0; i--)
-        resolve_stage(chain, i);
-    resolve_source(chain);
-    settle_flags(chain);
-    drop_idle_stages(pipeline);
+    if (pipeline->levels > MOST_LEVELS)
+        return HR_REFUSE(chain->error, chain->steps->place,
+                         "more than %d steps in a row each wait for the whole pipeline",
+                         MOST_LEVELS);
+    for (size_t i = pipeline->stages.count; i-- > 0;) {
+        uint32_t needs = stages[i].feeds | (uint32_t)hr_applies_outcome(&stages[i])
+                                               << stages[i].level;
+        for (size_t j = 0; j < i; j++)
+            stages[j].feeds |= feeds(&stages[j], &stages[i]) ? needs : 0;
+    }
     return HR_OK;
 }
 
-hr_status hr_resolve_chain(hr_pipeline *pipeline, const hr_node *steps, hr_node *keep,
-                           const hr_registry *registry, hr_error *error)
+static hr_status check_shapes(const hr_chain *chain)
 {
-    field_chain chain = {pipeline, steps, registry, .error = error};
-    hr_status status = resolve(&chain, keep);
+    for (size_t i = 0; chain->pipeline->source->stills && i < chain->fields.count; i++) {
+        const hr_chain_field *field = &chain->fields.items[i];
+        if (field->spec->follows_picture && (field->kept || field->read))
+            return HR_REFUSE(
+                chain->error, chain->steps->children.items[field->writer]->place,
+                "'%s' would have another shape for each image; give '%s' a fixed size, "
+                "or pad to one",
+                field->name, hr_chain_writer_name(chain, field->writer));
+    }
+    return HR_OK;
+}
+
+static hr_status resolve(hr_chain *chain, const hr_pipeline_values *values)
+{
+    int count = (int)chain->pipeline->stages.count;
+    HR_TRY(hr_prepare_chain(chain));
+    for (int i = 0; i < count; i++)
+        for (size_t j = 0; j < chain->declared[i].reads.count; j++)
+            HR_TRY(check_read(chain, i, chain->declared[i].reads.items[j]));
+    HR_TRY(hr_choose_kept(chain, values->keep, values->export));
+    for (int i = count - 1; i >= 0; i--)
+        resolve_stage(chain, i);
+    HR_TRY(check_shapes(chain));
+    resolve_source(chain);
+    settle_flags(chain);
+    set_idle_stages_aside(chain);
+    hr_resolve_reach(chain->pipeline);
+    return resolve_levels(chain);
+}
+
+hr_status hr_resolve_chain(hr_pipeline *pipeline, const hr_node *node,
+                           const hr_pipeline_values *values, const hr_registry *registry,
+                           hr_error *error)
+{
+    size_t declarers = 1 + pipeline->stages.count;
+    hr_declaration *declared = HR_NEW(hr_declaration, declarers);
+    hr_chain chain = {
+        pipeline,      node, values->steps, registry, .declared = declared - HR_FROM_SOURCE,
+        .error = error};
+    hr_status status = resolve(&chain, values);
+    for (size_t i = 0; i < declarers; i++) {
+        hr_strings_free(&declared[i].reads);
+        free(declared[i].writes.items);
+    }
+    for (size_t i = 0; i < chain.fields.count; i++)
+        free(chain.fields.items[i].name);
     free(chain.fields.items);
+    free(declared);
     return status;
 }

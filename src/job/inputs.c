@@ -179,13 +179,19 @@ static hr_status add_entry(const input_listing *listing, const char *folder, con
     char *path = take_fixed_part(folder, &pattern);
     bool looks_like_input = hr_has_extension(entry, listing->source->extensions);
     hr_status status = HR_OK;
-    if (*pattern || ends_with(entry, "/") || (!(is_listed && looks_like_input) && is_folder(path)))
+    char *folders = hr_format("%s/", pattern);
+    if (listing->source->is_folder && *pattern && !looks_like_input && !ends_with(pattern, "/") &&
+        add_matches(listing, path, folders) == HR_OK)
+        status = HR_OK;
+    else if (*pattern || ends_with(entry, "/") ||
+             (!(is_listed && looks_like_input) && is_folder(path)))
         status = add_matches(listing, path, pattern);
     else if (is_listed || strchr(base_name(path), '.') || exists(path))
         add_file(listing->list, path);
     else
         status = HR_FAIL(listing->error, HR_BAD_USAGE, "cannot read the folder %s: %s", path,
                          strerror(errno));
+    free(folders);
     free(path);
     return status;
 }
@@ -291,6 +297,21 @@ static void sort_and_drop_repeats(hr_input_list *list)
     paths->count = kept;
 }
 
+/* Where an input is a folder, the files that were found stand for the folders that hold them. */
+static void replace_files_by_folders(hr_input_list *list)
+{
+    for (size_t i = 0; i < list->paths.count; i++) {
+        char *folder = hr_path_folder(list->paths.items[i]);
+        free(list->paths.items[i]);
+        list->paths.items[i] = folder;
+        if (hr_equal(folder, list->root)) {
+            char *parent = hr_path_folder(folder);
+            widen_root(list, parent);
+            free(parent);
+        }
+    }
+}
+
 hr_status hr_list_inputs(const hr_pipeline *pipeline, const char *excluded, hr_input_list *list,
                          hr_error *error)
 {
@@ -302,6 +323,8 @@ hr_status hr_list_inputs(const hr_pipeline *pipeline, const char *excluded, hr_i
             return HR_BAD_USAGE;
         }
     }
+    if (pipeline->source->is_folder)
+        replace_files_by_folders(list);
     sort_and_drop_repeats(list);
     return HR_OK;
 }

@@ -43,17 +43,19 @@ typedef struct {
     char *name;
     const hr_source *source;
     void *source_options;
+    uint64_t source_fingerprint;
     hr_strings inputs;   /* files, folders, patterns and @lists, as written */
     char *inputs_folder; /* absolute; what they are relative to */
     char *root;          /* absolute; NULL unless given */
     hr_selection only;
     HR_LIST(const hr_exporter *) exporters;
-    size_t batch, shard;      /* as the source or a step asked; else 0 */
-    int levels;               /* of outcomes that steps apply */
-    double settle;            /* seconds that a file must have been left unchanged */
-    int dtype;                /* hr_dtype */
-    int compression;          /* hr_compression */
-    HR_LIST(hr_stage) stages; /* without the steps whose every output would be thrown away */
+    size_t batch, shard;           /* as the source or a step asked; else 0 */
+    int levels;                    /* of outcomes that steps apply */
+    double settle;                 /* seconds that a file must have been left unchanged */
+    int dtype;                     /* hr_dtype */
+    int compression;               /* hr_compression */
+    HR_LIST(hr_stage) stages;      /* without the steps whose every output would be thrown away */
+    HR_LIST(hr_stage) idle_stages; /* those, whose options a later step may have taken over */
 
     hr_field_specs decoded;  /* from the source: kept, read by a step, or its position */
     hr_field_specs read;     /* those of them that a step reads, after the position */

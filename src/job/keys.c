@@ -47,7 +47,7 @@ const hr_option hr_setting_keys[] = {
     {SETTING(streams, INTEGER), .initial = "3", .least = 1, .most = 16,
      .help = "GPU streams, so that copies overlap kernels."},
     {SETTING(batch, INTEGER), .initial = "auto", .least = 1, .most = 2e9, .word_for_zero = "auto",
-     .help = "Rows in a block on the GPU; `auto` sizes it from free memory."},
+     .help = "Points in a block on the GPU, or pictures in a batch; `auto` goes by free memory."},
     {SETTING(fallback_to_cpu, FLAG), .initial = "true",
      .help = "Run on the CPU, with a warning, what does not fit on the GPU."},
     {SETTING(preset, CHOICE), .initial = "none", CHOICES("none", "fast", "low-memory"),
@@ -58,6 +58,7 @@ const hr_option hr_setting_keys[] = {
 
 const hr_option hr_pipeline_keys[] = {
     {PIPELINE_KEY(steps, NODE), .help = "The steps, in order, each a name or `name: {options}`."},
+    {PIPELINE_KEY(export, NODE), .help = "Other formats to write with each result."},
     {PIPELINE_KEY(root, PATH), .help = "The folder below which an input's path is its name."},
     {0},
 };

@@ -7,7 +7,7 @@
 extern const hr_option hr_setting_keys[];
 
 typedef struct {
-    hr_node *steps, *keep, *only;
+    hr_node *steps, *keep, *only, *export;
     char *root;
     double settle;
     int dtype, compression;

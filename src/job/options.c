@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "job/values.h"
@@ -41,6 +42,25 @@ static hr_short_text limit_text(const hr_option *option, double limit)
     return out;
 }
 
+static bool is_list(const hr_option *option)
+{
+    return option->kind == HR_OPTION_WORDS || option->kind == HR_OPTION_NUMBERS;
+}
+
+static hr_short_text list_text(const hr_option *option)
+{
+    const char *item = option->kind == HR_OPTION_WORDS ? "name" : "number";
+    int fewest = HR_MAX(option->fewest_items, 1), most = option->most_items;
+    hr_short_text out;
+    if (most == 0)
+        snprintf(out.text, sizeof out.text, "%d or more %ss", fewest, item);
+    else if (most == fewest)
+        snprintf(out.text, sizeof out.text, "%d %s%s", most, item, hr_plural((size_t)most));
+    else
+        snprintf(out.text, sizeof out.text, "%d to %d %ss", fewest, most, item);
+    return out;
+}
+
 hr_advice hr_option_accepts(const hr_option *option)
 {
     static const char *const kinds[] = {
@@ -52,6 +72,8 @@ hr_advice hr_option_accepts(const hr_option *option)
         [HR_OPTION_SECONDS] = "a time (90, 15m, 3:59:00)",
         [HR_OPTION_PATH] = "a path",
         [HR_OPTION_NODE] = "a list",
+        [HR_OPTION_TEXT] = "a name",
+        [HR_OPTION_COMPANION] = "a path, which may use {dir}, {name} and {stem}",
     };
     if (option->kind == HR_OPTION_CHOICE)
         return hr_join_words(option->choices, "or");
@@ -62,7 +84,8 @@ hr_advice hr_option_accepts(const hr_option *option)
     else if (has_range(option))
         snprintf(range, sizeof range, " from %s to %s", limit_text(option, option->least).text,
                  limit_text(option, option->most).text);
-    snprintf(words.text, sizeof words.text, "%s%s%s%s", kinds[option->kind], range,
+    snprintf(words.text, sizeof words.text, "%s%s%s%s",
+             is_list(option) ? list_text(option).text : kinds[option->kind], range,
              option->word_for_zero ? ", or " : "",
              option->word_for_zero ? option->word_for_zero : "");
     return words;
@@ -124,10 +147,56 @@ static bool store_point(const hr_option *option, const hr_node *node, hr_point_o
     return point->given;
 }
 
+static bool store_item(const hr_option *option, const hr_node *item, void *value)
+{
+    if (item->kind != HR_NODE_TEXT || !*item->text)
+        return false;
+    if (option->kind == HR_OPTION_WORDS) {
+        HR_PUSH(*(hr_strings *)value, hr_copy(item->text));
+        return true;
+    }
+    hr_numbers_option *numbers = value;
+    return numbers->count < HR_MOST_NUMBERS &&
+           parse_in_range(option, item->text, &numbers->at[numbers->count++]);
+}
+
+static bool store_list(const hr_option *option, const hr_node *node, void *value)
+{
+    if (option->kind == HR_OPTION_WORDS)
+        hr_strings_free(value);
+    else
+        *(hr_numbers_option *)value = (hr_numbers_option){0};
+    hr_node *list = hr_node_copy(node);
+    hr_node_split(list);
+    size_t count = list->children.count;
+    bool stored = list->kind == HR_NODE_LIST && count >= (size_t)HR_MAX(option->fewest_items, 1) &&
+                  (option->most_items == 0 || count <= (size_t)option->most_items);
+    for (size_t i = 0; stored && i < count; i++)
+        stored = store_item(option, list->children.items[i], value);
+    hr_node_destroy(list);
+    return stored;
+}
+
+static bool is_string(const hr_option *option)
+{
+    return hr_option_is_path(option) || option->kind == HR_OPTION_TEXT;
+}
+
+static char *string_of(const hr_option *option, const hr_node *node, const char *folder)
+{
+    bool is_anchored =
+        option->kind == HR_OPTION_COMPANION && strstr(node->text, "{dir}") == node->text;
+    return option->kind == HR_OPTION_TEXT || is_anchored
+               ? hr_copy(node->text)
+               : hr_user_path(hr_node_folder(node, folder), node->text);
+}
+
 static bool store(const hr_option *option, const hr_node *node, const char *folder, void *value)
 {
     if (option->kind == HR_OPTION_POINT)
         return store_point(option, node, value);
+    if (is_list(option))
+        return store_list(option, node, value);
     if (node->kind != HR_NODE_TEXT || !*node->text)
         return false;
     switch (option->kind) {
@@ -136,8 +205,10 @@ static bool store(const hr_option *option, const hr_node *node, const char *fold
     case HR_OPTION_CHOICE:
         return store_choice(option, node->text, value);
     case HR_OPTION_PATH:
+    case HR_OPTION_COMPANION:
+    case HR_OPTION_TEXT:
         free(*(char **)value);
-        *(char **)value = hr_user_path(hr_node_folder(node, folder), node->text);
+        *(char **)value = string_of(option, node, folder);
         return true;
     default:
         return store_quantity(option, node->text, value);
@@ -155,6 +226,8 @@ static hr_status read_option(const hr_option *option, hr_node *node, const char 
     /* `null` asks for the default, whereas a blank is more likely a value forgotten. */
     if ((node->kind == HR_NODE_NULL && *node->text) || store(option, node, folder, value))
         return HR_OK;
+    if (option->kind == HR_OPTION_COMPANION && node->kind == HR_NODE_MAP)
+        return HR_REFUSE(error, node->place, "put quotes around the path of '%s'", option->name);
     return HR_REFUSE(error, node->place, "'%s' must be %s, not %s", option->name,
                      hr_option_accepts(option).text, hr_node_describe(node).text);
 }
@@ -169,9 +242,25 @@ hr_status hr_option_set(const hr_option *option, const char *text, void *values,
 
 hr_status hr_options_start(const hr_option *table, void *values, hr_error *error)
 {
-    for (; table && table->name; table++)
+    for (; table && table->name; table++) {
         if (table->initial)
             HR_TRY(hr_option_set(table, table->initial, values, error));
+        else if (table->nan_unless_given)
+            *(double *)hr_option_value(table, values) = NAN;
+    }
+    return HR_OK;
+}
+
+hr_status hr_options_check_given(const hr_option *table, const hr_node *map, const char *owner,
+                                 hr_error *error)
+{
+    for (; table && table->name; table++) {
+        const hr_node *given = hr_node_find(map, table->name);
+        if (table->required && (!given || given->kind == HR_NODE_NULL))
+            return HR_REFUSE(error, map->place,
+                             "'%s' needs '%s' (%s); give it in the job, or with --set %s.%s=...",
+                             owner, table->name, table->help, owner, table->name);
+    }
     return HR_OK;
 }
 
@@ -190,6 +279,8 @@ hr_status hr_options_read(const hr_option *table, const hr_node *map, const char
 void hr_options_release(const hr_option *table, void *values)
 {
     for (; values && table && table->name; table++)
-        if (table->kind == HR_OPTION_PATH)
+        if (is_string(table))
             free(*(char **)hr_option_value(table, values));
+        else if (table->kind == HR_OPTION_WORDS)
+            hr_strings_free(hr_option_value(table, values));
 }

@@ -10,6 +10,11 @@ const hr_option *hr_option_find(const hr_option *table, const char *name);
 
 void hr_option_names(const hr_option *table, hr_names *names);
 
+static inline bool hr_option_is_path(const hr_option *option)
+{
+    return option->kind == HR_OPTION_PATH || option->kind == HR_OPTION_COMPANION;
+}
+
 /* The option's place in its struct. */
 static inline void *hr_option_value(const hr_option *option, void *values)
 {
@@ -23,6 +28,10 @@ hr_status hr_options_start(const hr_option *table, void *values, hr_error *error
  * to `folder`. */
 hr_status hr_options_read(const hr_option *table, const hr_node *map, const char *folder,
                           void *values, hr_error *error);
+
+/* Refuses a map that lacks a required option of `owner`. */
+hr_status hr_options_check_given(const hr_option *table, const hr_node *map, const char *owner,
+                                 hr_error *error);
 
 /* Sets one option from text, as the command line would. */
 hr_status hr_option_set(const hr_option *option, const char *text, void *values, hr_error *error);

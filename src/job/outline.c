@@ -65,8 +65,11 @@ static hr_status check_name(const hr_node *node, const char *what, hr_names *val
 static hr_status check_step(hr_node *entry, const hr_registry *registry, hr_error *error)
 {
     hr_names names = {0};
-    for (const hr_step *const *step = registry->steps; *step; step++)
+    for (const hr_step *const *step = registry->steps; *step; step++) {
         hr_names_add(&names, (*step)->name);
+        if ((*step)->other_name)
+            hr_names_add(&names, (*step)->other_name);
+    }
     HR_TRY(check_name(entry, "step", &names, registry, error));
     if (entry->kind != HR_NODE_NULL && entry->kind != HR_NODE_MAP)
         return HR_REFUSE(error, entry->place,
@@ -117,13 +120,16 @@ static hr_status add_step(hr_node *steps, const hr_node *item, const hr_registry
     if (item->children.count > 1)
         return refuse_siblings(item, registry, error);
     const char *name = has_options ? item->children.items[0]->key : item->text;
-    if (hr_node_find(steps, name))
+    const hr_step *step = hr_find_step(registry, name);
+    if (hr_node_find(steps, name) && !step->repeatable)
         return HR_REFUSE(error, item->place,
                          "the step '%s' is listed twice; give each use a pipeline of its own",
                          name);
     hr_node *entry = has_options ? hr_node_copy(item->children.items[0])
                                  : hr_node_create(HR_NODE_MAP, item->place, "");
-    hr_node_put(steps, name, entry);
+    free(entry->key);
+    entry->key = hr_copy(name);
+    hr_node_append(steps, entry);
     return check_step(entry, registry, error);
 }
 

@@ -19,6 +19,7 @@ typedef struct {
     const char *key;
     const hr_option *option; /* NULL for a source key */
     hr_node *map;
+    const char *alias; /* the step's `as`, or NULL */
 } slot;
 typedef HR_LIST(slot) slots;
 
@@ -43,7 +44,10 @@ static void add_pipeline_slots(slots *all, hr_node *pipeline, const hr_registry 
     const hr_node *steps = hr_node_find(pipeline, "steps");
     for (size_t i = 0; i < steps->children.count; i++) {
         hr_node *step = steps->children.items[i];
-        add_slots(all, (slot){IN_STEP, pipeline->key, step->key, .map = step},
+        const hr_node *alias = hr_node_find(step, "as");
+        add_slots(all,
+                  (slot){IN_STEP, pipeline->key, step->key, .map = step,
+                         .alias = alias ? alias->text : NULL},
                   hr_find_step(registry, step->key)->options);
     }
 }
@@ -65,6 +69,8 @@ static void add_spellings(hr_strings *spellings, const slot *target)
     HR_PUSH(*spellings, hr_copy(target->key));
     if (target->owner)
         HR_PUSH(*spellings, hr_format("%s.%s", target->owner, target->key));
+    if (target->alias)
+        HR_PUSH(*spellings, hr_format("%s.%s", target->alias, target->key));
     if (target->level == IN_STEP)
         HR_PUSH(*spellings, hr_format("steps.%s.%s", target->owner, target->key));
     for (size_t i = first, end = spellings->count; target->pipeline && i < end; i++) {
@@ -85,12 +91,26 @@ static bool is_spelled(const slot *target, const char *path)
     return found;
 }
 
-static slots matching_slots(const slots *all, const char *path)
+/* A setting and a step's option may share a name, as with `preset`; the value then tells them
+ * apart. */
+static bool rejects_choice(const slot *target, const char *text)
+{
+    if (!target->option || target->option->kind != HR_OPTION_CHOICE)
+        return false;
+    hr_option alone = *target->option;
+    alone.offset = 0;
+    int choice;
+    hr_error ignored;
+    return hr_option_set(&alone, text, &choice, &ignored) != HR_OK;
+}
+
+/* With a `text`, only those that could take it. */
+static slots matching_slots(const slots *all, const char *path, const char *text)
 {
     slots matches = {0};
     for (size_t i = 0; i < all->count; i++) {
         const slot *target = &all->items[i];
-        if (!is_spelled(target, path))
+        if (!is_spelled(target, path) || (text && rejects_choice(target, text)))
             continue;
         if (matches.count > 0 && target->level < matches.items[0].level)
             matches.count = 0;
@@ -154,7 +174,7 @@ static hr_status read_value(const slot *target, const char *text, hr_location pl
                             hr_node **value, hr_error *error)
 {
     size_t length = strlen(text);
-    bool is_path = target->option && target->option->kind == HR_OPTION_PATH;
+    bool is_path = target->option && hr_option_is_path(target->option);
     if (!is_path && text[0] == '[' && text[length - 1] == ']')
         return hr_yaml_parse(text, length, place, value, error);
     bool is_null = length == 0 || (!is_path && hr_equal(text, "null"));
@@ -162,12 +182,25 @@ static hr_status read_value(const slot *target, const char *text, hr_location pl
     return HR_OK;
 }
 
+static size_t uses_before(const hr_node *steps, size_t index)
+{
+    size_t uses = 0;
+    for (size_t i = 0; i < index; i++)
+        uses += hr_equal(steps->children.items[i]->key, steps->children.items[index]->key);
+    return uses;
+}
+
 /* A step that stays keeps the options that it had, unless they are given anew. */
 static void inherit_options(hr_node *steps, const hr_node *former_steps)
 {
     for (size_t i = 0; i < steps->children.count; i++) {
         hr_node *step = steps->children.items[i];
-        const hr_node *former = hr_node_find(former_steps, step->key);
+        const hr_node *former = NULL;
+        size_t use = uses_before(steps, i);
+        for (size_t j = 0; j < former_steps->children.count; j++)
+            if (hr_equal(former_steps->children.items[j]->key, step->key) &&
+                uses_before(former_steps, j) == use)
+                former = former_steps->children.items[j];
         for (size_t j = 0; former && j < former->children.count; j++)
             if (!hr_node_find(step, former->children.items[j]->key))
                 hr_node_append(step, hr_node_copy(former->children.items[j]));
@@ -193,11 +226,15 @@ static hr_status set_slot(const slot *target, const char *text, hr_location plac
 static hr_status check_unambiguous(const slots *matches, hr_location place, hr_error *error)
 {
     const slot *first = &matches->items[0];
-    for (size_t i = 1; first->level == IN_STEP && i < matches->count; i++)
-        if (!hr_equal(first->owner, matches->items[i].owner))
-            return HR_REFUSE(error, place, "several steps have '%s'; write %s.%s or %s.%s",
-                             first->key, first->owner, first->key, matches->items[i].owner,
-                             first->key);
+    for (size_t i = 1; first->level == IN_STEP && i < matches->count; i++) {
+        const slot *other = &matches->items[i];
+        bool is_repeated = hr_equal(first->owner, other->owner);
+        if (is_repeated && other->pipeline != other[-1].pipeline)
+            continue;
+        return HR_REFUSE(error, place, "several steps have '%s'; write %s.%s or %s.%s", first->key,
+                         is_repeated && first->alias ? first->alias : first->owner, first->key,
+                         is_repeated && other->alias ? other->alias : other->owner, first->key);
+    }
     return HR_OK;
 }
 
@@ -210,7 +247,9 @@ static hr_status apply_setting(hr_node *document, const hr_registry *registry, c
         return HR_FAIL(error, HR_BAD_USAGE, "--set takes KEY=VALUE, not '%.200s'", setting);
     char *path = hr_must(strndup(setting, (size_t)(equals - setting)));
     slots all = list_slots(document, registry);
-    slots matches = matching_slots(&all, path);
+    slots matches = matching_slots(&all, path, equals + 1);
+    if (matches.count == 0)
+        matches = matching_slots(&all, path, NULL);
     hr_status status = matches.count > 0 ? check_unambiguous(&matches, place, error)
                                          : refuse_unknown(&all, path, place, registry, error);
     for (size_t i = 0; status == HR_OK && i < matches.count; i++)

@@ -37,7 +37,8 @@ static hr_status read_source(const hr_node *node, const char *folder, hr_pipelin
         HR_TRY(add_input(inputs, pipeline, error));
     pipeline->source_options = hr_alloc(1, source->options_size);
     HR_TRY(hr_options_start(source->options, pipeline->source_options, error));
-    return hr_options_read(source->options, node, folder, pipeline->source_options, error);
+    HR_TRY(hr_options_read(source->options, node, folder, pipeline->source_options, error));
+    return hr_options_check_given(source->options, node, source->name, error);
 }
 
 static hr_status read_stages(const hr_node *steps, const char *folder, const hr_registry *registry,
@@ -47,10 +48,10 @@ static hr_status read_stages(const hr_node *steps, const char *folder, const hr_
         const hr_node *entry = steps->children.items[i];
         const hr_step *step = hr_find_step(registry, entry->key);
         void *options = hr_alloc(1, step->options_size);
-        HR_PUSH(pipeline->stages,
-                (hr_stage){.step = step, .options = options, .scope = step->scope});
+        HR_PUSH(pipeline->stages, (hr_stage){.step = step, .options = options});
         HR_TRY(hr_options_start(step->options, options, error));
         HR_TRY(hr_options_read(step->options, entry, folder, options, error));
+        HR_TRY(hr_options_check_given(step->options, entry, step->name, error));
     }
     return HR_OK;
 }
@@ -122,7 +123,7 @@ hr_status hr_pipeline_read(const hr_node *document, const hr_node *node, const c
     if (values.only)
         HR_TRY(read_selection(values.only, folder, &pipeline->only, error));
     HR_TRY(read_stages(values.steps, folder, registry, pipeline, error));
-    HR_TRY(hr_resolve_chain(pipeline, values.steps, values.keep, registry, error));
+    HR_TRY(hr_resolve_chain(pipeline, node, &values, registry, error));
     hr_write_recipes(pipeline);
     return HR_OK;
 }
@@ -131,7 +132,14 @@ void hr_pipeline_release(hr_pipeline *pipeline)
 {
     for (size_t i = 0; i < pipeline->stages.count; i++)
         hr_stage_release(&pipeline->stages.items[i]);
+    for (size_t i = 0; i < pipeline->idle_stages.count; i++)
+        hr_stage_release(&pipeline->idle_stages.items[i]);
     free(pipeline->stages.items);
+    free(pipeline->idle_stages.items);
+    free(pipeline->exporters.items);
+    hr_free_made_specs(&pipeline->made);
+    if (pipeline->source->release && pipeline->source_options)
+        pipeline->source->release(pipeline->source_options);
     hr_options_release(pipeline->source->options, pipeline->source_options);
     free(pipeline->source_options);
     hr_strings_free(&pipeline->inputs);
@@ -145,5 +153,6 @@ void hr_pipeline_release(hr_pipeline *pipeline)
     free(pipeline->kept.items);
     free(pipeline->recipe);
     free(pipeline->source_recipe);
+    free(pipeline->decoding_recipe);
     free(pipeline->name);
 }

@@ -1,16 +1,20 @@
-/* Every string in a recipe is a descriptor's, never a user's, so none needs escaping. */
 #include "job/recipe.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "job/keys.h"
+#include "job/chain.h"
 #include "job/options.h"
 
 /* With the fewest digits, from 15, that read back as the same number. */
 static void write_number(FILE *out, double number)
 {
+    if (!isfinite(number)) {
+        fputs("null", out);
+        return;
+    }
     char text[32];
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, number);
@@ -27,6 +31,60 @@ static void write_point(FILE *out, const hr_point_option *point)
         write_number(out, point->at[axis]);
     }
     fputs(point->given ? "]" : "null", out);
+}
+
+static void write_text(FILE *out, const char *text)
+{
+    if (!text) {
+        fputs("null", out);
+        return;
+    }
+    hr_bytes valid = {0};
+    hr_put_as_utf8(&valid, text);
+    fputc('"', out);
+    for (const unsigned char *next = valid.items; *next; next++)
+        fprintf(out, *next < ' ' || *next == '"' || *next == '\\' ? "\\u%04x" : "%c", *next);
+    fputc('"', out);
+    free(valid.items);
+}
+
+static void write_words(FILE *out, const hr_strings *words)
+{
+    fputc('[', out);
+    for (size_t i = 0; i < words->count; i++) {
+        fputs(i ? "," : "", out);
+        write_text(out, words->items[i]);
+    }
+    fputc(']', out);
+}
+
+static void write_numbers(FILE *out, const hr_numbers_option *numbers)
+{
+    fputc('[', out);
+    for (int i = 0; i < numbers->count; i++) {
+        fputs(i ? "," : "", out);
+        write_number(out, numbers->at[i]);
+    }
+    fputc(']', out);
+}
+
+static void write_node(FILE *out, const hr_node *node)
+{
+    if (!node || node->kind == HR_NODE_NULL || node->kind == HR_NODE_TEXT) {
+        write_text(out, node && node->kind == HR_NODE_TEXT ? node->text : NULL);
+        return;
+    }
+    bool is_map = node->kind == HR_NODE_MAP;
+    fputc(is_map ? '{' : '[', out);
+    for (size_t i = 0; i < node->children.count; i++) {
+        fputs(i ? "," : "", out);
+        if (is_map) {
+            write_text(out, node->children.items[i]->key);
+            fputc(':', out);
+        }
+        write_node(out, node->children.items[i]);
+    }
+    fputc(is_map ? '}' : ']', out);
 }
 
 static void write_value(FILE *out, const hr_option *option, const void *value)
@@ -47,29 +105,75 @@ static void write_value(FILE *out, const hr_option *option, const void *value)
     case HR_OPTION_SIZE:
         fprintf(out, "%" PRIu64, *(const uint64_t *)value);
         break;
+    case HR_OPTION_TEXT:
+        write_text(out, *(char *const *)value);
+        break;
+    case HR_OPTION_WORDS:
+        write_words(out, value);
+        break;
+    case HR_OPTION_NUMBERS:
+        write_numbers(out, value);
+        break;
+    case HR_OPTION_NODE:
+        write_node(out, *(hr_node *const *)value);
+        break;
     default:
         write_number(out, *(const double *)value);
     }
 }
 
 static void write_part(FILE *out, const char *name, int version, const hr_option *table,
-                       void *values)
+                       void *values, uint64_t fingerprint)
 {
     fprintf(out, "{\"name\":\"%s\",\"version\":%d,\"options\":{", name, version);
     for (const char *separator = ""; table && table->name; table++) {
-        if (table->kind == HR_OPTION_PATH || table->kind == HR_OPTION_NODE)
+        if (hr_option_is_path(table) || table->changes_no_result)
             continue;
         fprintf(out, "%s\"%s\":", separator, table->name);
         write_value(out, table, hr_option_value(table, values));
         separator = ",";
     }
-    fputs("}}", out);
+    fputc('}', out);
+    if (fingerprint)
+        fprintf(out, ",\"fingerprint\":\"%016" PRIx64 "\"", fingerprint);
+    fputc('}', out);
 }
 
 static void write_source(FILE *out, const hr_pipeline *pipeline)
 {
     const hr_source *source = pipeline->source;
-    write_part(out, source->name, source->version, source->options, pipeline->source_options);
+    write_part(out, source->name, source->version, source->options, pipeline->source_options,
+               pipeline->source_fingerprint);
+}
+
+static void write_stage(FILE *out, const hr_stage *stage)
+{
+    const hr_step *step = stage->step;
+    write_part(out, step->name, step->version, step->options, stage->options, stage->fingerprint);
+}
+
+static void write_names(FILE *out, const hr_field_specs *specs)
+{
+    for (size_t i = 0; i < specs->count; i++) {
+        char *name = hr_full_name(specs->items[i]);
+        fputs(i ? "," : "", out);
+        write_text(out, name);
+        free(name);
+    }
+}
+
+/* Only hashed, so it need not be JSON. */
+static void write_decoding(FILE *out, const hr_pipeline *pipeline)
+{
+    write_source(out, pipeline);
+    write_names(out, &pipeline->decoded);
+    for (size_t i = 0; i < pipeline->stages.count; i++) {
+        if (pipeline->stages.items[i].sees_pictures) {
+            write_stage(out, &pipeline->stages.items[i]);
+            write_names(out, &pipeline->stages.items[i].writes);
+        }
+    }
+    fprintf(out, " %d", pipeline->keeps_other_fields);
 }
 
 static void write_pipeline(FILE *out, const hr_pipeline *pipeline)
@@ -78,14 +182,12 @@ static void write_pipeline(FILE *out, const hr_pipeline *pipeline)
     write_source(out, pipeline);
     fputs(",\"steps\":[", out);
     for (size_t i = 0; i < pipeline->stages.count; i++) {
-        const hr_step *step = pipeline->stages.items[i].step;
         fputs(i ? "," : "", out);
-        write_part(out, step->name, step->version, step->options,
-                   pipeline->stages.items[i].options);
+        write_stage(out, &pipeline->stages.items[i]);
     }
     fputs("],\"keep\":[", out);
-    for (size_t i = 0; i < pipeline->kept.count; i++)
-        fprintf(out, "%s\"%s\"", i ? "," : "", pipeline->kept.items[i]->name);
+    write_names(out, &pipeline->kept);
+    fputs(pipeline->keeps_other_fields ? ",\"*\"" : "", out);
     fputs("],\"dtype\":", out);
     write_value(out, hr_option_find(hr_shared_keys, "dtype"), &pipeline->dtype);
     fputs(",\"compression\":", out);
@@ -105,5 +207,6 @@ static char *written(void (*write)(FILE *, const hr_pipeline *), const hr_pipeli
 void hr_write_recipes(hr_pipeline *pipeline)
 {
     pipeline->source_recipe = written(write_source, pipeline);
+    pipeline->decoding_recipe = written(write_decoding, pipeline);
     pipeline->recipe = written(write_pipeline, pipeline);
 }

@@ -11,6 +11,7 @@
 #include "run/ranks/share.h"
 #include "run/work/assembly.h"
 #include "run/work/rims.h"
+#include "run/work/states.h"
 
 /* What all of a rank's tasks share. */
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     hr_isa isa;
     hr_pool *pool;
     hr_rims *rims;
+    hr_stage_states *states;
     uint64_t token; /* of the round */
 } hr_workshop;
 

@@ -23,6 +23,7 @@ hr_worker *hr_worker_create(const hr_job *job, hr_world *world, hr_exchange *exc
         .share = *share,
         .isa = settings->simd ? (hr_isa)(settings->simd - 1) : hr_best_isa(),
         .pool = hr_pool_create(share->threads),
+        .states = hr_stage_states_create(share->device),
         .rims = hr_rims_create(hr_rim_memory(share->memory),
                                settings->scratch ? settings->scratch : parts),
     };
@@ -54,6 +55,7 @@ void hr_worker_destroy(hr_worker *worker)
         next = LIST_NEXT(task, link);
         hr_task_destroy(task);
     }
+    hr_stage_states_destroy(worker->workshop.states);
     hr_rims_destroy(worker->workshop.rims);
     pthread_cond_destroy(&worker->task_finished);
     pthread_mutex_destroy(&worker->lock);
