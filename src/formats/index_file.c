@@ -49,8 +49,9 @@ hr_status hr_index_create(const char *path, hr_index_writer **writer, hr_error *
 static input_column open_column(hr_h5_file *file, hid_t group, const hr_field_spec *spec,
                                 hid_t type, size_t rows)
 {
-    input_column column = {.dataset = hr_h5_make_dataset(file, group, spec, type, rows, 0),
-                           .checksum = hr_must(XXH3_createState())};
+    input_column column = {
+        .dataset = hr_h5_make_dataset(file, group, spec, type, (hr_h5_storage){.rows = rows}),
+        .checksum = hr_must(XXH3_createState())};
     XXH3_64bits_reset(column.checksum);
     return column;
 }
@@ -137,7 +138,8 @@ hr_status hr_index_add_table(hr_index_writer *writer, const char *pipeline, cons
     for (const hr_field_spec *spec = specs; spec->name && !hr_h5_failed(file); spec++) {
         const void *values = table->rows > 0 ? hr_h5_values_of(file, table, spec) : NULL;
         hid_t type = hr_h5_type(spec->type);
-        hid_t dataset = hr_h5_make_dataset(file, group, spec, type, table->rows, 0);
+        hid_t dataset =
+            hr_h5_make_dataset(file, group, spec, type, (hr_h5_storage){.rows = table->rows});
         if (values)
             hr_h5_check(file, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
         size_t size = values ? table->rows * hr_spec_row_bytes(spec) : 0;

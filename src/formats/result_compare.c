@@ -52,7 +52,7 @@ static bool was_read(comparison *both, int which, hr_status status, const hr_err
 /* A long double holds every 64-bit integer. */
 static long double number_at(const hr_h5_dataset *dataset, const unsigned char *stored)
 {
-    if (dataset->kind == HR_H5_FLOAT16) {
+    if (dataset->type == HR_F16) {
         uint16_t half;
         memcpy(&half, stored, sizeof half);
         return hr_from_float16(half);
@@ -158,7 +158,7 @@ static bool compare_values(comparison *both, const char *path)
                                 hr_h5_dataset_read(&sides[i].reader, &sides[i].dataset, row,
                                                    dataset->batch_rows, &sides[i].values, &error),
                                 &error);
-        if (readable && dataset->kind == HR_H5_TEXT)
+        if (readable && dataset->type == HR_TEXT)
             tally_texts(sides, row, &found);
         else if (readable &&
                  memcmp(sides[0].values.items, sides[1].values.items, sides[0].values.count) != 0)
@@ -173,10 +173,7 @@ static bool compare_values(comparison *both, const char *path)
 /* Such as "float32[100, 3]". */
 static char *describe_form(const hr_h5_dataset *dataset)
 {
-    const char *type = dataset->kind == HR_H5_TEXT      ? "text"
-                       : dataset->kind == HR_H5_FLOAT16 ? "float16"
-                                                        : hr_type_name(dataset->type);
-    char *form = hr_format("%s[", type);
+    char *form = hr_format("%s[", hr_type_name(dataset->type));
     for (int axis = 0; axis < dataset->rank; axis++) {
         char *longer = hr_format("%s%" PRIu64 "%s", form, (uint64_t)dataset->shape[axis],
                                  axis + 1 < dataset->rank ? ", " : "]");

@@ -22,7 +22,7 @@ typedef struct {
     hr_bytes bytes;
 } hr_result_summary;
 
-/* The main table's size on disk, before any compression. */
+/* The main table's size on disk, before any compression; 0 if its rows are unknown. */
 uint64_t hr_result_data_bytes(const hr_result_layout *layout);
 
 typedef struct hr_result_writer hr_result_writer;
@@ -38,12 +38,13 @@ hr_status hr_result_append(hr_result_writer *writer, const hr_table *rows, hr_po
                            hr_error *error);
 
 /* The same for one of the layout's fields. When the file is finished, the fields of each table must
- * have been given equally many rows. */
+ * have been given equally many rows. Text is copied, and held in memory until then. */
 hr_status hr_result_append_field(hr_result_writer *writer, const hr_field_spec *spec,
                                  const void *values, size_t rows, hr_pool *pool, hr_error *error);
 
 /* Appends rows of the same field of an earlier result, in bounded memory. They must be stored with
- * the same type and shape, but the compression may differ. */
+ * the same type and shape, but the compression may differ. If they are not, or are damaged, the
+ * status is HR_BAD_INPUT. */
 hr_status hr_result_copy_field(hr_result_writer *writer, const hr_field_spec *spec,
                                hr_result_reader *earlier, uint64_t first, uint64_t rows,
                                hr_pool *pool, hr_error *error);

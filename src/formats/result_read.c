@@ -24,7 +24,7 @@ hr_status hr_result_read_summary(const char *path, const char *step, hr_bytes *s
     HR_TRY(hr_h5_reader_open(&reader, path, error));
     char *name = hr_format(HR_H5_SUMMARY_FORMAT, step);
     bool found = false;
-    hr_status status = hr_h5_get_bytes(&reader, name, summary, &found, error);
+    hr_status status = hr_h5_get_array(&reader, "/", name, HR_U8, summary, &found, error);
     if (status == HR_OK && !found)
         status = HR_FAIL(error, HR_BAD_INPUT, "it has no summary from the step '%s'", step);
     free(name);

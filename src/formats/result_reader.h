@@ -4,6 +4,9 @@
 
 #include "base/table.h"
 
+/* The one group that is not a table: its fields need not have equally many rows. */
+#define HR_RASTERS "rasters"
+
 typedef struct hr_result_reader hr_result_reader;
 
 hr_status hr_result_open(const char *path, hr_result_reader **reader, hr_error *error);
@@ -31,6 +34,10 @@ hr_status hr_result_read_numbers(hr_result_reader *reader, const hr_stored_field
                                  const char *name, double *numbers, size_t count, hr_error *error);
 
 /* Reads rows into `values`, converted to `type` if they are numbers. Text lasts until that field is
- * read again. */
+ * read again. A field that is read in order fails at its last row if it is damaged. */
 hr_status hr_result_read(hr_result_reader *reader, const hr_stored_field *field, uint64_t first,
                          size_t rows, hr_type type, void *values, hr_error *error);
+
+/* Compares a field with its checksum, unless this reader has already done so. */
+hr_status hr_result_check_field(hr_result_reader *reader, const hr_stored_field *field,
+                                hr_error *error);

@@ -1,5 +1,5 @@
 /* An exporter turns stored results into another format, for `harrow export` and for a pipeline's
- * `export:`. It is one constant descriptor, and a line in job/registry.c. */
+ * `export:`. It is one constant descriptor, and a line in job/built_in.def. */
 #pragma once
 
 #include "base/pool.h"
@@ -10,15 +10,25 @@ typedef struct hr_export_call hr_export_call;
 struct hr_export_call {
     hr_pool *pool;
     hr_result_reader *result;
-    hr_input
-        input; /* its path is NULL for a shard; the file is as it was when the result was made */
+    hr_input input;    /* the file is as it was when the result was made, if `reads_input` */
+    const char *table; /* the source's own */
 
-    /* Where to write the file <input name><suffix>, or for a whole pipeline the file <suffix>. The
-     * path lasts as long as the call and ends as the file's name will. The files take their places
-     * only if the exporter succeeds, and replace all that it wrote before. */
+    /* Where to write a file. For one result it is named <input name without its extension><suffix>,
+     * and `suffix` starts with a dot: n/a.las and ".laz" give n/a.laz. Inputs whose files could
+     * collide keep their extensions, as in a.las.laz and a.laz.laz. For a whole pipeline the name
+     * is `suffix` itself. The path lasts as long as the call and ends with `suffix`. The files take
+     * their places only if the exporter succeeds, and replace all that it wrote before. */
     const char *(*file)(const hr_export_call *call, const char *suffix);
-    /* For a whole pipeline: moves `result` to the next one in order, or sets it to NULL. */
-    hr_status (*next_result)(hr_export_call *call, hr_error *error);
+
+    /* Shards are an accident of storage, so a pipeline of images is exported whole, in one call
+     * that has no result or input yet. This moves to the next image by name, setting `result`,
+     * `row` and `input.name`, or sets `result` to NULL. It is NULL for other pipelines. */
+    hr_status (*next_image)(hr_export_call *call, hr_error *error);
+    uint64_t row;
+    /* Of a whole pipeline: each image's name, in that order. */
+    const char *const *names;
+    size_t name_count;
+
     void *context;
 };
 
@@ -30,8 +40,7 @@ typedef struct {
     /* Fields that results must have, and which `export:` therefore keeps; ends with NULL. A name
      * that starts with '?' is kept only where some step provides it. */
     const char *const *needs;
-    bool reads_input;    /* so it is refused for an input that has changed or gone */
-    bool whole_pipeline; /* it is called once, with no result yet, and not for each result */
+    bool reads_input; /* so it is refused for an input that has changed or gone */
 
     /* Any thread may call it. A full disk is HR_OUTPUT_FAILED. */
     hr_status (*write)(hr_export_call *call, hr_error *error);

@@ -160,7 +160,9 @@ static herr_t driver_write(H5FD_t *file, H5FD_mem_t kind, hid_t transfer, haddr_
 {
     (void)kind, (void)transfer;
     hr_disk *disk = ((driver_file *)file)->disk;
-    if (!hr_disk_write(disk, offset, data, size)) {
+    if (data == disk->withheld) {
+        disk->withheld_at = offset;
+    } else if (!hr_disk_write(disk, offset, data, size)) {
         hr_unwritten kept = {.offset = offset};
         hr_put(&kept.bytes, data, size);
         HR_PUSH(disk->unwritten, kept);

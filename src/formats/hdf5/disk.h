@@ -20,6 +20,9 @@ typedef struct {
     uint64_t size_limit; /* the process's, which we keep to so that no SIGXFSZ is raised */
     atomic_int failure;  /* the first errno */
     HR_LIST(hr_unwritten) unwritten;
+    /* When HDF5 writes from `withheld`, the driver only notes where, and leaves the rest to us. */
+    const void *withheld;
+    uint64_t withheld_at;
 } hr_disk;
 
 /* Opens a file to read, or makes an empty one to write. Failures are left in `failure`. */

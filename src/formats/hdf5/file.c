@@ -34,14 +34,12 @@ static herr_t keep_reference(hid_t from, hid_t to, H5T_cdata_t *state, size_t co
     return 0;
 }
 
-/* Links and attributes stay in their object's header: far cheaper than a heap and a tree. */
 static hid_t make_group_settings(hid_t kind)
 {
-    enum { MOST_IN_HEADER = 128 };
     hid_t settings = H5Pcreate(kind);
     H5Pset_obj_track_times(settings, false);
-    H5Pset_link_phase_change(settings, MOST_IN_HEADER, MOST_IN_HEADER);
-    H5Pset_attr_phase_change(settings, MOST_IN_HEADER, MOST_IN_HEADER);
+    H5Pset_link_phase_change(settings, HR_H5_MOST_IN_HEADER, HR_H5_MOST_IN_HEADER);
+    H5Pset_attr_phase_change(settings, HR_H5_MOST_IN_HEADER, HR_H5_MOST_IN_HEADER);
     return settings;
 }
 
@@ -94,7 +92,7 @@ hid_t hr_h5_type(hr_type type)
         [HR_U8] = H5T_NATIVE_UINT8,   [HR_I8] = H5T_NATIVE_INT8,    [HR_U16] = H5T_NATIVE_UINT16,
         [HR_I16] = H5T_NATIVE_INT16,  [HR_U32] = H5T_NATIVE_UINT32, [HR_I32] = H5T_NATIVE_INT32,
         [HR_U64] = H5T_NATIVE_UINT64, [HR_I64] = H5T_NATIVE_INT64,  [HR_F32] = H5T_NATIVE_FLOAT,
-        [HR_F64] = H5T_NATIVE_DOUBLE,
+        [HR_F64] = H5T_NATIVE_DOUBLE, [HR_F16] = constants.float16, [HR_TEXT] = constants.text,
     };
     return types[type];
 }

@@ -9,7 +9,14 @@
 #define HR_H5_FORMAT_VERSION "format_version"
 #define HR_H5_CHECKSUM "checksum"
 #define HR_H5_TEXT_CHECKSUM "text_checksum"
+#define HR_H5_ARRAY_CHECKSUM_FORMAT "%s_checksum"
+#define HR_H5_NAMES "names"
+#define HR_H5_POSITION "position"
+#define HR_H5_ROWS_OF "rows_of"
 #define HR_H5_SUMMARY_FORMAT "%s_summary"
+
+/* Links and attributes stay in their object's header: far cheaper than a heap and a tree. */
+enum { HR_H5_MOST_IN_HEADER = 128 };
 
 /* Every call to HDF5 lies between these. A thread may enter again while inside. */
 void hr_h5_enter(void);

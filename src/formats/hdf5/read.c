@@ -2,32 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "harrow/version.h"
 
-/* Whether an attribute is there and is one integer. Needs the lock. */
-static bool get_integer(hr_h5_file *file, hid_t object, const char *name, uint64_t *value)
+static hr_status check_version(hr_h5_reader *reader, hr_error *error)
 {
-    if (hr_h5_check(file, H5Aexists(object, name)) <= 0)
-        return false;
-    hid_t attribute = hr_h5_check(file, H5Aopen(object, name, H5P_DEFAULT));
-    hid_t type = H5Aget_type(attribute);
-    hid_t space = H5Aget_space(attribute);
-    bool found = H5Tget_class(type) == H5T_INTEGER && H5Sget_simple_extent_npoints(space) == 1 &&
-                 hr_h5_check(file, H5Aread(attribute, H5T_NATIVE_UINT64, value)) >= 0;
-    hr_h5_release(file, space);
-    hr_h5_release(file, type);
-    hr_h5_release(file, attribute);
-    return found;
-}
-
-static hr_status check_version(hr_h5_file *file, hr_error *error)
-{
+    hr_h5_file *file = &reader->file;
     uint64_t version = 0;
-    hr_h5_enter();
-    get_integer(file, file->id, HR_H5_FORMAT_VERSION, &version);
-    hr_h5_leave();
+    hr_h5_get_integer(reader, file->id, HR_H5_FORMAT_VERSION, &version);
     HR_TRY(hr_h5_status(file, error));
     if (version == 0)
         return HR_FAIL(error, HR_BAD_INPUT, "it was not written by Harrow");
@@ -42,7 +24,7 @@ hr_status hr_h5_reader_open(hr_h5_reader *reader, const char *path, hr_error *er
 {
     reader->heap = (hr_heap){0};
     HR_TRY(hr_h5_open(&reader->file, path, error));
-    hr_status status = check_version(&reader->file, error);
+    hr_status status = check_version(reader, error);
     if (status != HR_OK)
         hr_h5_reader_close(reader);
     return status;
@@ -102,91 +84,31 @@ void hr_h5_objects_free(hr_h5_objects *objects)
     *objects = (hr_h5_objects){0};
 }
 
-typedef struct {
-    hr_h5_reader *reader;
-    hr_attributes *attributes;
-} text_search;
-
-static herr_t note_text(hid_t object, const char *name, const H5A_info_t *about, void *context)
+static hr_status verify_attributes(hr_h5_reader *reader, const char *path, hr_error *error)
 {
-    text_search *search = context;
-    hr_h5_file *file = &search->reader->file;
-    hr_h5_text_reference reference;
-    if (about->data_size != sizeof reference)
-        return 0;
-    hid_t attribute = hr_h5_check(file, H5Aopen(object, name, H5P_DEFAULT));
-    hid_t type = H5Aget_type(attribute);
-    hr_bytes text = {0};
-    if (H5Tis_variable_str(type) > 0 &&
-        hr_h5_check(file, H5Aread(attribute, hr_h5()->text_reference, &reference)) >= 0 &&
-        hr_heap_read(&search->reader->heap, file, &reference, &text))
-        hr_attributes_add(search->attributes, name, (const char *)text.items);
-    free(text.items);
-    hr_h5_release(file, type);
-    hr_h5_release(file, attribute);
-    return 0;
-}
-
-hr_status hr_h5_get_texts(hr_h5_reader *reader, const char *object, bool checked,
-                          hr_attributes *attributes, hr_error *error)
-{
-    hr_h5_file *file = &reader->file;
-    text_search search = {reader, attributes};
-    uint64_t checksum = 0;
-    hr_h5_enter();
-    hid_t id = hr_h5_check(file, H5Oopen(file->id, object, H5P_DEFAULT));
-    hr_h5_check(file, H5Aiterate2(id, H5_INDEX_NAME, H5_ITER_INC, NULL, note_text, &search));
-    get_integer(file, id, HR_H5_TEXT_CHECKSUM, &checksum);
-    hr_h5_release(file, id);
-    hr_h5_leave();
-    HR_TRY(hr_h5_status(file, error));
-    if (checked && checksum != hr_h5_text_checksum(attributes))
-        return HR_FAIL(error, HR_BAD_INPUT,
-                       "it is damaged: the attributes of %s do not match their checksum", object);
-    return HR_OK;
-}
-
-hr_status hr_h5_get_bytes(hr_h5_reader *reader, const char *name, hr_bytes *bytes, bool *found,
-                          hr_error *error)
-{
-    hr_h5_file *file = &reader->file;
-    hr_h5_enter();
-    *found = hr_h5_check(file, H5Aexists(file->id, name)) > 0;
-    if (*found) {
-        hid_t attribute = hr_h5_check(file, H5Aopen(file->id, name, H5P_DEFAULT));
-        hid_t space = H5Aget_space(attribute);
-        hssize_t size = hr_h5_check(file, H5Sget_simple_extent_npoints(space));
-        bytes->count = (size_t)HR_MAX(size, 0);
-        bytes->items = hr_grow(bytes->items, &bytes->capacity, bytes->count, 1);
-        hr_h5_check(file, H5Aread(attribute, H5T_NATIVE_UINT8, bytes->items));
-        hr_h5_release(file, space);
-        hr_h5_release(file, attribute);
+    hr_attributes texts = {0};
+    hr_h5_arrays arrays = {0};
+    hr_bytes values = {0};
+    hr_status status = hr_h5_get_texts(reader, path, true, &texts, error);
+    if (status == HR_OK)
+        status = hr_h5_list_arrays(reader, path, &arrays, error);
+    for (size_t i = 0; i < arrays.count && status == HR_OK; i++) {
+        bool found;
+        status = hr_h5_get_array(reader, path, arrays.items[i].name, arrays.items[i].type, &values,
+                                 &found, error);
     }
-    hr_h5_leave();
-    return hr_h5_status(file, error);
+    free(values.items);
+    hr_h5_arrays_free(&arrays);
+    hr_attributes_free(&texts);
+    return status;
 }
 
 static hr_status verify_values(hr_h5_reader *reader, const char *path, hr_error *error)
 {
     hr_h5_dataset dataset;
     hr_status status = hr_h5_dataset_open(reader, path, &dataset, error);
-    hr_bytes values = {0};
-    XXH3_state_t *checksum = hr_must(XXH3_createState());
-    XXH3_64bits_reset(checksum);
-    for (uint64_t row = 0; status == HR_OK && row < dataset.shape[0]; row += dataset.batch_rows) {
-        status = hr_h5_dataset_read(reader, &dataset, row, dataset.batch_rows, &values, error);
-        if (status == HR_OK)
-            XXH3_64bits_update(checksum, values.items, values.count);
-    }
-    uint64_t stored = 0;
-    hr_h5_enter();
-    bool found = get_integer(&reader->file, dataset.id, HR_H5_CHECKSUM, &stored);
-    hr_h5_leave();
-    if (status == HR_OK && (!found || stored != XXH3_64bits_digest(checksum)))
-        status =
-            HR_FAIL(error, HR_BAD_INPUT, "it is damaged: %s does not match its checksum", path);
-    XXH3_freeState(checksum);
-    free(values.items);
+    if (status == HR_OK)
+        status = hr_h5_dataset_verify(reader, &dataset, path, error);
     hr_h5_dataset_close(reader, &dataset);
     return status;
 }
@@ -196,9 +118,7 @@ hr_status hr_h5_verify(hr_h5_reader *reader, const char *top, hr_error *error)
     hr_h5_objects objects = {0};
     hr_status status = hr_h5_list(reader, top, &objects, error);
     for (size_t i = 0; i < objects.count && status == HR_OK; i++) {
-        hr_attributes texts = {0};
-        status = hr_h5_get_texts(reader, objects.items[i].path, true, &texts, error);
-        hr_attributes_free(&texts);
+        status = verify_attributes(reader, objects.items[i].path, error);
         if (status == HR_OK && objects.items[i].is_dataset)
             status = verify_values(reader, objects.items[i].path, error);
     }

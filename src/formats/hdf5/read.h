@@ -30,16 +30,27 @@ void hr_h5_objects_free(hr_h5_objects *objects);
 hr_status hr_h5_get_texts(hr_h5_reader *reader, const char *object, bool checked,
                           hr_attributes *attributes, hr_error *error);
 
-/* Sets `found`, and replaces `bytes` with a root attribute's if so. */
-hr_status hr_h5_get_bytes(hr_h5_reader *reader, const char *name, hr_bytes *bytes, bool *found,
-                          hr_error *error);
+/* Whether an attribute is there and is one integer. */
+bool hr_h5_get_integer(hr_h5_reader *reader, hid_t object, const char *name, uint64_t *value);
 
-typedef enum { HR_H5_NUMBERS, HR_H5_FLOAT16, HR_H5_TEXT } hr_h5_kind;
+/* Reads what hr_h5_put_array wrote, and checks it. Sets `found`, and replaces `values` if so. */
+hr_status hr_h5_get_array(hr_h5_reader *reader, const char *object, const char *name, hr_type type,
+                          hr_bytes *values, bool *found, hr_error *error);
+
+/* An object's attributes that are arrays of bytes, float64 or text. The list owns the names. */
+typedef struct {
+    char *name;
+    hr_type type;
+} hr_h5_array;
+typedef HR_LIST(hr_h5_array) hr_h5_arrays;
+
+hr_status hr_h5_list_arrays(hr_h5_reader *reader, const char *object, hr_h5_arrays *arrays,
+                            hr_error *error);
+void hr_h5_arrays_free(hr_h5_arrays *arrays);
 
 typedef struct {
     hid_t id;
-    hr_h5_kind kind;
-    hr_type type; /* of HR_H5_NUMBERS */
+    hr_type type;
     int rank;
     hsize_t shape[H5S_MAX_RANK];
     size_t value_size, row_bytes; /* as stored; for text, of its references */
@@ -56,6 +67,16 @@ void hr_h5_dataset_close(hr_h5_reader *reader, hr_h5_dataset *dataset);
 /* Replaces `values` with up to `most` rows from `first`, end to end; each text ends with a NUL. */
 hr_status hr_h5_dataset_read(hr_h5_reader *reader, const hr_h5_dataset *dataset, uint64_t first,
                              size_t most, hr_bytes *values, hr_error *error);
+
+/* Reads exactly `rows` rows of numbers into the caller's memory. */
+hr_status hr_h5_dataset_read_stored(hr_h5_reader *reader, const hr_h5_dataset *dataset,
+                                    uint64_t first, size_t rows, void *values, hr_error *error);
+
+/* Compares the stored checksum with `checksum`, or with that of the values, which it reads. */
+hr_status hr_h5_dataset_check(hr_h5_reader *reader, const hr_h5_dataset *dataset, const char *path,
+                              uint64_t checksum, hr_error *error);
+hr_status hr_h5_dataset_verify(hr_h5_reader *reader, const hr_h5_dataset *dataset, const char *path,
+                               hr_error *error);
 
 /* Compares all that hr_h5_list gives with its checksums. */
 hr_status hr_h5_verify(hr_h5_reader *reader, const char *top, hr_error *error);

@@ -2,6 +2,7 @@
  * text, and whatever another program has repacked, go through the library. */
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "formats/hdf5/chunks.h"
 #include "formats/hdf5/read.h"
@@ -12,15 +13,11 @@ static bool find_type(hid_t stored, hr_h5_dataset *dataset)
 {
     dataset->value_size = H5Tget_size(stored);
     if (H5Tis_variable_str(stored) > 0) {
-        dataset->kind = HR_H5_TEXT;
+        dataset->type = HR_TEXT;
         dataset->value_size = sizeof(hr_h5_text_reference);
         return true;
     }
-    if (H5Tequal(stored, hr_h5()->float16) > 0) {
-        dataset->kind = HR_H5_FLOAT16;
-        return true;
-    }
-    for (int type = HR_U8; type <= HR_F64; type++) {
+    for (int type = HR_U8; type <= HR_F16; type++) {
         dataset->type = (hr_type)type;
         if (H5Tequal(stored, hr_h5_type(dataset->type)) > 0)
             return true;
@@ -72,7 +69,7 @@ hr_status hr_h5_dataset_open(hr_h5_reader *reader, const char *path, hr_h5_datas
     hid_t space = H5Dget_space(dataset->id);
     bool known = find_type(type, dataset) && find_shape(space, dataset);
     dataset->offset = H5Dget_offset(dataset->id);
-    if (known && dataset->offset == HADDR_UNDEF && dataset->kind != HR_H5_TEXT) {
+    if (known && dataset->offset == HADDR_UNDEF && dataset->type != HR_TEXT) {
         hid_t settings = H5Dget_create_plist(dataset->id);
         dataset->chunk_rows = find_chunk_rows(dataset, settings);
         hr_h5_release(file, settings);
@@ -104,9 +101,7 @@ static void read_through_library(hr_h5_file *file, const hr_h5_dataset *dataset,
     shape[0] = rows;
     memset(stored, 0, rows * dataset->row_bytes); /* HDF5 skips chunks that were never written */
     hr_h5_enter();
-    hid_t type = dataset->kind == HR_H5_TEXT      ? hr_h5()->text_reference
-                 : dataset->kind == HR_H5_FLOAT16 ? hr_h5()->float16
-                                                  : hr_h5_type(dataset->type);
+    hid_t type = dataset->type == HR_TEXT ? hr_h5()->text_reference : hr_h5_type(dataset->type);
     hid_t in_memory = H5Screate_simple(dataset->rank, shape, NULL);
     hid_t in_file = H5Dget_space(dataset->id);
     hr_h5_check(file, H5Sselect_hyperslab(in_file, H5S_SELECT_SET, corner, NULL, shape, NULL));
@@ -145,10 +140,12 @@ static void read_chunks(hr_h5_file *file, const hr_h5_dataset *dataset, uint64_t
                         unsigned char *stored)
 {
     hr_bytes packed = {0};
-    for (size_t done = 0; done < rows && !hr_h5_failed(file); done += dataset->chunk_rows) {
-        size_t wanted = HR_MIN(rows - done, dataset->chunk_rows);
+    for (size_t done = 0, wanted; done < rows && !hr_h5_failed(file); done += wanted) {
+        size_t skipped = (first + done) % dataset->chunk_rows;
+        wanted = HR_MIN(rows - done, dataset->chunk_rows - skipped);
         unsigned char *place = stored + done * dataset->row_bytes;
-        if (!read_packed(dataset, first + done, &packed))
+        /* The library keeps the last chunk, which suits a reader that takes it in parts. */
+        if (skipped > 0 || !read_packed(dataset, first + done, &packed))
             read_through_library(file, dataset, first + done, wanted, place);
         else if (!hr_chunk_unpack(packed.items, packed.count,
                                   dataset->chunk_rows * dataset->row_bytes, dataset->value_size,
@@ -158,18 +155,26 @@ static void read_chunks(hr_h5_file *file, const hr_h5_dataset *dataset, uint64_t
     free(packed.items);
 }
 
-static void read_stored(hr_h5_file *file, const hr_h5_dataset *dataset, uint64_t first, size_t rows,
-                        hr_bytes *stored)
+hr_status hr_h5_dataset_read_stored(hr_h5_reader *reader, const hr_h5_dataset *dataset,
+                                    uint64_t first, size_t rows, void *values, hr_error *error)
+{
+    hr_h5_file *file = &reader->file;
+    if (dataset->chunk_rows > 0)
+        read_chunks(file, dataset, first, rows, values);
+    else if (dataset->offset == HADDR_UNDEF)
+        read_through_library(file, dataset, first, rows, values);
+    else if (!hr_disk_read(&file->disk, dataset->offset + first * dataset->row_bytes, values,
+                           rows * dataset->row_bytes))
+        hr_h5_fail(file, "it ends before its data does");
+    return hr_h5_status(file, error);
+}
+
+static hr_status read_stored(hr_h5_reader *reader, const hr_h5_dataset *dataset, uint64_t first,
+                             size_t rows, hr_bytes *stored, hr_error *error)
 {
     stored->count = rows * dataset->row_bytes;
     stored->items = hr_grow(stored->items, &stored->capacity, stored->count, 1);
-    if (dataset->chunk_rows > 0 && first % dataset->chunk_rows == 0)
-        read_chunks(file, dataset, first, rows, stored->items);
-    else if (dataset->offset == HADDR_UNDEF)
-        read_through_library(file, dataset, first, rows, stored->items);
-    else if (!hr_disk_read(&file->disk, dataset->offset + first * dataset->row_bytes, stored->items,
-                           stored->count))
-        hr_h5_fail(file, "it ends before its data does");
+    return hr_h5_dataset_read_stored(reader, dataset, first, rows, stored->items, error);
 }
 
 hr_status hr_h5_dataset_read(hr_h5_reader *reader, const hr_h5_dataset *dataset, uint64_t first,
@@ -177,16 +182,42 @@ hr_status hr_h5_dataset_read(hr_h5_reader *reader, const hr_h5_dataset *dataset,
 {
     hr_h5_file *file = &reader->file;
     size_t rows = HR_MIN(most, dataset->shape[0] - first);
-    if (dataset->kind != HR_H5_TEXT) {
-        read_stored(file, dataset, first, rows, values);
-        return hr_h5_status(file, error);
-    }
+    if (dataset->type != HR_TEXT)
+        return read_stored(reader, dataset, first, rows, values, error);
     hr_bytes stored = {0};
-    read_stored(file, dataset, first, rows, &stored);
+    (void)read_stored(reader, dataset, first, rows, &stored, error);
     const hr_h5_text_reference *references = (const hr_h5_text_reference *)stored.items;
     values->count = 0;
     for (size_t i = 0; i < stored.count / sizeof *references && !hr_h5_failed(file); i++)
         hr_heap_read(&reader->heap, file, &references[i], values);
     free(stored.items);
     return hr_h5_status(file, error);
+}
+
+hr_status hr_h5_dataset_check(hr_h5_reader *reader, const hr_h5_dataset *dataset, const char *path,
+                              uint64_t checksum, hr_error *error)
+{
+    uint64_t stored = 0;
+    if (!hr_h5_get_integer(reader, dataset->id, HR_H5_CHECKSUM, &stored) || stored != checksum)
+        return HR_FAIL(error, HR_BAD_INPUT, "it is damaged: %s does not match its checksum", path);
+    return HR_OK;
+}
+
+hr_status hr_h5_dataset_verify(hr_h5_reader *reader, const hr_h5_dataset *dataset, const char *path,
+                               hr_error *error)
+{
+    hr_status status = HR_OK;
+    hr_bytes values = {0};
+    XXH3_state_t *checksum = hr_must(XXH3_createState());
+    XXH3_64bits_reset(checksum);
+    for (uint64_t row = 0; status == HR_OK && row < dataset->shape[0]; row += dataset->batch_rows) {
+        status = hr_h5_dataset_read(reader, dataset, row, dataset->batch_rows, &values, error);
+        if (status == HR_OK)
+            XXH3_64bits_update(checksum, values.items, values.count);
+    }
+    if (status == HR_OK)
+        status = hr_h5_dataset_check(reader, dataset, path, XXH3_64bits_digest(checksum), error);
+    XXH3_freeState(checksum);
+    free(values.items);
+    return status;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "formats/hash.h"
 #include "formats/hdf5/chunks.h"
 #include "harrow/version.h"
 
@@ -34,20 +35,35 @@ static void put_attribute(hr_h5_file *file, hid_t object, const char *name, hid_
     hr_h5_release(file, attribute);
 }
 
+void hr_h5_put_integer(hr_h5_file *file, hid_t object, const char *name, uint64_t value)
+{
+    put_attribute(file, object, name, H5T_NATIVE_UINT64, hr_h5()->scalar, &value);
+}
+
 void hr_h5_put_texts(hr_h5_file *file, hid_t object, const hr_attributes *attributes)
 {
     for (size_t i = 0; i < attributes->count; i++)
         put_attribute(file, object, attributes->items[i].name, hr_h5()->text, hr_h5()->scalar,
                       (const void *)&attributes->items[i].value);
-    uint64_t checksum = hr_h5_text_checksum(attributes);
-    put_attribute(file, object, HR_H5_TEXT_CHECKSUM, H5T_NATIVE_UINT64, hr_h5()->scalar, &checksum);
+    hr_h5_put_integer(file, object, HR_H5_TEXT_CHECKSUM, hr_h5_text_checksum(attributes));
 }
 
-void hr_h5_put_bytes(hr_h5_file *file, hid_t object, const char *name, const hr_bytes *bytes)
+void hr_h5_put_array(hr_h5_file *file, hid_t object, const char *name, hr_type type,
+                     const hr_bytes *values)
 {
-    hid_t space = H5Screate_simple(1, (hsize_t[]){bytes->count}, NULL);
-    put_attribute(file, object, name, H5T_NATIVE_UINT8, space, bytes->count ? bytes->items : NULL);
+    HR_LIST(const char *) texts = {0};
+    for (hr_cursor cursor = hr_cursor_over(values); type == HR_TEXT && cursor.left > 0;)
+        HR_PUSH(texts, hr_take_text(&cursor));
+    hsize_t count = type == HR_TEXT ? texts.count : values->count / hr_type_size(type);
+    const void *first = type == HR_TEXT ? (const void *)texts.items : values->items;
+    hid_t space = H5Screate_simple(1, &count, NULL);
+    put_attribute(file, object, name, hr_h5_type(type), space, count > 0 ? first : NULL);
     hr_h5_release(file, space);
+    free((void *)texts.items);
+
+    char *checksum = hr_format(HR_H5_ARRAY_CHECKSUM_FORMAT, name);
+    hr_h5_put_integer(file, object, checksum, hr_hash(values->items, values->count, 0));
+    free(checksum);
 }
 
 void hr_h5_put_root(hr_h5_file *file, const hr_attributes *attributes)
@@ -75,47 +91,72 @@ static int fill_shape(const hr_field_spec *spec, uint64_t rows, hsize_t *shape)
 }
 
 static hid_t dataset_settings(hr_h5_file *file, const hr_field_spec *spec, hid_t type,
-                              uint64_t chunk_rows)
+                              hr_h5_storage storage)
 {
     hid_t settings = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_obj_track_times(settings, false);
+    H5Pset_attr_phase_change(settings, HR_H5_MOST_IN_HEADER, HR_H5_MOST_IN_HEADER);
     if (type != hr_h5()->text)
         H5Pset_fill_time(settings, H5D_FILL_TIME_NEVER);
-    if (chunk_rows == 0) {
+    if (storage.chunk_rows == 0) {
         H5Pset_alloc_time(settings, H5D_ALLOC_TIME_EARLY);
         return settings;
     }
     hsize_t shape[1 + HR_MAX_ROW_DIMENSIONS];
-    int rank = fill_shape(spec, chunk_rows, shape);
+    int rank = fill_shape(spec, storage.chunk_rows, shape);
     hr_h5_check(file, H5Pset_chunk(settings, rank, shape));
-    hr_h5_check(file, H5Pset_shuffle(settings));
-    hr_h5_check(file, H5Pset_deflate(settings, HR_DEFLATE_LEVEL));
+    if (storage.deflate) {
+        hr_h5_check(file, H5Pset_shuffle(settings));
+        hr_h5_check(file, H5Pset_deflate(settings, HR_DEFLATE_LEVEL));
+    }
     return settings;
 }
 
-hid_t hr_h5_make_dataset(hr_h5_file *file, hid_t group, const hr_field_spec *spec, hid_t type,
-                         uint64_t rows, uint64_t chunk_rows)
+static void describe_dataset(hr_h5_file *file, hid_t dataset, const hr_field_spec *spec,
+                             const char *rows_of)
 {
-    hsize_t shape[1 + HR_MAX_ROW_DIMENSIONS];
-    int rank = fill_shape(spec, rows, shape);
-    hid_t space = H5Screate_simple(rank, shape, NULL);
-    hid_t settings = dataset_settings(file, spec, type, chunk_rows);
+    hr_attributes texts = {0};
+    hr_attributes_add(&texts, "unit", spec->unit ? spec->unit : "");
+    hr_attributes_add(&texts, "meaning", spec->meaning ? spec->meaning : "");
+    if (rows_of)
+        hr_attributes_add(&texts, HR_H5_ROWS_OF, rows_of);
+    hr_h5_put_texts(file, dataset, &texts);
+    hr_attributes_free(&texts);
+    if (!spec->names)
+        return;
+    hr_bytes names = {0};
+    for (const char *const *name = spec->names; *name; name++)
+        hr_put_as_utf8(&names, *name);
+    hr_h5_put_array(file, dataset, HR_H5_NAMES, HR_TEXT, &names);
+    free(names.items);
+}
+
+hid_t hr_h5_make_dataset(hr_h5_file *file, hid_t group, const hr_field_spec *spec, hid_t type,
+                         hr_h5_storage storage)
+{
+    hsize_t shape[1 + HR_MAX_ROW_DIMENSIONS], limits[1 + HR_MAX_ROW_DIMENSIONS];
+    fill_shape(spec, storage.rows, limits);
+    int rank = fill_shape(spec, storage.rows == H5S_UNLIMITED ? 0 : storage.rows, shape);
+    hid_t space = H5Screate_simple(rank, shape, limits);
+    hid_t settings = dataset_settings(file, spec, type, storage);
     hid_t dataset = hr_h5_check(file, H5Dcreate2(group, spec->name, type, space,
                                                  hr_h5()->link_settings, settings, H5P_DEFAULT));
     hr_h5_release(file, settings);
     hr_h5_release(file, space);
-
-    hr_attributes texts = {0};
-    hr_attributes_add(&texts, "unit", spec->unit ? spec->unit : "");
-    hr_attributes_add(&texts, "meaning", spec->meaning ? spec->meaning : "");
-    hr_h5_put_texts(file, dataset, &texts);
-    hr_attributes_free(&texts);
+    describe_dataset(file, dataset, spec, storage.rows_of);
     return dataset;
+}
+
+void hr_h5_set_rows(hr_h5_file *file, hid_t dataset, const hr_field_spec *spec, uint64_t rows)
+{
+    hsize_t shape[1 + HR_MAX_ROW_DIMENSIONS];
+    fill_shape(spec, rows, shape);
+    hr_h5_check(file, H5Dset_extent(dataset, shape));
 }
 
 void hr_h5_seal_dataset(hr_h5_file *file, hid_t dataset, uint64_t checksum)
 {
-    put_attribute(file, dataset, HR_H5_CHECKSUM, H5T_NATIVE_UINT64, hr_h5()->scalar, &checksum);
+    hr_h5_put_integer(file, dataset, HR_H5_CHECKSUM, checksum);
     hr_h5_release(file, dataset);
 }
 
