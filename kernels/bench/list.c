@@ -3,5 +3,6 @@
 const hr_kernel *const hr_kernels[] = {
     &hr_kernel_features,
     &hr_kernel_stats,
+    &hr_kernel_preprocess,
     NULL,
 };

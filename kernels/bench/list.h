@@ -23,6 +23,7 @@ typedef struct {
 
 extern const hr_kernel hr_kernel_features;
 extern const hr_kernel hr_kernel_stats;
+extern const hr_kernel hr_kernel_preprocess;
 
 /* Ends with NULL. */
 extern const hr_kernel *const hr_kernels[];

@@ -32,6 +32,7 @@ typedef struct {
 
 extern const kernel_check check_features;
 extern const kernel_check check_stats;
+extern const kernel_check check_preprocess;
 
 /* Starts a case; failures are reported under its name. */
 void check_case(checker *check, const char *format, ...) HR_PRINTF(2);

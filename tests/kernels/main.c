@@ -12,6 +12,7 @@
 static const kernel_check *const checks[] = {
     &check_features,
     &check_stats,
+    &check_preprocess,
     NULL,
 };
 
