@@ -23,9 +23,11 @@ typedef struct {
     hr_resize resize;
     hr_extent size;
     uint32_t shortest_edge, longest_edge;
+    bool fit_rounds_down;  /* the longest edge, as transformers does; else to the nearest */
+    uint32_t multiple;     /* the shortest edge's sizes are rounded down to a multiple of this */
     hr_extent crop;        /* from the centre, after resizing; padded if the picture is smaller */
     bool crop_rounds_down; /* an odd margin, as transformers does; else to even, as torchvision */
-    hr_extent canvas;      /* padded to this at the bottom and right, last of all */
+    hr_extent canvas;      /* without a crop, padded to this at the bottom and right */
     hr_tensor_format format;
 } hr_image_recipe;
 
@@ -38,6 +40,9 @@ hr_image_recipe hr_preset_recipe(hr_preset preset);
 /* Reads a Hugging Face preprocessor_config.json, or the one in a folder. Fails with HR_BAD_USAGE
  * and a message that names the file. */
 hr_status hr_read_image_recipe(const char *path, hr_image_recipe *recipe, hr_error *error);
+
+/* Turns RGB into BGR or back, each colour keeping its mean, deviation and padding. */
+void hr_reverse_channels(hr_tensor_format *format);
 
 /* The geometry of one picture. Fails with HR_BAD_INPUT if it would not fit the canvas, or would be
  * absurdly long. */
