@@ -31,6 +31,10 @@ target_link_libraries(harrow_device PRIVATE harrow_kernels)
 target_link_libraries(harrow_kernels
                       INTERFACE $<$<NOT:$<BOOL:$<TARGET_PROPERTY:HARROW_SIMULATED>>>:harrow_device>)
 
+# What bench/classifier/fit.py loads.
+add_library(classifier MODULE EXCLUDE_FROM_ALL classify/classify.c exec.c)
+target_link_libraries(classifier PRIVATE harrow_kernels)
+
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   foreach(folder IN ITEMS sim kernels link)
     if(EXISTS "${HARROW_ROOT}/tests/${folder}/CMakeLists.txt")

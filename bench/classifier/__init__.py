@@ -1,0 +1,1 @@
+"""The sites that `classify` is measured on, and the fitting of its networks."""
