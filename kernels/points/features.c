@@ -20,23 +20,18 @@ static void describe_batch(void *context, hr_neighbourhoods *batch)
         atomic_store(&d->solver_failed, true);
 }
 
-static hr_status features_on_cpu(const hr_exec *exec, const hr_features_args *args, hr_error *error)
+static hr_status features_on_cpu(const hr_exec *exec, const hr_features_args *args,
+                                 const hr_tree *tree, hr_error *error)
 {
     if (args->solver == HR_SOLVER_LIBRARY && !hr_has_lapack())
         return HR_FAIL(error, HR_BAD_USAGE,
                        "`solver: library` needs LAPACK, which this build lacks; "
                        "install it and build again, or use `solver: builtin`");
-    hr_tree tree;
-    hr_status status =
-        hr_tree_build(exec, args->positions, args->rows, args->wanted_rows, &tree, error);
-    if (status == HR_OK) {
-        description d = {hr_points_path_for(exec->isa), args, &tree, false};
-        hr_visit_nearest(exec, &tree, hr_reach_of(args->k, args->radius), describe_batch, &d);
-        if (atomic_load(&d.solver_failed))
-            status = HR_FAIL(error, HR_BAD_INPUT, "LAPACK did not converge; use `solver: builtin`");
-    }
-    hr_tree_free(&tree);
-    return status;
+    description d = {hr_points_path_for(exec->isa), args, tree, false};
+    hr_visit_nearest(exec, tree, hr_reach_of(args->k, args->radius), describe_batch, &d);
+    if (atomic_load(&d.solver_failed))
+        return HR_FAIL(error, HR_BAD_INPUT, "LAPACK did not converge; use `solver: builtin`");
+    return HR_OK;
 }
 
 static hr_status check_arguments(const hr_features_args *args, hr_error *error)
@@ -57,11 +52,24 @@ static hr_status check_arguments(const hr_features_args *args, hr_error *error)
     return HR_OK;
 }
 
+hr_status hr_features_in(const hr_exec *exec, const hr_features_args *args, const hr_tree *tree,
+                         hr_error *error)
+{
+    HR_TRY(check_arguments(args, error));
+    return exec->stream ? hr_features_cuda(exec->stream, args, tree, error)
+                        : features_on_cpu(exec, args, tree, error);
+}
+
 hr_status hr_features(const hr_exec *exec, const hr_features_args *args, hr_error *error)
 {
     HR_TRY(check_arguments(args, error));
     if (args->wanted_rows == 0)
         return HR_OK;
-    return exec->stream ? hr_features_cuda(exec->stream, args, error)
-                        : features_on_cpu(exec, args, error);
+    hr_tree tree;
+    hr_status status =
+        hr_index_build(exec, args->positions, args->rows, args->wanted_rows, &tree, error);
+    if (status == HR_OK)
+        status = hr_features_in(exec, args, &tree, error);
+    hr_index_free(exec, &tree);
+    return status;
 }

@@ -5,7 +5,6 @@ extern "C" {
 }
 
 #include "kernels/device/solver.cuh"
-#include "kernels/points/index.cuh"
 #include "kernels/points/nearest.cuh"
 #include "kernels/points/shape.h"
 
@@ -117,13 +116,11 @@ hr_status describe_with_library(hr_stream *stream, const hr_features_args &args,
 
 } // namespace
 
-hr_status hr_features_cuda(hr_stream *stream, const hr_features_args *args, hr_error *error)
+hr_status hr_features_cuda(hr_stream *stream, const hr_features_args *args, const hr_tree *tree,
+                           hr_error *error)
 {
-    hr_device_tree index(stream);
-    HR_TRY(hr_device_tree_build(stream, args->positions, args->rows, args->wanted_rows, &index,
-                                error));
     if (args->solver == HR_SOLVER_LIBRARY)
-        return describe_with_library(stream, *args, index.tree, error);
-    stretch whole = {0, (uint32_t)hr_padded_count(args->rows), nullptr, nullptr, nullptr};
-    return describe(stream, *args, index.tree, whole, error);
+        return describe_with_library(stream, *args, *tree, error);
+    stretch whole = {0, (uint32_t)hr_padded_count(tree->count), nullptr, nullptr, nullptr};
+    return describe(stream, *args, *tree, whole, error);
 }

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "kernels/exec.h"
-#include "kernels/points/lattice.h"
+#include "kernels/points/tree.h"
 
 typedef enum {
     HR_SOLVER_BUILT_IN, /* the same bits on every path */
@@ -50,5 +50,10 @@ enum { HR_FEATURES_SCRATCH_PER_ROW = 40 };
 /* HR_BAD_INPUT for positions that index.h refuses, and HR_BAD_USAGE for arguments out of range or a
  * solver that is not there. */
 hr_status hr_features(const hr_exec *exec, const hr_features_args *args, hr_error *error);
+
+/* The same for the queries of an index where `exec` runs, which takes the place of `positions`,
+ * `rows` and `wanted_rows`. */
+hr_status hr_features_in(const hr_exec *exec, const hr_features_args *args, const hr_tree *tree,
+                         hr_error *error);
 
 bool hr_has_lapack(void);

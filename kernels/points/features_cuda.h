@@ -3,6 +3,6 @@
 #include "kernels/device/device.h"
 #include "kernels/points/features.h"
 
-/* hr_features on the device, for checked arguments with at least one query. */
+/* hr_features_in on the device, for checked arguments. */
 HR_CUDA_ENTRY hr_status hr_features_cuda(hr_stream *stream, const hr_features_args *args,
-                                         hr_error *error);
+                                         const hr_tree *tree, hr_error *error);

@@ -145,3 +145,23 @@ void hr_tree_free(hr_tree *tree)
     free(tree->nodes);
     *tree = (hr_tree){0};
 }
+
+hr_status hr_index_build(const hr_exec *exec, const double *positions, size_t rows,
+                         size_t wanted_rows, hr_tree *tree, hr_error *error)
+{
+    *tree = (hr_tree){0};
+    return exec->stream
+               ? hr_tree_build_cuda(exec->stream, positions, rows, wanted_rows, tree, error)
+               : hr_tree_build(exec, positions, rows, wanted_rows, tree, error);
+}
+
+void hr_index_free(const hr_exec *exec, hr_tree *tree)
+{
+    if (!exec->stream) {
+        hr_tree_free(tree);
+        return;
+    }
+    hr_device_free(exec->stream, tree->points);
+    hr_device_free(exec->stream, tree->nodes);
+    *tree = (hr_tree){0};
+}

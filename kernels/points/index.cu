@@ -1,8 +1,10 @@
 /* The device's index orders points along a Hilbert curve, since a radix sort is what a GPU does
  * best. The curve runs through single lattice steps, so no cluster is too dense for it. */
-#include "kernels/points/index.cuh"
-
 #include "kernels/device/primitives.cuh"
+
+extern "C" {
+#include "kernels/points/index.h"
+}
 
 namespace
 {
@@ -145,10 +147,10 @@ __global__ void bound_level(hr_tree tree, int level)
 
 } // namespace
 
-hr_status hr_device_tree_build(hr_stream *stream, const double *positions, size_t rows,
-                               size_t wanted_rows, hr_device_tree *built, hr_error *error)
+hr_status hr_tree_build_cuda(hr_stream *stream, const double *positions, size_t rows,
+                             size_t wanted_rows, hr_tree *built, hr_error *error)
 {
-    hr_tree &tree = built->tree;
+    hr_tree &tree = *built;
     hr_extent extent;
     HR_TRY(measure(stream, positions, rows, &extent, error));
     HR_TRY(hr_tree_lay_out(&extent, rows, wanted_rows, &tree, error));
@@ -157,10 +159,11 @@ hr_status hr_device_tree_build(hr_stream *stream, const double *positions, size_
     HR_TRY(order.allocate(rows, error));
     HR_TRY(sort_along_curve({stream, positions, tree, curve_levels(extent)}, order.get(), error));
 
-    HR_TRY(built->points.allocate(hr_padded_count(rows), error));
-    HR_TRY(built->nodes.allocate((size_t)2 << tree.depth, error));
-    tree.points = built->points.get();
-    tree.nodes = built->nodes.get();
+    void *points = nullptr, *nodes = nullptr;
+    HR_TRY(hr_device_alloc(stream, hr_padded_count(rows) * sizeof(hr_point), &points, error));
+    tree.points = static_cast<hr_point *>(points);
+    HR_TRY(hr_device_alloc(stream, (sizeof(hr_node) * 2) << tree.depth, &nodes, error));
+    tree.nodes = static_cast<hr_node *>(nodes);
     HR_TRY(hr_launch(stream, "place the points", hr_grid_over(hr_padded_count(rows)), error,
                      place_points, positions, order.get(), tree));
     for (int level = tree.depth; level >= 0; level--)

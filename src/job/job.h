@@ -64,7 +64,9 @@ typedef struct {
     bool keeps_other_fields; /* every column that a file has */
     hr_field_specs made;     /* specs that belong to the pipeline, not to a descriptor */
     double reach;            /* the largest sum of reaches along a chain of dependent steps */
-    double halo;             /* between inputs: `reach`, or 0 if the source is not tiled */
+    double wide_reach;       /* to which surveys see picked rows; 0 if there are none */
+    double halo;             /* between inputs: the greater, or 0 if the source is not tiled */
+    bool by_area;            /* an input is only ever cut into rectangles, not ranges of rows */
 
     /* Canonical JSON of all that decides a result's content, with defaults filled in and the
      * source's and steps' versions, and no path. Results store it and resume keys hash it. */

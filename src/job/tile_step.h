@@ -46,6 +46,10 @@ typedef struct hr_tile_step {
     hr_status (*survey)(const hr_survey_call *call, void **overview, hr_error *error);
     void (*forget)(void *overview);
 
+    /* For a step that works in two rounds: metres, within its reach, to which the first is needed.
+     */
+    double (*inner_reach)(const void *options);
+
     /* For a step that writes float32 fields of the table HR_RASTERS: metres along a cell's side. */
     double (*raster_cell)(const void *options);
 
@@ -70,14 +74,16 @@ typedef struct {
     void (*release)(void *data);
 } hr_block_cache;
 
-/* The source's field "origin" tells rows apart. In the call's own input it is the row's number.
+/* The source's field HR_ORIGIN tells rows apart. In the call's own input it is the row's number.
  * Other inputs add multiples of this, so that origins are in order of input name and then row. */
+#define HR_ORIGIN "origin"
 #define HR_ORIGINS_PER_INPUT ((int64_t)1 << 40)
 
 /* A step may add rows to a side table with hr_call_add_rows. Its first field there is int64 and is
  * the key by which the result is sorted, value by value; no two rows of an input may share one. */
 typedef struct hr_tile_call {
-    size_t own_rows; /* the first of the wanted rows; each of an input's is in just one block */
+    size_t own_rows;   /* the first of the wanted rows; each of an input's is in just one block */
+    size_t inner_rows; /* these first rows include all within `inner_reach` of the wanted ones */
     uint64_t input_rows;
     const hr_attributes *attributes; /* the input's: "crs" is its WKT, which may be empty */
     const void *overview;            /* from the step's `survey` */

@@ -1,5 +1,5 @@
 #include "kernels/points/features.h"
-#include "job/step.h"
+#include "lidar/neighbourhood.h"
 
 typedef struct {
     int k;
@@ -81,19 +81,23 @@ static const hr_field_spec writes[] = {
 
 static const char *const reads[] = {"position", NULL};
 
-/* Rounding to the lattice can bring a point just outside the radius into it. */
+static hr_status prepare(void *given, hr_preparation *preparation, hr_error *error)
+{
+    (void)given;
+    (void)error;
+    hr_ignore_noise(preparation);
+    return HR_OK;
+}
+
 static double reach(const void *given)
 {
-    return ((const options *)given)->radius + 2 / HR_STEPS_PER_METRE;
+    return hr_search_reach(((const options *)given)->radius);
 }
 
 static hr_status run(const hr_step_call *call, hr_error *error)
 {
     const options *given = call->options;
     hr_features_args args = {
-        .positions = hr_call_field(call, reads[0]),
-        .rows = call->table->rows,
-        .wanted_rows = call->wanted_rows,
         .k = given->k,
         .radius = given->radius,
         .has_viewpoint = given->viewpoint.given,
@@ -106,7 +110,10 @@ static hr_status run(const hr_step_call *call, hr_error *error)
         args.out.measures[i] = hr_call_field(call, writes[FIRST_MEASURE + i].name);
     for (int axis = 0; axis < 3 && args.has_viewpoint; axis++)
         args.viewpoint[axis] = given->viewpoint.at[axis] * call->metres_per_unit[axis];
-    return hr_features(&call->exec, &args, error);
+    hr_tree tree;
+    HR_TRY(hr_call_index(call, &tree, error));
+    HR_TRY(hr_features_in(&call->exec, &args, &tree, error));
+    return hr_blank_noise(call, error);
 }
 
 const hr_step hr_step_features = {
@@ -116,7 +123,7 @@ const hr_step hr_step_features = {
         "Finds each point's k nearest within the radius, itself included, and describes them by "
         "the eigenvalues and eigenvectors of their covariance, divided by their number. With "
         "fewer than 3 points every value is NaN; if they all coincide, the eigenvalues are 0 "
-        "and the rest is NaN.",
+        "and the rest is NaN. After `denoise`, noise is nobody's neighbour and its values are NaN.",
     .version = 1,
     .scope = HR_SCOPE_UNIT,
     .tables = (const char *const[]){"points", NULL},
@@ -124,8 +131,9 @@ const hr_step hr_step_features = {
     .options_size = sizeof(options),
     .reads = reads,
     .writes = writes,
+    .prepare = prepare,
     .reach = reach,
-    .widest_block = 20000,
+    .widest_block = HR_WIDEST_INDEXED_BLOCK,
     .scratch_bytes_per_row = HR_FEATURES_SCRATCH_PER_ROW,
     .least_device_rows = 4096,
     .run = run,

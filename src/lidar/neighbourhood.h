@@ -16,7 +16,7 @@ const uint8_t *hr_call_noise(const hr_step_call *call);
  * hr_find_nearest (nearest.cuh), or hr_features_in (features.h) for normals and eigenvalues. */
 hr_status hr_call_index(const hr_step_call *call, hr_tree *tree, hr_error *error);
 
-/* Sets all the step's floating-point outputs to NaN in the wanted rows that are noise. */
+/* Sets all the step's float32 outputs to NaN in the wanted rows that are noise. */
 hr_status hr_blank_noise(const hr_step_call *call, hr_error *error);
 
 /* The reach of a search. Rounding to the lattice can bring a point just outside a radius into it.

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "formats/hash.h"
+#include "job/tile_step.h"
 #include "lidar/coordinates.h"
 
 static const hr_option lidar_options[] = {
@@ -106,10 +107,11 @@ static const hr_field_spec lidar_fields[] = {
      "1",
      "1 where flight lines overlap; 0 if absent",
      .keeping = HR_KEPT_ON_REQUEST},
+    {HR_ORIGIN, HR_I64, {0}, "1", "which input and row it is", .keeping = HR_NEVER_KEPT},
     {0},
 };
 
-/* Where each field after the coordinates comes from. */
+/* Where each field that a record holds beside its coordinates comes from. */
 static const struct {
     const char *field;
     size_t offset;
@@ -133,7 +135,7 @@ static const struct {
     {"withheld", offsetof(hr_las_point, withheld), HR_LAS_FLAGS},
     {"overlap", offsetof(hr_las_point, overlap), HR_LAS_FLAGS},
 };
-_Static_assert(HR_COUNT_OF(origins) + 3 == HR_COUNT_OF(lidar_fields), "each field has an origin");
+_Static_assert(HR_COUNT_OF(origins) + 4 == HR_COUNT_OF(lidar_fields), "each has its place");
 
 typedef struct {
     unsigned char *values;
@@ -244,6 +246,14 @@ static hr_status add_xyz(hr_table *table, destination *to, hr_error *error)
     return to->xyz ? HR_OK : HR_NO_MEMORY;
 }
 
+static hr_status number_rows(hr_table *table, uint64_t first_row, hr_error *error)
+{
+    int64_t *numbers = hr_table_add(table, HR_ORIGIN, HR_I64, 1, error);
+    for (size_t row = 0; numbers && row < table->rows; row++)
+        numbers[row] = (int64_t)(first_row + row);
+    return numbers ? HR_OK : HR_NO_MEMORY;
+}
+
 static hr_status add_field(const hr_field_spec *spec, hr_table *table, destination *to,
                            hr_error *error)
 {
@@ -293,7 +303,9 @@ static hr_status load_open_file(hr_las_file *file, const hr_load_call *call, hr_
     if (!to.position)
         return HR_NO_MEMORY;
     for (size_t i = 0; i < call->fields->count; i++)
-        HR_TRY(add_field(call->fields->items[i], &loaded->table, &to, error));
+        HR_TRY(hr_equal(call->fields->items[i]->name, HR_ORIGIN)
+                   ? number_rows(&loaded->table, call->first_row, error)
+                   : add_field(call->fields->items[i], &loaded->table, &to, error));
 
     hr_las_request request = {call->first_row, call->rows, to.layers, call->pool, take_points, &to};
     HR_TRY(hr_las_read(file, &request, error));

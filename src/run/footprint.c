@@ -77,18 +77,37 @@ void hr_footprint_add(hr_footprint *footprint, hr_box area)
         footprint->cells[y] |= span;
 }
 
+static inline bool covers(const hr_footprint *footprint, hr_box box, const grid *over,
+                          const double *position)
+{
+    double x = position[0], y = position[1];
+    return hr_boxes_touch(box, (hr_box){{x, y}, {x, y}}) &&
+           footprint->cells[cell_of(over, 1, y)] >> cell_of(over, 0, x) & 1;
+}
+
 size_t hr_footprint_select(const hr_footprint *footprint, const double *positions, size_t rows,
                            uint32_t *selected)
 {
     hr_box box = footprint->box;
     grid over = grid_over(box);
     size_t count = 0;
-    for (size_t row = 0; row < rows; row++) {
-        double x = positions[3 * row], y = positions[3 * row + 1];
-        if (!hr_boxes_touch(box, (hr_box){{x, y}, {x, y}}))
-            continue;
-        selected[count] = (uint32_t)row;
-        count += footprint->cells[cell_of(&over, 1, y)] >> cell_of(&over, 0, x) & 1;
-    }
+    for (size_t row = 0; row < rows; row++)
+        if (covers(footprint, box, &over, &positions[3 * row]))
+            selected[count++] = (uint32_t)row;
+    return count;
+}
+
+size_t hr_halo_select(const hr_halo_area *area, const double *positions, const uint8_t *picked,
+                      size_t rows, uint32_t *selected)
+{
+    if (!picked)
+        return hr_footprint_select(&area->near, positions, rows, selected);
+    hr_box near_box = area->near.box, wide_box = area->wide.box;
+    grid near = grid_over(near_box), wide = grid_over(wide_box);
+    size_t count = 0;
+    for (size_t row = 0; row < rows; row++)
+        if (covers(&area->near, near_box, &near, &positions[3 * row]) ||
+            (picked[row] && covers(&area->wide, wide_box, &wide, &positions[3 * row])))
+            selected[count++] = (uint32_t)row;
     return count;
 }

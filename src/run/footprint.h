@@ -28,3 +28,12 @@ void hr_footprint_add(hr_footprint *footprint, hr_box area);
 /* Writes the numbers of the rows that it covers, and returns how many. */
 size_t hr_footprint_select(const hr_footprint *footprint, const double *positions, size_t rows,
                            uint32_t *selected);
+
+/* The rows that a unit needs: all of those in `near`, and the picked ones in `wide`. */
+typedef struct {
+    hr_footprint near, wide;
+} hr_halo_area;
+
+/* As hr_footprint_select. `picked` may be NULL for none. */
+size_t hr_halo_select(const hr_halo_area *area, const double *positions, const uint8_t *picked,
+                      size_t rows, uint32_t *selected);

@@ -79,21 +79,22 @@ typedef struct {
     bool keep_rim;
 } hr_load_order;
 
-/* Then the cause, and for one of several parts its samples. */
+/* Then the cause, a double of seconds for each stage, and for one of several parts its samples. */
 typedef struct {
     uint32_t unit;
     hr_status status;
     uint64_t content;
     hr_box box;
     hr_footprint halo; /* where the rows that it needs can lie */
-    double seconds;
+    double seconds;    /* the stages' included */
+    bool fell_back;
 } hr_loaded_report;
 
 typedef struct {
     uint32_t unit;
     int to;
     uint64_t transfer;
-    hr_footprint halo;
+    hr_halo_area halo;
 } hr_lend_order;
 
 /* Then the lender's path and name, from which the border is read if its transfer is lost. */
@@ -108,8 +109,9 @@ typedef struct {
 typedef struct {
     hr_piece piece;
     uint64_t input_rows, block_rows;
+    hr_box input_box;
     uint32_t border_count;
-    hr_footprint halo;
+    hr_halo_area halo;
 } hr_compute_order;
 
 /* The end of a compute or an append. Then the cause, and for a compute a double of seconds for each

@@ -31,7 +31,7 @@ static void check_pipeline(const hr_pipeline *pipeline)
 {
     require(pipeline->name[0] && !strpbrk(pipeline->name, "/."));
     require(pipeline->inputs.count > 0 && pipeline->kept.count > 0);
-    require(pipeline->halo >= 0 && pipeline->halo <= pipeline->reach);
+    require(pipeline->halo >= 0 && pipeline->halo <= HR_MAX(pipeline->reach, pipeline->wide_reach));
     require(strstr(pipeline->recipe, pipeline->source_recipe));
     hr_error error;
     hr_node *recipe = NULL;

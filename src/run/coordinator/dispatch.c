@@ -103,7 +103,7 @@ static void order_load(hr_round *round, hr_round_input *input, uint32_t unit, in
 typedef struct {
     uint32_t unit;
     int rank;
-    const hr_footprint *halo;
+    const hr_halo_area *halo;
     hr_bytes sources;
     uint32_t count;
 } border_request;
@@ -116,7 +116,7 @@ static void request_borders(hr_round *round, const hr_round_input *lender, borde
         hr_border_source source = {hr_round_piece(lender, lender->first_unit + part), own->rim_rank,
                                    0};
         bool is_held = source.piece.unit == request->unit && !source.piece.in_regions;
-        if (is_held || !hr_boxes_touch(own->box, request->halo->box))
+        if (is_held || !hr_boxes_touch(own->box, request->halo->wide.box))
             continue;
         if (source.from != request->rank) {
             source.transfer = ++round->coordinator->transfers;
@@ -152,8 +152,11 @@ static void request_halo(hr_round *round, const hr_round_input *input, border_re
 static void order_compute(hr_round *round, const hr_round_input *input, uint32_t unit, int rank)
 {
     const hr_probe *probe = &input->record->facts.probe;
-    hr_compute_order order = {.piece = hr_round_piece(input, unit), .input_rows = probe->rows};
-    order.halo = input->live->halos[order.piece.part];
+    hr_compute_order order = {
+        .piece = hr_round_piece(input, unit), .input_rows = probe->rows, .input_box = probe->box};
+    order.halo.near = input->live->halos[order.piece.part];
+    double beyond = hr_pipeline_wide_reach(input->pipeline) - hr_pipeline_reach(input->pipeline);
+    order.halo.wide = hr_footprint_of_box(hr_box_grown(order.halo.near.box, beyond));
     border_request request = {unit, rank, &order.halo, {0}, 0};
     request_halo(round, input, &request);
     order.block_rows = hr_block_rows(input->pipeline, probe, order.piece.rows, round->least_memory);

@@ -40,6 +40,27 @@ static void take_time(hr_round *round, const char *step, double seconds)
     hr_ledger_add_time(&round->coordinator->ledger, step, seconds);
 }
 
+/* Returns their sum. */
+static double take_stage_times(hr_round *round, const hr_round_input *input, hr_cursor *body)
+{
+    double total = 0;
+    for (size_t i = 0; i < input->pipeline->stages.count; i++) {
+        double seconds;
+        HR_TAKE(body, seconds);
+        take_time(round, input->pipeline->stages.items[i].step->name, seconds);
+        total += seconds;
+    }
+    return total;
+}
+
+static void take_fallback(const hr_round *round, const hr_round_input *input)
+{
+    if (round->coordinator->ledger.last_run.cpu_fallbacks++ == 0)
+        hr_log_warning(
+            "%s: out of GPU memory even in the smallest blocks, so it fell back to the CPU",
+            input->record->name);
+}
+
 /* Neighbours were found, and their rims cut, by the box that the header claimed. An input that
  * turns out to lie beyond it is left for the next round, which is planned from the true box. */
 static void take_true_box(hr_round *round, const hr_round_input *input)
@@ -63,7 +84,8 @@ static void choose_regions(const hr_round_input *input)
     hr_live_input *live = input->live;
     uint32_t parts = input->item->parts;
     double reach = hr_pipeline_reach(input->pipeline);
-    if (!live->samples || reach == 0 || !hr_ranges_overlap(live->samples, live->halos, parts))
+    if (!live->samples || reach == 0 ||
+        !(input->pipeline->by_area || hr_ranges_overlap(live->samples, live->halos, parts)))
         return;
     live->cuts = HR_NEW(hr_cut, parts - 1);
     hr_cut_regions(live->samples, parts, live->cuts);
@@ -109,12 +131,16 @@ static void take_load(hr_round *round, hr_cursor *body)
         input.record->facts.broken |= first && own_fault;
         input.live->load_failed = true;
     }
+    /* The ledger lists times in the order in which it first hears of them. */
+    take_time(round, "read", 0);
+    take_time(round, "read", report.seconds - take_stage_times(round, &input, body));
+    if (report.fell_back)
+        take_fallback(round, &input);
     if (first)
         take_first_load(round, &input, &report, body);
     hr_coordinator *coordinator = round->coordinator;
     coordinator->ledger.last_run.decodes += 1.0 / input.item->parts;
     coordinator->longest_task = HR_MAX(coordinator->longest_task, report.seconds);
-    take_time(round, "read", report.seconds);
     if (coordinator->stopping && !first)
         abandon(round, &input);
     hr_round_count_task(round, &input, -1);
@@ -133,20 +159,13 @@ static void take_figures(hr_round *round, const hr_round_input *input,
         hr_log_warning("%s: a border did not arrive, so its neighbour's file was read instead",
                        input->record->name);
     figures->lost_borders += report->lost_borders;
-    if (report->fell_back && !figures->cpu_fallbacks)
-        hr_log_warning(
-            "%s: out of GPU memory even in the smallest blocks, so it fell back to the CPU",
-            input->record->name);
-    figures->cpu_fallbacks += report->fell_back;
+    if (report->fell_back)
+        take_fallback(round, input);
 
     double total = report->read_seconds + report->write_seconds;
     take_time(round, "read", report->read_seconds);
-    for (size_t i = 0; i < input->pipeline->stages.count && report->computed; i++) {
-        double seconds;
-        HR_TAKE(stage_seconds, seconds);
-        take_time(round, input->pipeline->stages.items[i].step->name, seconds);
-        total += seconds;
-    }
+    if (report->computed)
+        total += take_stage_times(round, input, stage_seconds);
     take_time(round, "write", report->write_seconds);
     coordinator->longest_task = HR_MAX(coordinator->longest_task, total);
 }

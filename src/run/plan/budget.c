@@ -1,5 +1,7 @@
 #include "run/plan/budget.h"
 
+#include "job/reach.h"
+
 /* Below this, a part or a block would be mostly halo. */
 enum { LEAST_PART_ROWS = 200000, LEAST_BLOCK_ROWS = 200000 };
 
@@ -10,7 +12,12 @@ static const uint64_t MOST_PART_ROWS = 1U << 30;
 
 double hr_pipeline_reach(const hr_pipeline *pipeline)
 {
-    return pipeline->reach > 0 ? pipeline->reach + 1e-3 : 0;
+    return hr_with_slack(pipeline->reach);
+}
+
+double hr_pipeline_wide_reach(const hr_pipeline *pipeline)
+{
+    return hr_with_slack(HR_MAX(pipeline->reach, pipeline->wide_reach));
 }
 
 static size_t row_bytes_of(const hr_field_specs *specs)
@@ -29,11 +36,33 @@ static size_t held_row_bytes(const hr_pipeline *pipeline, const hr_probe *probe)
     return probe->metres_per_unit == 1 && all >= 2 * position ? all - position : all;
 }
 
-static size_t output_row_bytes(const hr_pipeline *pipeline)
+/* A side table is taken to have a row for every row. It does not outlast its block. */
+static size_t written_row_bytes(const hr_pipeline *pipeline, bool with_sides)
 {
     size_t bytes = 0;
-    for (size_t i = 0; i < pipeline->stages.count; i++)
-        bytes += row_bytes_of(&pipeline->stages.items[i].writes);
+    for (size_t i = 0; i < pipeline->stages.count; i++) {
+        const hr_field_specs *writes = &pipeline->stages.items[i].writes;
+        for (size_t j = 0; j < writes->count; j++)
+            bytes +=
+                with_sides || !writes->items[j]->table ? hr_spec_row_bytes(writes->items[j]) : 0;
+    }
+    return bytes;
+}
+
+static size_t output_row_bytes(const hr_pipeline *pipeline)
+{
+    return written_row_bytes(pipeline, false);
+}
+
+/* 0 unless a stage runs on loading. */
+static size_t loading_row_bytes(const hr_pipeline *pipeline)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < pipeline->stages.count; i++) {
+        const hr_stage *stage = &pipeline->stages.items[i];
+        if (hr_runs_on_loading(stage))
+            bytes = HR_MAX(bytes, 1 + stage->step->scratch_bytes_per_row);
+    }
     return bytes;
 }
 
@@ -42,7 +71,7 @@ size_t hr_block_row_bytes(const hr_pipeline *pipeline)
     size_t scratch = 0;
     for (size_t i = 0; i < pipeline->stages.count; i++)
         scratch = HR_MAX(scratch, pipeline->stages.items[i].step->scratch_bytes_per_row);
-    return row_bytes_of(&pipeline->decoded) + output_row_bytes(pipeline) + scratch;
+    return row_bytes_of(&pipeline->decoded) + written_row_bytes(pipeline, true) + scratch;
 }
 
 size_t hr_block_rows(const hr_pipeline *pipeline, const hr_probe *probe, uint64_t rows,
@@ -80,9 +109,11 @@ void hr_size_item(hr_item *item, const hr_pipeline *pipeline, const hr_probe *pr
     uint64_t parts = parts_to_fit(probe->rows * (held + output), memory);
     if (item->wanted && fair_rows > 0) {
         /* Several parts for each rank, so that the result is written while the rest is computed:
-         * more of them shorten the wait for the last, as long as their halos stay small. */
+         * more of them shorten the wait for the last, as long as their halos stay small. Regions
+         * are all written at the end. */
         double shares = (double)probe->rows / (double)fair_rows;
         uint64_t per_share = HR_MIN(HR_MAX(fair_rows / AMPLE_PART_ROWS, 2), MOST_PARTS_PER_SHARE);
+        per_share = pipeline->by_area ? 1 : per_share;
         if (shares > 0.55)
             parts = HR_MAX(parts, (uint64_t)ceil(shares * (double)per_share - 0.05));
         item->sharers = (uint16_t)HR_MIN(rint(shares), UINT16_MAX);
@@ -90,10 +121,14 @@ void hr_size_item(hr_item *item, const hr_pipeline *pipeline, const hr_probe *pr
     parts = HR_MIN(parts, probe->rows / LEAST_PART_ROWS);
     parts = HR_MAX(parts, HR_DIVIDE_UP(probe->rows, MOST_PART_ROWS));
     item->parts = (uint32_t)HR_MAX(HR_MIN(parts, cuts_of(probe)), 1);
+    if (loading_row_bytes(pipeline) > 0) {
+        item->parts = 1;
+        item->sharers = HR_MIN(item->sharers, 1);
+    }
 
     uint64_t rows = HR_DIVIDE_UP(probe->rows, item->parts);
     uint64_t block_rows = hr_block_rows(pipeline, probe, rows, memory);
-    item->held_bytes = rows * held;
+    item->held_bytes = rows * (held + loading_row_bytes(pipeline));
     item->work_bytes = HR_MIN(rows, block_rows) * hr_block_row_bytes(pipeline);
     if (rows > block_rows)
         item->work_bytes += rows * output;

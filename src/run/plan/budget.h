@@ -16,8 +16,15 @@ static inline uint64_t hr_unit_memory(uint64_t memory)
     return memory - hr_rim_memory(memory);
 }
 
-/* The pipeline's reach, with a millimetre to spare for rounding. */
+/* A distance with a millimetre to spare for rounding, unless it is 0. */
+static inline double hr_with_slack(double metres)
+{
+    return metres > 0 ? metres + 1e-3 : 0;
+}
+
+/* With slack: to which the pipeline needs all rows, and to which it needs any. */
 double hr_pipeline_reach(const hr_pipeline *pipeline);
+double hr_pipeline_wide_reach(const hr_pipeline *pipeline);
 
 /* What running the steps takes for each row of a block: copies of fields, outputs and scratch. */
 size_t hr_block_row_bytes(const hr_pipeline *pipeline);

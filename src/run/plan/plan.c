@@ -8,7 +8,8 @@
 
 #define NOT_PLANNED UINT32_MAX
 
-/* Tiles have about eight neighbours each. Work grows with the square of an overlap. */
+/* Tiles touch about eight others each, however many are within reach. Work grows with the square of
+ * an overlap. */
 enum { PAIRS_PER_INPUT = 64, PAIRS_ALWAYS_ALLOWED = 1000000 };
 
 const char *hr_reason_text(hr_reason reason)
@@ -28,7 +29,7 @@ const char *hr_reason_text(hr_reason reason)
 
 double hr_neighbour_reach(const hr_pipeline *pipeline)
 {
-    return pipeline->halo > 0 ? hr_pipeline_reach(pipeline) : 0;
+    return pipeline->halo > 0 ? hr_pipeline_wide_reach(pipeline) : 0;
 }
 
 hr_key_builder hr_key_begin(const hr_record *record, uint64_t recipe)
@@ -148,12 +149,16 @@ static hr_status consider(planner *self, uint32_t index, hr_error *error)
     if (record->facts.state == HR_VANISHED || record->failed_now || record->settling)
         return HR_OK;
     find_neighbours(self, index);
-    if (self->near.count > self->pairs_left)
+    size_t touching = 0;
+    for (size_t i = 0; i < self->near.count; i++)
+        touching += hr_boxes_touch(record->facts.probe.box,
+                                   self->records[self->near.items[i]].facts.probe.box);
+    if (touching > self->pairs_left)
         return HR_FAIL(error, HR_BAD_USAGE,
                        "the inputs of '%s' overlap too much to be tiles (%s meets %zu others); for "
                        "unrelated scans set `halo: false`",
-                       self->request->section->name, record->name, self->near.count);
-    self->pairs_left -= self->near.count;
+                       self->request->section->name, record->name, touching);
+    self->pairs_left -= touching;
     judge(self, index);
     return HR_OK;
 }

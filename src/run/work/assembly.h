@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formats/result_file.h"
-#include "run/work/stash.h"
+#include "run/work/stages.h"
 
 typedef struct hr_assembly hr_assembly;
 
@@ -15,6 +15,9 @@ void hr_assembly_destroy(hr_assembly *assembly);
 /* Only the task whose turn it is may call the functions that change the assembly. */
 bool hr_assembly_awaits(const hr_assembly *assembly, uint32_t part);
 
+/* Lays out the rasters. The first part's task calls this before any row is appended. */
+void hr_assembly_place(hr_assembly *assembly, const hr_unit_run *run);
+
 /* The result's attributes, for the first part's task to fill. */
 hr_attributes *hr_assembly_attributes(hr_assembly *assembly);
 
@@ -23,5 +26,6 @@ hr_status hr_assembly_append(hr_assembly *assembly, const hr_part *part, const h
                              hr_pool *pool, hr_error *error);
 
 /* After the last part the file is closed, and only needs publishing. */
-hr_status hr_assembly_end_part(hr_assembly *assembly, const hr_part *part, hr_error *error);
+hr_status hr_assembly_end_part(hr_assembly *assembly, const hr_part *part, hr_pool *pool,
+                               hr_error *error);
 hr_status hr_assembly_publish(const hr_assembly *assembly, const char *path, hr_error *error);

@@ -2,26 +2,22 @@
 
 #include <stdlib.h>
 
+#include "job/reach.h"
 #include "run/plan/budget.h"
+#include "run/rasters.h"
+#include "run/work/block_run.h"
 #include "run/work/rows.h"
+#include "run/work/surveys.h"
 
-enum { MEDIAN_SAMPLES = 255 };
+enum { MEDIAN_SAMPLES = 255, CELLS_PER_ROW = 8 };
 
 typedef struct {
     double low[3], high[3];
 } bounds;
 
-/* Row numbers. With no array, they are simply all below `count`. */
 typedef struct {
-    uint32_t *rows;
-    size_t count;
-} row_set;
-
-typedef struct {
-    row_set own;   /* rows of the unit that get their results here */
-    row_set near;  /* other rows of the unit within reach */
-    row_set lent;  /* rows of the unit's halo within reach */
-    bounds extent; /* of `own` */
+    hr_block_members members;
+    bounds extent; /* of its own rows and, from above, of its share of any rasters */
 } block;
 
 typedef struct {
@@ -31,12 +27,13 @@ typedef struct {
     const double *own_positions, *halo_positions;
     double reach;
     double widest; /* the longest side that a block's own rows may span */
+    double cell;   /* of the finest raster; 0 if there is none */
     size_t host_rows, device_rows;
 } cutter;
 
 static const bounds NO_BOUNDS = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
 
-static size_t row_at(row_set set, size_t index)
+static size_t row_at(hr_row_set set, size_t index)
 {
     return set.rows ? set.rows[index] : index;
 }
@@ -59,13 +56,33 @@ static double side_of(const block *piece, int axis)
     return piece->extent.high[axis] - piece->extent.low[axis];
 }
 
-static size_t rows_in(const block *piece)
+/* Cells of rasters take memory too. */
+static size_t rows_in(const cutter *self, const block *piece)
 {
-    return piece->own.count + piece->near.count + piece->lent.count;
+    const hr_block_members *members = &piece->members;
+    size_t rows = members->own.count + members->near.count + members->lent.count;
+    if (self->cell == 0 || hr_box_is_empty(members->territory))
+        return rows;
+    return rows + (size_t)(side_of(piece, 0) / self->cell * side_of(piece, 1) / self->cell /
+                           CELLS_PER_ROW);
+}
+
+/* Once its own rows are in its extent. With rasters, a block answers for all of its territory. */
+static void settle_box(const cutter *self, block *piece)
+{
+    hr_box territory = piece->members.territory, input = self->run->input_box;
+    for (int axis = 0; axis < 2; axis++) {
+        if (self->cell > 0 && !hr_box_is_empty(territory)) {
+            piece->extent.low[axis] = HR_MAX(territory.low[axis], input.low[axis]);
+            piece->extent.high[axis] = HR_MIN(territory.high[axis], input.high[axis]);
+        }
+        piece->members.box.low[axis] = piece->extent.low[axis];
+        piece->members.box.high[axis] = piece->extent.high[axis];
+    }
 }
 
 /* Pages that no row reaches are never touched, so the room to spare costs nothing. */
-static hr_status reserve(row_set *set, size_t most, hr_error *error)
+static hr_status reserve(hr_row_set *set, size_t most, hr_error *error)
 {
     set->rows = hr_alloc_data(most + 1, sizeof *set->rows, error);
     return set->rows ? HR_OK : HR_NO_MEMORY;
@@ -73,14 +90,14 @@ static hr_status reserve(row_set *set, size_t most, hr_error *error)
 
 static void free_block(block *piece)
 {
-    free(piece->own.rows);
-    free(piece->near.rows);
-    free(piece->lent.rows);
+    free(piece->members.own.rows);
+    free(piece->members.near.rows);
+    free(piece->members.lent.rows);
     *piece = (block){0};
 }
 
 /* Most rows fail along the axis of the last cut, so that is tried first. */
-static void add_rows_within(row_set *into, row_set from, const double *positions,
+static void add_rows_within(hr_row_set *into, hr_row_set from, const double *positions,
                             const bounds *area, int axis)
 {
     for (size_t i = 0; i < from.count; i++) {
@@ -101,88 +118,27 @@ static bounds surroundings(const cutter *self, const block *piece)
         area.low[axis] -= margin;
         area.high[axis] += margin;
     }
+    if (piece->members.own.count == 0) {
+        area.low[2] = -INFINITY;
+        area.high[2] = INFINITY;
+    }
     return area;
 }
 
-static hr_status find_halo(const cutter *self, block *piece, const block *parent, row_set sibling,
-                           int axis, hr_error *error)
+static hr_status find_halo(const cutter *self, block *piece, const block *parent,
+                           hr_row_set sibling, int axis, hr_error *error)
 {
+    settle_box(self, piece);
     if (self->reach == 0)
         return HR_OK;
     bounds area = surroundings(self, piece);
-    HR_TRY(reserve(&piece->near, sibling.count + parent->near.count, error));
-    HR_TRY(reserve(&piece->lent, parent->lent.count, error));
-    add_rows_within(&piece->near, sibling, self->own_positions, &area, axis);
-    add_rows_within(&piece->near, parent->near, self->own_positions, &area, axis);
-    add_rows_within(&piece->lent, parent->lent, self->halo_positions, &area, axis);
+    HR_TRY(reserve(&piece->members.near, sibling.count + parent->members.near.count, error));
+    HR_TRY(reserve(&piece->members.lent, parent->members.lent.count, error));
+    add_rows_within(&piece->members.near, sibling, self->own_positions, &area, axis);
+    add_rows_within(&piece->members.near, parent->members.near, self->own_positions, &area, axis);
+    add_rows_within(&piece->members.lent, parent->members.lent, self->halo_positions, &area, axis);
     return HR_OK;
 }
-
-/* Running one block. */
-
-static hr_status gather_field(const cutter *self, const block *piece, const hr_field_spec *spec,
-                              hr_table *table, hr_error *error)
-{
-    const hr_field *whole = hr_table_find(self->own, spec->name);
-    hr_field *field = hr_table_declare(table, spec->name, whole->type, whole->width);
-    size_t rows =
-        hr_specs_contain(&self->run->pipeline->lent, spec) ? table->rows : piece->own.count;
-    field->borrowed = !piece->own.rows && rows == piece->own.count;
-    size_t row_bytes = hr_field_row_bytes(field);
-    char *next = field->host =
-        field->borrowed ? whole->host : hr_alloc_data(rows, row_bytes, error);
-    if (!next)
-        return HR_NO_MEMORY;
-    if (field->borrowed)
-        return HR_OK;
-    hr_pool *pool = self->run->pool;
-    hr_gather_rows(next, whole->host, piece->own.rows, piece->own.count, row_bytes, pool);
-    if (rows == piece->own.count)
-        return HR_OK;
-    next += piece->own.count * row_bytes;
-    hr_gather_rows(next, whole->host, piece->near.rows, piece->near.count, row_bytes, pool);
-    next += piece->near.count * row_bytes;
-    hr_gather_rows(next, hr_table_find(self->halo, spec->name)->host, piece->lent.rows,
-                   piece->lent.count, row_bytes, pool);
-    return HR_OK;
-}
-
-static hr_status return_output(const cutter *self, const block *piece, hr_field *output,
-                               hr_error *error)
-{
-    if (!piece->own.rows) {
-        hr_table_declare(self->own, output->name, output->type, output->width)->host = output->host;
-        output->host = NULL;
-        return HR_OK;
-    }
-    const hr_field *field = hr_table_find(self->own, output->name);
-    void *whole = field ? field->host
-                        : hr_table_add(self->own, output->name, output->type, output->width, error);
-    if (!whole)
-        return HR_NO_MEMORY;
-    hr_scatter_rows(whole, output->host, piece->own.rows, piece->own.count,
-                    hr_field_row_bytes(output), self->run->pool);
-    return HR_OK;
-}
-
-static hr_status run_block(const cutter *self, const block *piece, hr_error *error)
-{
-    const hr_pipeline *pipeline = self->run->pipeline;
-    hr_table table = {.rows = rows_in(piece)};
-    hr_status status = HR_OK;
-    for (size_t i = 0; i < pipeline->read.count && status == HR_OK; i++)
-        status = gather_field(self, piece, pipeline->read.items[i], &table, error);
-    if (status == HR_OK)
-        status = hr_run_stages(self->run, &table, piece->own.count, error);
-    for (size_t i = 0; i < pipeline->kept.count && status == HR_OK; i++)
-        if (!hr_specs_contain(&pipeline->decoded, pipeline->kept.items[i]))
-            status = return_output(self, piece,
-                                   hr_table_find(&table, pipeline->kept.items[i]->name), error);
-    hr_table_free(&table);
-    return status;
-}
-
-/* Cutting. */
 
 static int compare_doubles(const void *first, const void *second)
 {
@@ -192,21 +148,34 @@ static int compare_doubles(const void *first, const void *second)
 
 static double estimate_median(const cutter *self, const block *piece, int axis)
 {
+    if (piece->members.own.count == 0)
+        return (piece->extent.low[axis] + piece->extent.high[axis]) / 2;
     double samples[MEDIAN_SAMPLES];
     for (size_t i = 0; i < MEDIAN_SAMPLES; i++)
-        samples[i] =
-            self->own_positions[3 * row_at(piece->own, i * piece->own.count / MEDIAN_SAMPLES) +
-                                axis];
+        samples[i] = self->own_positions[3 * row_at(piece->members.own,
+                                                    i * piece->members.own.count / MEDIAN_SAMPLES) +
+                                         axis];
     qsort(samples, MEDIAN_SAMPLES, sizeof samples[0], compare_doubles);
     return samples[MEDIAN_SAMPLES / 2];
 }
 
 static hr_status process(cutter *self, block *piece, hr_error *error);
 
+/* A cut in height leaves all the ground to the half that has more rows. */
+static void share_territory(block halves[2], hr_box territory, int axis, double cut)
+{
+    halves[0].members.territory = halves[1].members.territory = territory;
+    if (axis == 2)
+        halves[halves[1].members.own.count <= halves[0].members.own.count].members.territory =
+            hr_box_empty();
+    else if (!hr_box_is_empty(territory))
+        halves[0].members.territory.high[axis] = halves[1].members.territory.low[axis] = cut;
+}
+
 /* Frees the block, to make room for its halves. */
 static hr_status process_halves(cutter *self, block *piece, int axis, hr_error *error)
 {
-    /* Kept off the ends, so that both halves have rows and both are narrower. */
+    /* Kept off the ends, so that both halves are narrower, and without rasters have rows. */
     double inset = side_of(piece, axis) / 8;
     double cut = estimate_median(self, piece, axis);
     cut = HR_MIN(HR_MAX(cut, piece->extent.low[axis] + inset), piece->extent.high[axis] - inset);
@@ -214,16 +183,17 @@ static hr_status process_halves(cutter *self, block *piece, int axis, hr_error *
     block halves[2] = {{.extent = NO_BOUNDS}, {.extent = NO_BOUNDS}};
     hr_status status = HR_OK;
     for (int i = 0; i < 2 && status == HR_OK; i++)
-        status = reserve(&halves[i].own, piece->own.count, error);
-    for (size_t i = 0; i < piece->own.count && status == HR_OK; i++) {
-        size_t row = row_at(piece->own, i);
+        status = reserve(&halves[i].members.own, piece->members.own.count, error);
+    for (size_t i = 0; i < piece->members.own.count && status == HR_OK; i++) {
+        size_t row = row_at(piece->members.own, i);
         const double *position = &self->own_positions[3 * row];
         block *half = &halves[position[axis] >= cut];
-        half->own.rows[half->own.count++] = (uint32_t)row;
+        half->members.own.rows[half->members.own.count++] = (uint32_t)row;
         include(&half->extent, position);
     }
+    share_territory(halves, piece->members.territory, axis, cut);
     for (int i = 0; i < 2 && status == HR_OK; i++)
-        status = find_halo(self, &halves[i], piece, halves[!i].own, axis, error);
+        status = find_halo(self, &halves[i], piece, halves[!i].members.own, axis, error);
     free_block(piece);
     for (int i = 0; i < 2; i++) {
         if (status == HR_OK)
@@ -233,21 +203,18 @@ static hr_status process_halves(cutter *self, block *piece, int axis, hr_error *
     return status;
 }
 
+static hr_status run_block(const cutter *self, block *piece, hr_error *error)
+{
+    return hr_run_block(self->run, self->own, self->halo, &piece->members, error);
+}
+
 static hr_status recover_from_full_device(cutter *self, block *piece, int axis, hr_error *error)
 {
     if (side_of(piece, axis) > HR_MAX(self->reach / 2, 0.01)) {
-        self->device_rows = HR_MIN(self->device_rows, rows_in(piece) / 4 * 3);
+        self->device_rows = HR_MIN(self->device_rows, rows_in(self, piece) / 4 * 3);
         return process_halves(self, piece, axis, error);
     }
-    if (!self->run->settings->fallback_to_cpu) {
-        hr_error_prefix(error,
-                        "even the smallest block (%zu rows) does not fit on the GPU, and "
-                        "`fallback_to_cpu` is off",
-                        rows_in(piece));
-        return HR_DEVICE_NO_MEMORY;
-    }
-    self->run->device = NULL;
-    self->run->fell_back = true;
+    HR_TRY(hr_fall_back(self->run, "even the smallest block", rows_in(self, piece), error));
     return run_block(self, piece, error);
 }
 
@@ -260,7 +227,7 @@ static hr_status process(cutter *self, block *piece, hr_error *error)
     size_t most_rows =
         self->run->device ? HR_MIN(self->host_rows, self->device_rows) : self->host_rows;
     /* A narrower block would be mostly halo, and hardly smaller. */
-    if (rows_in(piece) > most_rows && side_of(piece, axis) > HR_MAX(2 * self->reach, 0.01))
+    if (rows_in(self, piece) > most_rows && side_of(piece, axis) > HR_MAX(2 * self->reach, 0.01))
         return process_halves(self, piece, axis, error);
     hr_status status = run_block(self, piece, error);
     return status == HR_DEVICE_NO_MEMORY ? recover_from_full_device(self, piece, axis, error)
@@ -272,7 +239,8 @@ static double widest_own_side(const hr_pipeline *pipeline)
 {
     double widest = INFINITY;
     for (size_t i = 0; i < pipeline->stages.count; i++)
-        if (pipeline->stages.items[i].step->widest_block > 0)
+        if (pipeline->stages.items[i].step->widest_block > 0 &&
+            !hr_runs_on_loading(&pipeline->stages.items[i]))
             widest = HR_MIN(widest, 0.49 * pipeline->stages.items[i].step->widest_block);
     return widest;
 }
@@ -285,10 +253,25 @@ static size_t device_block_rows(const hr_unit_run *run)
            hr_block_row_bytes(run->pipeline);
 }
 
+static double finest_cell(const hr_unit_run *run)
+{
+    double finest = 0;
+    for (size_t i = 0; i < run->pipeline->stages.count; i++) {
+        double cell = hr_raster_cell(&run->pipeline->stages.items[i]);
+        if (cell > 0 && hr_input_window(run->input_box, run->input_rows, cell).height > 0)
+            finest = finest > 0 ? HR_MIN(finest, cell) : cell;
+    }
+    return finest;
+}
+
 static hr_status add_empty_outputs(const hr_pipeline *pipeline, hr_table *own, hr_error *error)
 {
-    for (size_t i = 0; i < pipeline->stages.count; i++)
-        HR_TRY(hr_table_add_all(own, &pipeline->stages.items[i].writes, error));
+    for (size_t i = 0; i < pipeline->kept.count; i++) {
+        const hr_field_spec *spec = pipeline->kept.items[i];
+        if (!spec->table && !hr_table_find(own, spec->name) &&
+            !hr_table_add(own, spec->name, spec->type, hr_spec_width(spec), error))
+            return HR_NO_MEMORY;
+    }
     return HR_OK;
 }
 
@@ -296,7 +279,7 @@ hr_status hr_run_in_blocks(hr_unit_run *run, hr_table *own, const hr_table *halo
                            hr_error *error)
 {
     const hr_pipeline *pipeline = run->pipeline;
-    if (own->rows == 0)
+    if (own->rows == 0 && finest_cell(run) == 0)
         return add_empty_outputs(pipeline, own, error);
     if (own->rows + halo->rows > UINT32_MAX)
         return HR_FAIL(error, HR_BAD_INPUT, "with its halo it has over 4 billion rows");
@@ -308,15 +291,20 @@ hr_status hr_run_in_blocks(hr_unit_run *run, hr_table *own, const hr_table *halo
                    .halo_positions = hr_table_find(halo, pipeline->source->position)->host,
                    .reach = hr_pipeline_reach(pipeline),
                    .widest = widest_own_side(pipeline),
+                   .cell = finest_cell(run),
                    .host_rows = most_rows,
                    .device_rows = device_block_rows(run)};
-    block whole = {.own.count = own->rows, .extent = NO_BOUNDS};
+    block whole = {.members = {.own.count = own->rows, .territory = run->territory},
+                   .extent = NO_BOUNDS};
     for (size_t row = 0; row < own->rows; row++)
         include(&whole.extent, &self.own_positions[3 * row]);
-    hr_status status =
-        find_halo(&self, &whole, &(block){.lent.count = halo->rows}, (row_set){0}, 0, error);
+    hr_status status = find_halo(&self, &whole, &(block){.members.lent.count = halo->rows},
+                                 (hr_row_set){0}, 0, error);
+    if (status == HR_OK)
+        status = hr_make_surveys(run, own, halo, whole.members.box, error);
     if (status == HR_OK)
         status = process(&self, &whole, error);
+    hr_forget_surveys(run);
     free_block(&whole);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "run/work/borders.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "run/work/rows.h"
 
@@ -19,7 +20,10 @@ static hr_status read_lost_border(const hr_task *task, hr_border *border, hr_sto
     report->lost_borders++;
     report->decodes += 1.0 / piece->parts;
     hr_loaded loaded = {0};
-    hr_status status = hr_load_piece(task, piece, border->path, fields, &loaded, error);
+    hr_unit_run run = hr_unit_run_for(task, (hr_input){border->path, border->name}, &loaded);
+    hr_status status = hr_load_piece(&run, piece, fields, &loaded, error);
+    report->fell_back |= run.fell_back;
+    free(run.seconds);
     if (status == HR_OK)
         status =
             hr_cut_rows(&loaded.table, fields, &task->order.compute.halo, &border->table, error);
@@ -39,11 +43,32 @@ static hr_status obtain(const hr_task *task, hr_border *border, hr_stored_report
                        : read_lost_border(task, border, report, error);
 }
 
+static int64_t borders_before(const hr_task *task, const char *name)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < task->borders.count; i++)
+        count += strcmp(task->borders.items[i].name, name) < 0;
+    return count;
+}
+
+/* A border comes with its rows' numbers in their own input. */
+static void mark_origins(const hr_task *task, const hr_border *border)
+{
+    const hr_field *origins = hr_table_find(&border->table, HR_ORIGIN);
+    if (!origins || is_own_input(task, border))
+        return;
+    int64_t place = borders_before(task, border->name) - borders_before(task, task->label.input);
+    int64_t start = (place + (place >= 0)) * HR_ORIGINS_PER_INPUT;
+    for (size_t row = 0; row < border->table.rows; row++)
+        ((int64_t *)origins->host)[row] += start;
+}
+
 static hr_status join_borders(hr_task *task, hr_table *halo, hr_error *error)
 {
     size_t count = task->borders.count;
     hr_table *tables = HR_NEW(hr_table, count);
     for (size_t i = 0; i < count; i++) {
+        mark_origins(task, &task->borders.items[i]);
         tables[i] = task->borders.items[i].table;
         task->borders.items[i].table = (hr_table){0};
     }

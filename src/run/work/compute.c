@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "run/folder/layout.h"
+#include "run/rasters.h"
 #include "run/work/blocks.h"
 #include "run/work/borders.h"
 #include "run/work/slabs.h"
@@ -14,7 +15,8 @@ static void describe_result(const hr_task *task, bool used_device)
     hr_attributes *attributes = hr_assembly_attributes(task->assembly);
     hr_attributes_add(attributes, "source", task->label.input);
     hr_attributes_add(attributes, "options", task->pipeline->recipe);
-    hr_attributes_add(attributes, "device", used_device ? "cuda" : "cpu");
+    if (!hr_attributes_find(&task->held->attributes, "device"))
+        hr_attributes_add(attributes, "device", used_device ? "cuda" : "cpu");
     hr_attributes_add(attributes, HR_ENTRY_ATTRIBUTE, task->entry);
     if (*task->partial)
         hr_attributes_add(attributes, "partial", task->partial);
@@ -55,7 +57,7 @@ static hr_status write_rows(void *context, const hr_table *rows, hr_error *error
 static hr_status end_part(const destination *to, hr_error *error)
 {
     double start = hr_now();
-    HR_TRY(hr_assembly_end_part(to->task->assembly, to->part, error));
+    HR_TRY(hr_assembly_end_part(to->task->assembly, to->part, to->task->workshop->pool, error));
     to->report->write_seconds += hr_now() - start;
     to->task->assembled = to->part->piece.part + 1 == to->part->piece.parts;
     return HR_OK;
@@ -83,6 +85,7 @@ static hr_status compute_region(destination *to, hr_unit_run *run, hr_table *hal
     uint32_t regions = to->part->piece.parts;
     hr_cut *cuts = HR_NEW(hr_cut, regions - 1);
     hr_take(&task->rest, cuts, (regions - 1) * sizeof *cuts);
+    run->territory = hr_region_box(cuts, regions, to->part->piece.part, run->territory);
     uint64_t *starts = HR_NEW(uint64_t, regions + 1);
     hr_table region = {0};
 
@@ -105,29 +108,30 @@ static hr_status compute_region(destination *to, hr_unit_run *run, hr_table *hal
 
 void hr_compute(hr_task *task)
 {
-    const hr_workshop *workshop = task->workshop;
     size_t stage_count = task->pipeline->stages.count;
     hr_part part = part_of(task);
-    hr_unit_run run = {.pipeline = task->pipeline,
-                       .settings = &workshop->job->settings,
-                       .pool = workshop->pool,
-                       .isa = workshop->isa,
-                       .device = workshop->share.device,
-                       .metres_per_unit = task->held->metres_per_unit,
-                       .summaries = part.summaries,
-                       .seconds = HR_NEW(double, stage_count)};
+    hr_unit_run run = hr_unit_run_for(task, (hr_input){task->path, task->label.input}, task->held);
+    run.input_rows = task->order.compute.input_rows;
+    run.input_box = task->order.compute.input_box;
+    run.territory = hr_everywhere();
+    run.summaries = part.summaries;
+    if (part.piece.part == 0)
+        hr_assembly_place(task->assembly, &run);
     hr_stored_report report = {.unit = part.piece.unit, .computed = true};
     hr_error error;
 
     hr_table halo = {0};
     destination to = {task, &part, &report};
-    report.status =
-        (part.piece.in_regions ? compute_region : compute_part)(&to, &run, &halo, &error);
+    report.status = hr_side_file_open(&part, &run.sides, &error);
+    if (report.status == HR_OK)
+        report.status =
+            (part.piece.in_regions ? compute_region : compute_part)(&to, &run, &halo, &error);
+    report.status = hr_side_file_close(&run.sides, report.status, &error);
     if (report.status == HR_OK && part.piece.part == 0)
         describe_result(task, run.used_device);
     if (report.status == HR_OK && !report.stashed)
         report.status = end_part(&to, &error);
-    report.fell_back = run.fell_back;
+    report.fell_back |= run.fell_back;
     HR_REPORT(task, HR_REPORT_STORED, report, error);
     hr_put(&task->report, run.seconds, stage_count * sizeof *run.seconds);
 

@@ -85,7 +85,7 @@ static hr_status place(hr_rim *rim, const hr_table *rows, hr_error *error)
 }
 
 hr_status hr_rim_keep(hr_rims *rims, const hr_table *unit, const hr_field_specs *fields,
-                      const hr_footprint *area, hr_rim **kept, hr_error *error)
+                      const hr_halo_area *area, hr_rim **kept, hr_error *error)
 {
     hr_rim *rim = HR_NEW(hr_rim, 1);
     *rim = (hr_rim){.rims = rims, .fields = fields, .offset = -1};
@@ -107,7 +107,7 @@ hr_status hr_rim_keep(hr_rims *rims, const hr_table *unit, const hr_field_specs 
     return status;
 }
 
-hr_status hr_rim_cut(const hr_rim *rim, const hr_footprint *halo, hr_table *border, hr_error *error)
+hr_status hr_rim_cut(const hr_rim *rim, const hr_halo_area *halo, hr_table *border, hr_error *error)
 {
     if (rim->offset < 0)
         return hr_cut_rows(&rim->table, rim->fields, halo, border, error);

@@ -13,10 +13,10 @@ void hr_rims_destroy(hr_rims *rims);
 
 /* Keeps `fields`, which must outlive the rim, of the rows within `area`; NULL means all. */
 hr_status hr_rim_keep(hr_rims *rims, const hr_table *unit, const hr_field_specs *fields,
-                      const hr_footprint *area, hr_rim **kept, hr_error *error);
+                      const hr_halo_area *area, hr_rim **kept, hr_error *error);
 
 /* The border is the caller's to free even on failure. */
-hr_status hr_rim_cut(const hr_rim *rim, const hr_footprint *halo, hr_table *border,
+hr_status hr_rim_cut(const hr_rim *rim, const hr_halo_area *halo, hr_table *border,
                      hr_error *error);
 
 /* Accepts NULL. */

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "job/reach.h"
+
 enum { ROWS_PER_BATCH = 1 << 16 };
 
 typedef struct {
@@ -35,6 +37,9 @@ static void copy_batch(void *context, size_t batch)
     }
     /* A constant size turns memcpy into a move or two. */
     switch (bytes) {
+    case 1:
+        copy_range(&copy, first, end, 1);
+        break;
     case 4:
         copy_range(&copy, first, end, 4);
         break;
@@ -93,7 +98,7 @@ hr_status hr_take_rows(const hr_table *table, const hr_field_specs *fields, cons
     return HR_OK;
 }
 
-hr_status hr_cut_rows(const hr_table *table, const hr_field_specs *fields, const hr_footprint *area,
+hr_status hr_cut_rows(const hr_table *table, const hr_field_specs *fields, const hr_halo_area *area,
                       hr_table *cut, hr_error *error)
 {
     if (!area)
@@ -103,7 +108,8 @@ hr_status hr_cut_rows(const hr_table *table, const hr_field_specs *fields, const
     if (!rows)
         return HR_NO_MEMORY;
     const double *positions = hr_table_find(table, fields->items[0]->name)->host;
-    size_t count = hr_footprint_select(area, positions, table->rows, rows);
+    const hr_field *picked = hr_table_find(table, hr_picked_field.name);
+    size_t count = hr_halo_select(area, positions, picked ? picked->host : NULL, table->rows, rows);
     hr_status status = hr_take_rows(table, fields, rows, count, cut, error);
     free(rows);
     return status;

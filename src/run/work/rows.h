@@ -24,7 +24,7 @@ hr_status hr_take_rows(const hr_table *table, const hr_field_specs *fields, cons
 
 /* A new table of the rows within `area`, or of all if that is NULL. The first field is their
  * position.  */
-hr_status hr_cut_rows(const hr_table *table, const hr_field_specs *fields, const hr_footprint *area,
+hr_status hr_cut_rows(const hr_table *table, const hr_field_specs *fields, const hr_halo_area *area,
                       hr_table *cut, hr_error *error);
 
 /* A new table of all the pieces' rows, which frees the pieces even on failure. */

@@ -60,11 +60,11 @@ static void find_footprint(void *context, size_t index)
 static void cut_border(void *context, size_t index)
 {
     slab_run *self = context;
-    const hr_footprint *area = &self->halos[self->current];
+    const hr_halo_area *area = &(hr_halo_area){.near = self->halos[self->current]};
     const slab *other = &self->slabs[index];
     bool is_own = index == self->current;
     self->statuses[index] = HR_OK;
-    if (is_own || hr_boxes_touch(other->box, area->box))
+    if (is_own || hr_boxes_touch(other->box, area->near.box))
         self->statuses[index] =
             hr_cut_rows(is_own ? self->halo : &other->rows, &self->run->pipeline->lent, area,
                         &self->borders[index], &self->errors[index]);
@@ -127,6 +127,8 @@ static hr_status run_slabs(slab_run *self, hr_error *error)
 /* Returns whether they pay. */
 static bool cut_slabs(slab_run *self, const hr_table *own)
 {
+    if (self->run->pipeline->by_area)
+        return false;
     self->count = HR_MIN(own->rows / LEAST_SLAB_ROWS, MOST_SLABS);
     for (size_t i = 0; i < self->count; i++) {
         size_t first = own->rows * i / self->count, end = own->rows * (i + 1) / self->count;

@@ -1,6 +1,6 @@
 /* Computes a large unit a range of rows at a time, so that one range is written while the next is
  * computed. That pays only where rows that are close in the file are close in space; any other unit
- * is one slab. */
+ * is one slab, as is one whose pipeline goes by area. */
 #pragma once
 
 #include "run/work/stages.h"

@@ -28,7 +28,8 @@ static hr_field_specs kept_fields(const hr_pipeline *pipeline, bool of_source)
 {
     hr_field_specs fields = {0};
     for (size_t i = 0; i < pipeline->kept.count; i++)
-        if (hr_specs_contain(&pipeline->decoded, pipeline->kept.items[i]) == of_source)
+        if (!pipeline->kept.items[i]->table &&
+            hr_specs_contain(&pipeline->decoded, pipeline->kept.items[i]) == of_source)
             HR_PUSH(fields, pipeline->kept.items[i]);
     if (of_source)
         HR_PUSH(fields, &REGION);

@@ -11,6 +11,7 @@
 #include "run/ranks/share.h"
 #include "run/work/assembly.h"
 #include "run/work/rims.h"
+#include "run/work/stages.h"
 #include "run/work/states.h"
 
 /* What all of a rank's tasks share. */
@@ -86,8 +87,12 @@ void hr_append(hr_task *task);
 void hr_publish(hr_task *task);
 void hr_summarise(hr_task *task);
 
-/* Decodes a piece, and fails if its file is not the one that was planned for. `loaded` is the
- * caller's to free even then. */
-hr_status hr_load_piece(const hr_task *task, const hr_piece *piece, const char *path,
-                        const hr_field_specs *fields, hr_loaded *loaded, hr_error *error);
+/* Free its `seconds`. */
+hr_unit_run hr_unit_run_for(const hr_task *task, hr_input input, const hr_loaded *loaded);
+
+/* Decodes a piece of the run's input, and fails if its file is not the one that was planned for.
+ * Any of the pipeline's `decoded` fields may be asked for. `loaded` is the run's, and the caller's
+ * to free even on failure. */
+hr_status hr_load_piece(hr_unit_run *run, const hr_piece *piece, const hr_field_specs *fields,
+                        hr_loaded *loaded, hr_error *error);
 void hr_loaded_free(hr_loaded *loaded);
