@@ -3,6 +3,7 @@
  * HR_NO_MEMORY, and a message that does not name the file. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,3 +22,7 @@ hr_status hr_image_measure(const uint8_t *data, size_t size, uint32_t *height, u
 /* Fills height × width × 3 bytes. It fails if the upright image is of another size. */
 hr_status hr_image_decode(const uint8_t *data, size_t size, uint32_t height, uint32_t width,
                           uint8_t *rgb, hr_error *error);
+
+/* Whether it is an upright JPEG, grey or YCbCr, that ends as it should: the kind that a GPU's
+ * decoder can be trusted with. */
+bool hr_is_ordinary_jpeg(const uint8_t *data, size_t size);
