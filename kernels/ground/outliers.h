@@ -1,0 +1,114 @@
+/* Choosing each cell's low point. Multipath echoes lie under the ground, alone or in clusters, and
+ * must be told from the few returns that reach the ground under trees and in alleys. */
+#pragma once
+
+#include "kernels/ground/sheet.h"
+
+enum { HR_LONE_REACH = 2, HR_CLUSTER_REACH = 6 };
+
+HR_INLINE void hr_bin_point(const hr_sheet *sheet, size_t point)
+{
+    const double *position = sheet->positions + 3 * point;
+    int64_t column = hr_cell_of(position[0]), row = hr_cell_of(position[1]);
+    if (!hr_cells_hold(sheet->cells, column, row))
+        return;
+    bool may_be_ground = !sheet->classes || sheet->classes[point] == HR_GROUND_CLASS;
+    hr_keep_lowest(sheet->keys + HR_LOWEST_KEPT * hr_cells_index(sheet->cells, column, row),
+                   hr_low_key(position, column, row, may_be_ground));
+}
+
+/* Outliers scatter, so the lowest two points that are level with each other show a surface. */
+HR_INLINE float hr_likely_floor(const uint64_t *keys)
+{
+    float lowest = hr_low_of(keys[0]).z, z = lowest;
+    for (int i = 1; i < HR_LOWEST_KEPT && keys[i] != HR_NO_KEY; i++) {
+        float next = hr_low_of(keys[i]).z;
+        if (next - z < 0.05F)
+            return z;
+        z = next;
+    }
+    return lowest;
+}
+
+/* Also starts the cell's other values, which the rim keeps. */
+HR_INLINE void hr_unpack_cell(const hr_sheet *sheet, int x, int y, ptrdiff_t at)
+{
+    const uint64_t *keys = sheet->keys + HR_LOWEST_KEPT * at;
+    sheet->tops[at] = hr_likely_floor(keys);
+    sheet->lows[at] = sheet->raw_lows[at] = hr_low_of(keys[0]);
+    sheet->is_ground[at] = sheet->was_ground[at] = 0;
+    sheet->levels[at] = HR_NO_LEVEL;
+    for (int i = 0; i < HR_WORK_ARRAYS; i++)
+        sheet->work[i][at] = HR_NO_LEVEL;
+    hr_facet none = {HR_NO_LEVEL, 0, 0, -1};
+    sheet->facets[at] = none;
+    if (x % 2 == 0 && y % 2 == 0)
+        sheet->squares[hr_square_of(sheet, x, y)] = sheet->bridged[hr_square_of(sheet, x, y)] =
+            HR_NO_LEVEL;
+}
+
+/* Whether it has no company at its own height, and lies beyond Tukey's fence below the cells around
+ * it. A canopy is too uneven to have a near fence. */
+HR_INLINE bool hr_is_lone_outlier(const hr_sheet *sheet, ptrdiff_t at, float z)
+{
+    enum { SIDE = 2 * HR_LONE_REACH + 1 };
+    float sorted[SIDE * SIDE];
+    int count = 0, company = 0;
+    for (int dy = -HR_LONE_REACH; dy <= HR_LONE_REACH; dy++)
+        for (int dx = -HR_LONE_REACH; dx <= HR_LONE_REACH; dx++) {
+            float top = sheet->tops[at + (ptrdiff_t)dy * sheet->width + dx];
+            company += fabsf(top - z) < 0.5F;
+            if (hr_is_level(top))
+                sorted[count++] = top;
+        }
+    if (company > 3 || count < 5)
+        return false;
+    for (int i = 1; i < count; i++) {
+        float top = sorted[i];
+        int place = i;
+        for (; place > 0 && sorted[place - 1] > top; place--)
+            sorted[place] = sorted[place - 1];
+        sorted[place] = top;
+    }
+    float lower = sorted[count / 4], upper = sorted[count - 1 - count / 4];
+    return z < lower - hr_greater(0.5F, 1.5F * (upper - lower));
+}
+
+HR_INLINE void hr_choose_low(const hr_sheet *sheet, ptrdiff_t at)
+{
+    hr_low low = hr_low_of(HR_NO_KEY);
+    for (int i = 0; i < HR_LOWEST_KEPT; i++) {
+        hr_low kept = hr_low_of(sheet->keys[HR_LOWEST_KEPT * at + i]);
+        if (!hr_is_level(kept.z) || !hr_is_lone_outlier(sheet, at, kept.z)) {
+            low = kept;
+            break;
+        }
+    }
+    sheet->raw_lows[at] = low;
+}
+
+/* Whether all but a few cells around rise from it more steeply than ground would. */
+HR_INLINE bool hr_is_in_pit(const hr_sheet *sheet, ptrdiff_t at, float z)
+{
+    int cells = 0, company = 0;
+    for (int ring = 1; ring <= HR_CLUSTER_REACH; ring++) {
+        float ceiling = z + 1.0F + 0.3F * HR_GROUND_CELL * (float)ring;
+        for (int dy = -ring; dy <= ring; dy++)
+            for (int dx = -ring; dx <= ring; dx += dy == -ring || dy == ring ? 1 : 2 * ring) {
+                float other = sheet->raw_lows[at + (ptrdiff_t)dy * sheet->width + dx].z;
+                cells += hr_is_level(other);
+                company += other < ceiling;
+            }
+        if (company >= 8)
+            return false;
+    }
+    return cells < 2 || (float)company * 168 < (float)cells * 8;
+}
+
+HR_INLINE void hr_drop_pit(const hr_sheet *sheet, ptrdiff_t at)
+{
+    hr_low low = sheet->raw_lows[at];
+    if (hr_is_level(low.z) && hr_is_in_pit(sheet, at, low.z))
+        low.z = HR_NO_LEVEL;
+    sheet->lows[at] = low;
+}

@@ -1,0 +1,183 @@
+/* Roofs too wide for any window, and water. Both are found on squares of 2 × 2 cells, by looking
+ * along eight rays: a roof ends in a wall on opposite sides, which the top of a cliff does not. */
+#pragma once
+
+#include "kernels/ground/sheet.h"
+
+#define HR_SQUARE (2 * HR_GROUND_CELL)
+#define HR_LOWEST_WALL 3.5F
+
+/* For the square whose south-west cell is `at`. */
+HR_INLINE void hr_reduce_square(const hr_sheet *sheet, int x, int y, ptrdiff_t at)
+{
+    const hr_low *south = sheet->lows + at, *north = south + sheet->width;
+    sheet->squares[hr_square_of(sheet, x, y)] =
+        hr_lesser(hr_lesser(south[0].z, south[1].z), hr_lesser(north[0].z, north[1].z));
+}
+
+typedef enum {
+    HR_RAY_GOES_ON,  /* over land, as far as it may */
+    HR_RAY_DESCENDS, /* as a hillside does */
+    HR_RAY_LEAVES,   /* the survey */
+    HR_RAY_ARRIVES,  /* at a wall's foot, or at a shore */
+} hr_ray_end;
+
+typedef struct {
+    hr_ray_end end;
+    float z, distance; /* of its arrival */
+} hr_ray;
+
+HR_INLINE hr_ray hr_find_wall(const float *start, ptrdiff_t stride, int steps, int most,
+                              float length)
+{
+    hr_ray ray = {HR_RAY_GOES_ON, 0, 0};
+    float z = *start, previous = z;
+    int previous_step = 0;
+    float wall = 0, last_fall = 0; /* the height of a wall just passed */
+    for (int step = 1; step <= steps; step++) {
+        float here = start[step * stride];
+        if (!hr_is_level(here))
+            continue;
+        float run = length * (float)(step - previous_step), fall = previous - here;
+        if (fabsf(fall) < 0.2F * wall && here < z - HR_LOWEST_WALL) {
+            ray.end = HR_RAY_ARRIVES;
+            ray.z = previous;
+            ray.distance = length * (float)previous_step;
+            return ray;
+        }
+        bool fell = here < z - HR_LOWEST_WALL && fall > HR_LOWEST_WALL + 0.2F * (run - length) &&
+                    last_fall < 0.25F * fall;
+        if (fell && previous > z + 2 + 0.05F * length * (float)step) {
+            ray.end = 0 ? HR_RAY_GOES_ON : HR_RAY_LEAVES;
+            return ray;
+        }
+        wall = fell ? fall : 0;
+        last_fall = fall;
+        if (!fell && here < z - HR_LOWEST_WALL - 0.1F * length * (float)step) {
+            ray.end = HR_RAY_DESCENDS;
+            return ray;
+        }
+        previous = here;
+        previous_step = step;
+    }
+    if (previous_step + 2 < most)
+        ray.end = HR_RAY_LEAVES;
+    return ray;
+}
+
+HR_INLINE hr_ray hr_find_shore(const float *start, ptrdiff_t stride, int steps, float length)
+{
+    hr_ray ray = {HR_RAY_LEAVES, 0, 0};
+    for (int step = 1; step <= steps && ray.end != HR_RAY_ARRIVES; step++)
+        if (hr_is_level(start[step * stride])) {
+            ray.end = HR_RAY_ARRIVES;
+            ray.z = start[step * stride];
+            ray.distance = length * (float)step;
+        }
+    return ray;
+}
+
+/* A weighted mean of heights. They count from the first, which keeps the sum's precision. */
+typedef struct {
+    float first, sum, weight;
+} hr_blend;
+
+HR_INLINE void hr_blend_add(hr_blend *blend, float z, float weight)
+{
+    if (blend->weight == 0)
+        blend->first = z;
+    blend->sum += weight * (z - blend->first);
+    blend->weight += weight;
+}
+
+HR_INLINE float hr_blend_level(hr_blend blend)
+{
+    return blend.weight > 0 ? blend.first + blend.sum / blend.weight : HR_NO_LEVEL;
+}
+
+/* Interpolates between opposite arrivals, which is exact on a plane. One without an opposite counts
+ * for little. Returns the number of pairs. */
+HR_INLINE int hr_blend_rays(hr_blend *blend, const hr_ray *rays)
+{
+    int pairs = 0;
+    for (int direction = 0; direction < HR_DIRECTIONS / 2; direction++) {
+        hr_ray a = rays[direction], b = rays[direction + HR_DIRECTIONS / 2];
+        if (a.end == HR_RAY_ARRIVES && b.end == HR_RAY_ARRIVES) {
+            float z = a.z + (b.z - a.z) * (a.distance / (a.distance + b.distance));
+            hr_blend_add(blend, z, 1 / (a.distance * b.distance));
+            pairs++;
+        } else if (a.end == HR_RAY_ARRIVES || b.end == HR_RAY_ARRIVES) {
+            hr_ray only = a.end == HR_RAY_ARRIVES ? a : b;
+            hr_blend_add(blend, only.z, 0.01F / (only.distance * only.distance));
+        }
+    }
+    return pairs;
+}
+
+/* An arrival well above the lowest is on a lower roof, or on a tree at the shore. */
+HR_INLINE float hr_level_of_lower_arrivals(hr_ray *rays)
+{
+    hr_ray lowest = {HR_RAY_LEAVES, HR_NO_LEVEL, 0};
+    for (int i = 0; i < HR_DIRECTIONS; i++)
+        if (rays[i].end == HR_RAY_ARRIVES && rays[i].z < lowest.z)
+            lowest = rays[i];
+    for (int i = 0; i < HR_DIRECTIONS; i++)
+        if (rays[i].z > lowest.z + 2 + 0.02F * (rays[i].distance + lowest.distance))
+            rays[i].end = HR_RAY_LEAVES;
+    hr_blend blend = {0, 0, 0};
+    hr_blend_rays(&blend, rays);
+    return hr_blend_level(blend);
+}
+
+/* Rays are `limit` squares long. */
+HR_INLINE float hr_bridge(const hr_sheet *sheet, int x, int y)
+{
+    const float *start = sheet->squares + hr_square_of(sheet, x, y);
+    bool is_empty = !hr_is_level(*start);
+    if (!is_empty && sheet->classes)
+        return HR_NO_LEVEL;
+    hr_ray rays[HR_DIRECTIONS];
+    int width = sheet->width / 2, most = (int)sheet->limit, arrivals = 0, against = 0, descents = 0;
+    for (int i = 0; i < HR_DIRECTIONS; i++) {
+        int direction = i / 2 + i % 2 * (HR_DIRECTIONS / 2);
+        int steps = hr_steps_within(x / 2, y / 2, width, sheet->height / 2, direction, most);
+        ptrdiff_t stride = (ptrdiff_t)hr_step_north(direction) * width + hr_step_east(direction);
+        float length = HR_SQUARE * hr_step_length(direction);
+        hr_ray ray = is_empty ? hr_find_shore(start, stride, steps, length)
+                              : hr_find_wall(start, stride, steps, most, length);
+        rays[direction] = ray;
+        arrivals += ray.end == HR_RAY_ARRIVES;
+        descents += ray.end == HR_RAY_DESCENDS;
+        against += ray.end == HR_RAY_DESCENDS || ray.end == HR_RAY_GOES_ON;
+        if (against > 2 || descents > 0)
+            return HR_NO_LEVEL;
+    }
+    hr_blend blend = {0, 0, 0};
+    if (hr_blend_rays(&blend, rays) == 0 || (!is_empty && arrivals < 5 + 0.5F * against))
+        return HR_NO_LEVEL;
+    return sheet->classes ? hr_blend_level(blend) : hr_level_of_lower_arrivals(rays);
+}
+
+HR_INLINE void hr_bridge_square(const hr_sheet *sheet, int x, int y)
+{
+    sheet->bridged[hr_square_of(sheet, x, y)] = hr_bridge(sheet, x, y);
+}
+
+/* The surface that the filters see: the lows, with wide roofs taken down and small gaps closed. */
+HR_INLINE void hr_make_surface(const hr_sheet *sheet, int x, int y, ptrdiff_t at)
+{
+    float z = sheet->lows[at].z, bridged = sheet->bridged[hr_square_of(sheet, x, y)];
+    sheet->is_ground[at] = hr_is_level(z) && !hr_is_level(bridged);
+    if (!hr_is_level(z)) {
+        hr_blend blend = {0, 0, 0};
+        for (int direction = 0; direction < HR_DIRECTIONS / 2; direction++) {
+            ptrdiff_t step =
+                (ptrdiff_t)hr_step_north(direction) * sheet->width + hr_step_east(direction);
+            float a = sheet->lows[at + step].z, b = sheet->lows[at - step].z;
+            if (hr_is_level(a) && hr_is_level(b))
+                hr_blend_add(&blend, (a + b) / 2, 1);
+        }
+        z = hr_blend_level(blend);
+    }
+    sheet->to[at] = hr_is_level(z) ? hr_lesser(z, bridged) : z;
+}
