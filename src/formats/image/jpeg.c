@@ -115,7 +115,7 @@ static void describe(struct jpeg_decompress_struct *jpeg, void *result)
         (hr_image_header){jpeg->image_height, jpeg->image_width, by_exif ? by_exif : by_xmp};
     found->is_ordinary =
         !hr_is_turned(found->header.orientation) && jpeg->data_precision == 8 &&
-        !jpeg->arith_code &&
+        !jpeg->arith_code && !jpeg->progressive_mode &&
         (jpeg->jpeg_color_space == JCS_YCbCr || jpeg->jpeg_color_space == JCS_GRAYSCALE);
 }
 
