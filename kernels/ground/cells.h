@@ -135,17 +135,24 @@ typedef struct {
 typedef struct __attribute__((aligned(16))) {
     float z;           /* at the centre, or HR_NO_LEVEL */
     float east, north; /* gradients */
-    float roughness;   /* how far nearby ground lies off the plane; negative if interpolated */
+    float allowance;   /* how far ground may lie off the plane; negated if that is interpolated */
 } hr_facet;
 
-HR_INLINE float hr_facet_at(hr_facet facet, float x, float y)
+HR_INLINE hr_facet hr_no_facet(void)
 {
-    return facet.z + (facet.east * x + facet.north * y);
+    hr_facet none = {HR_NO_LEVEL, 0, 0, -1};
+    return none;
 }
 
 HR_INLINE float hr_facet_slope(hr_facet facet)
 {
     return sqrtf(facet.east * facet.east + facet.north * facet.north);
+}
+
+/* On a slope, an error in x or y is one in z. */
+HR_INLINE float hr_slope_allowance(hr_facet facet)
+{
+    return 0.4F * hr_lesser(hr_facet_slope(facet), 1.5F);
 }
 
 /* Each cell keeps this many of its lowest points, so that outliers do not hide its ground. */

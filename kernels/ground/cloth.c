@@ -16,9 +16,9 @@ static void iterate(const hr_cloth *cloth, const float *restrict limits, const f
                     float *restrict earlier)
 {
     int width = cloth->side + 2, end = width * (width - 1);
-    float pressure = cloth->pressure;
+    hr_cloth_forces forces = cloth->forces;
     for (int i = width; i < end; i++)
-        earlier[i] = hr_cloth_step(now + i, earlier[i], limits[i], width, pressure);
+        earlier[i] = hr_cloth_step(now + i, earlier[i], limits[i], width, forces);
 }
 
 static void settle_piece(const hr_sheet *sheet, const hr_cloth *cloth, size_t piece, float *limits)

@@ -29,7 +29,7 @@ __global__ void settle(hr_sheet sheet, hr_cloth cloth, float *scratch)
             continue;
         for (int iteration = 0; iteration < cloth.iterations; iteration++) {
             for (int i = width + (int)threadIdx.x; i < values - width; i += THREADS)
-                earlier[i] = hr_cloth_step(now + i, earlier[i], limits[i], width, cloth.pressure);
+                earlier[i] = hr_cloth_step(now + i, earlier[i], limits[i], width, cloth.forces);
             float *newest = earlier;
             earlier = now;
             now = newest;

@@ -16,11 +16,16 @@ enum {
 };
 
 typedef struct {
+    float pressure; /* the rise in one iteration, for each axis */
+    float slack;    /* how far a particle at an edge rests above its neighbour */
+} hr_cloth_forces;
+
+typedef struct {
     hr_cells region; /* in which the sheet's `is_ground` is cleared for objects */
     hr_cells pieces;
     int side; /* particles; the arrays have a ring of absent ones around them */
     int iterations;
-    float pressure; /* the rise in one iteration */
+    hr_cloth_forces forces;
 } hr_cloth;
 
 /* Each of its three arrays: the limits, and the heights now and an iteration ago. */
@@ -57,20 +62,24 @@ HR_INLINE float hr_cloth_limit(const hr_sheet *sheet, const hr_cloth *cloth, hr_
     return limit;
 }
 
-/* An axis on which a neighbour is absent exerts nothing, so that a slope runs out straight. */
-HR_INLINE float hr_cloth_force(float before, float here, float after, float pressure)
+/* Along one axis. At an edge the one neighbour pulls, less the slack that lets a slope run out. */
+HR_INLINE float hr_cloth_force(float before, float here, float after, hr_cloth_forces forces)
 {
-    float bend = (before - here) + (after - here), force = 0.25F * bend + pressure;
-    return fabsf(bend) < 1e20F ? force : 0;
+    float bend = (before - here) + (after - here);
+    float pull = (hr_lesser(before, after) - here) + forces.slack;
+    pull = pull < 1e20F ? pull : 0;
+    return 0.25F * (bend < 1e20F ? bend : pull) + forces.pressure;
 }
 
 /* One damped Verlet step of a particle. */
 HR_INLINE float hr_cloth_step(const float *now, float earlier, float limit, int width,
-                              float pressure)
+                              hr_cloth_forces forces)
 {
-    float force = hr_cloth_force(now[-1], *now, now[1], pressure) +
-                  hr_cloth_force(now[-width], *now, now[width], pressure);
-    return hr_lesser(limit, *now + (0.9F * (*now - earlier) + force));
+    const float momentum = 0.9F;
+    float force = hr_cloth_force(now[-1], *now, now[1], forces) +
+                  hr_cloth_force(now[-width], *now, now[width], forces);
+    float next = hr_lesser(limit, *now + (momentum * (*now - earlier) + force));
+    return limit < HR_NO_LEVEL ? next : limit;
 }
 
 /* For a cell of the piece itself: it stays ground if a particle over it touches. */
@@ -80,6 +89,7 @@ HR_INLINE void hr_cloth_mark(const hr_sheet *sheet, const hr_cloth *cloth, hr_ce
     int x = HR_CLOTH_MARGIN + cell % HR_CLOTH_PIECE, y = HR_CLOTH_MARGIN + cell / HR_CLOTH_PIECE;
     if (!hr_cells_hold(cloth->region, cover.west + x, cover.south + y))
         return;
+    const float touches_within = 0.4F;
     int side = cloth->side;
     float highest = -HR_NO_LEVEL;
     for (int row = y * side / HR_CLOTH_SPAN; row * HR_CLOTH_SPAN < (y + 1) * side; row++)
@@ -87,7 +97,7 @@ HR_INLINE void hr_cloth_mark(const hr_sheet *sheet, const hr_cloth *cloth, hr_ce
              column++)
             highest = hr_greater(highest, heights[(row + 1) * (side + 2) + column + 1]);
     size_t at = hr_cells_index(sheet->cells, cover.west + x, cover.south + y);
-    sheet->is_ground[at] &= sheet->work[0][at] - highest < 0.4F;
+    sheet->is_ground[at] &= sheet->work[0][at] - highest < touches_within;
 }
 
 hr_status hr_cloth_settle(const hr_exec *exec, const hr_sheet *sheet, const hr_cloth *cloth,

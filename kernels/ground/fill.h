@@ -7,9 +7,9 @@ enum { HR_FILL_REACH = 16 };
 
 HR_INLINE hr_ray hr_find_ground(const hr_sheet *sheet, int x, int y, ptrdiff_t at, int direction)
 {
-    hr_ray ray = {HR_RAY_LEAVES, 0, 0};
+    hr_ray ray = {HR_RAY_ABSTAINS, 0, 0};
     int steps = hr_steps_within(x, y, sheet->width, sheet->height, direction, HR_FILL_REACH);
-    ptrdiff_t stride = (ptrdiff_t)hr_step_north(direction) * sheet->width + hr_step_east(direction);
+    ptrdiff_t stride = hr_stride(direction, sheet->width);
     for (int step = 1; step <= steps && ray.end != HR_RAY_ARRIVES; step++)
         if (sheet->was_ground[at + step * stride]) {
             ray.end = HR_RAY_ARRIVES;
@@ -46,7 +46,7 @@ HR_INLINE bool hr_is_beside_points(const hr_sheet *sheet, ptrdiff_t at)
 {
     for (int dy = -1; dy <= 1; dy++)
         for (int dx = -1; dx <= 1; dx++)
-            if (sheet->tops[at + (ptrdiff_t)dy * sheet->width + dx] < HR_NO_LEVEL)
+            if (sheet->floors[at + (ptrdiff_t)dy * sheet->width + dx] < HR_NO_LEVEL)
                 return true;
     return false;
 }
@@ -84,18 +84,18 @@ HR_INLINE void hr_fill_facet(const hr_sheet *sheet, ptrdiff_t at)
     if (sheet->was_ground[at])
         return;
     const float *level = sheet->levels + at;
-    hr_facet facet = {HR_NO_LEVEL, 0, 0, -1};
+    hr_facet facet = hr_no_facet();
     if (hr_is_level(*level)) {
         hr_blend blend = {*level, 0, 1};
         for (int direction = 0; direction < HR_DIRECTIONS / 2; direction++) {
-            ptrdiff_t step =
-                (ptrdiff_t)hr_step_north(direction) * sheet->width + hr_step_east(direction);
+            ptrdiff_t step = hr_stride(direction, sheet->width);
             if (hr_is_level(level[step]) && hr_is_level(level[-step]))
                 hr_blend_add(&blend, (level[step] + level[-step]) / 2, direction % 2 ? 1 : 2);
         }
         facet.z = hr_blend_level(blend);
         facet.east = hr_gradient(level[-1], *level, level[1]);
         facet.north = hr_gradient(level[-sheet->width], *level, level[sheet->width]);
+        facet.allowance = -hr_greater(hr_slope_allowance(facet), 1e-6F);
     }
     sheet->facets[at] = facet;
 }

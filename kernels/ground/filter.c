@@ -6,7 +6,7 @@
 #include "kernels/ground/passes.h"
 #include "kernels/ground/workspace.h"
 
-#define GROWTH_ROUNDS 6
+enum { GROWTH_ROUNDS = 5 };
 
 /* Each pass uses up some of the reach, and runs only as far out as later ones need. Without a
  * workspace nothing runs, which measures the reach. */
@@ -75,7 +75,7 @@ static void make_surface(filter *f)
     f->sheet.limit = (float)squares;
     run_on_squares(f, HR_PASS_BRIDGE, 2 * squares);
     f->sheet.to = f->sheet.work[0];
-    run(f, HR_PASS_SURFACE, 0);
+    run(f, HR_PASS_SURFACE, 2 * HR_ROOF_RIM);
 }
 
 static hr_sheet_pass erosion_to(int radius)
@@ -105,7 +105,7 @@ static void open_progressively(filter *f)
             transform(f, erosion_to(left), dilated, spare, end + left - 1);
             swap(&dilated, &spare);
         }
-        f->sheet.limit = (float)fmin(f->settings->slope * HR_GROUND_CELL * radius + 0, 100);
+        f->sheet.limit = (float)(f->settings->slope * HR_GROUND_CELL * radius);
         transform(f, HR_PASS_MARK_OBJECTS, dilated, opened, end);
     }
     f->margin = end;
@@ -114,7 +114,8 @@ static void open_progressively(filter *f)
 static void settle_cloth(filter *f)
 {
     /* The most that a cloth bends, as 1 / its radius in metres. */
-    const double curvatures[] = {0.08, 0.04, 0.02};
+    const double curvatures[] = {0.12, 0.08, 0.04};
+    const double slope_at_edges = 0.2;
     f->margin -= HR_CLOTH_REACH;
     if (!is_running(f))
         return;
@@ -129,7 +130,8 @@ static void settle_cloth(filter *f)
         .iterations = f->settings->iterations,
     };
     double spacing = (double)HR_CLOTH_SPAN * HR_GROUND_CELL / cloth.side;
-    cloth.pressure = (float)(curvatures[f->settings->rigidness - 1] * spacing * spacing / 8);
+    cloth.forces.slack = (float)(slope_at_edges * spacing);
+    cloth.forces.pressure = (float)(curvatures[f->settings->rigidness - 1] * spacing * spacing / 8);
     f->space->status = hr_cloth_settle(f->space->exec, &f->sheet, &cloth, f->space->error);
 }
 
@@ -151,10 +153,8 @@ static void run_all(filter *f)
     accept_ground(f);
     run(f, HR_PASS_FIT, HR_FACET_REACH);
     if (method != HR_GROUND_SOURCE) {
-        if (1) {
-            run(f, HR_PASS_PRUNE, HR_FACET_REACH);
-            accept_ground(f);
-        }
+        run(f, HR_PASS_PRUNE, HR_FACET_REACH);
+        accept_ground(f);
         for (int i = 0; i < GROWTH_ROUNDS && f->settings->follows_slopes; i++) {
             run(f, HR_PASS_GROW, HR_FACET_REACH);
             accept_ground(f);
@@ -183,7 +183,7 @@ static hr_sheet take_sheet(hr_workspace *space, hr_cells cells, const hr_ground_
     sheet.classes = hr_workspace_share(space, points->classes, points->rows);
     sheet.keys = hr_workspace_take(space, count, sizeof(uint64_t[HR_LOWEST_KEPT]));
     hr_workspace_fill(space, sheet.keys, 0xff, count * sizeof(uint64_t[HR_LOWEST_KEPT]));
-    sheet.tops = hr_workspace_take(space, count, sizeof(float));
+    sheet.floors = hr_workspace_take(space, count, sizeof(float));
     sheet.raw_lows = hr_workspace_take(space, count, sizeof(hr_low));
     sheet.lows = hr_workspace_take(space, count, sizeof(hr_low));
     sheet.squares = hr_workspace_take(space, count / 4, sizeof(float));

@@ -63,9 +63,9 @@ typedef struct {
 typedef struct {
     const double *positions; /* rows × 3 */
     const uint8_t *classes;
-    const uint8_t *noise; /* such rows are never ground; may be NULL */
-    size_t rows, wanted_rows;
-    float tolerance; /* metres above the ground's mean, for dense points */
+    const uint8_t *noise;               /* such rows are never ground; may be NULL */
+    size_t rows, wanted_rows, own_rows; /* each is the first part of the one before */
+    float tolerance; /* metres above the band of ground points, where they are dense */
 
     /* For the wanted rows; either may be NULL. */
     uint8_t *ground;
@@ -73,6 +73,6 @@ typedef struct {
     hr_ground_raster raster;
 } hr_label_args;
 
-/* Waits for the stream. `unknown` is the number of wanted rows that have no height. */
+/* Waits for the stream. `unknown` is the number of own rows that have no height. */
 hr_status hr_ground_label(const hr_exec *exec, const hr_terrain *terrain, const hr_label_args *args,
                           size_t *unknown, hr_error *error);

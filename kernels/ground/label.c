@@ -78,13 +78,13 @@ static hr_status label_patch(const hr_exec *exec, hr_labelling l, const hr_terra
         (hr_cells){2 * l.area.west, 2 * l.area.south, 2 * l.area.east, 2 * l.area.north},
         PLOT_MARGIN);
     size_t plots = hr_cells_count(l.plots);
+    l.bands = hr_workspace_take(&space, plots, sizeof(uint64_t));
     l.tallies = hr_workspace_take(&space, plots, sizeof(uint64_t));
     l.levels = hr_workspace_take(&space, plots, sizeof(float));
 
+    hr_workspace_fill(&space, l.bands, 0, plots * sizeof(uint64_t));
     hr_workspace_fill(&space, l.tallies, 0, plots * sizeof(uint64_t));
     run(&space, &l, HR_PASS_MEASURE, l.args.rows);
-    run(&space, &l, HR_PASS_TOLERANCES, plots);
-    hr_workspace_fill(&space, l.tallies, 0, plots * sizeof(uint64_t));
     run(&space, &l, HR_PASS_LABEL, l.args.rows);
     run(&space, &l, HR_PASS_LEVELS, plots);
     run(&space, &l, HR_PASS_FINISH, l.args.wanted_rows);
@@ -114,7 +114,7 @@ hr_status hr_ground_label(const hr_exec *exec, const hr_terrain *terrain, const 
 
     uint64_t known = 0;
     hr_workspace_fetch(&space, &known, l.known, sizeof(known));
-    *unknown = args->wanted_rows - known;
+    *unknown = args->own_rows - known;
     if (exec->stream && raster_bytes > 0)
         hr_workspace_fetch(&space, args->raster.values, l.args.raster.values, raster_bytes);
     return hr_workspace_close(&space);

@@ -4,7 +4,8 @@
 
 #include "kernels/ground/sheet.h"
 
-enum { HR_LONE_REACH = 2, HR_CLUSTER_REACH = 6 };
+/* A low is no outlier if so many cells within that reach keep it company. */
+enum { HR_LONE_REACH = 2, HR_LONE_COMPANY = 4, HR_CLUSTER_REACH = 6, HR_CLUSTER_COMPANY = 8 };
 
 HR_INLINE void hr_bin_point(const hr_sheet *sheet, size_t point)
 {
@@ -17,31 +18,33 @@ HR_INLINE void hr_bin_point(const hr_sheet *sheet, size_t point)
                    hr_low_key(position, column, row, may_be_ground));
 }
 
-/* Outliers scatter, so the lowest two points that are level with each other show a surface. */
+/* Outliers scatter, so the lowest three points that are level with each other show a surface, or
+ * failing that the lowest two. */
 HR_INLINE float hr_likely_floor(const uint64_t *keys)
 {
-    float lowest = hr_low_of(keys[0]).z, z = lowest;
-    for (int i = 1; i < HR_LOWEST_KEPT && keys[i] != HR_NO_KEY; i++) {
-        float next = hr_low_of(keys[i]).z;
-        if (next - z < 0.05F)
-            return z;
-        z = next;
-    }
-    return lowest;
+    const float level_within = 0.05F;
+    float z[HR_LOWEST_KEPT];
+    int count = 0;
+    for (; count < HR_LOWEST_KEPT && keys[count] != HR_NO_KEY; count++)
+        z[count] = hr_low_of(keys[count]).z;
+    for (int others = 2; others > 0; others--)
+        for (int i = 0; i + others < count; i++)
+            if (z[i + others] - z[i] < level_within * (float)others)
+                return z[i];
+    return count > 0 ? z[0] : HR_NO_LEVEL;
 }
 
 /* Also starts the cell's other values, which the rim keeps. */
 HR_INLINE void hr_unpack_cell(const hr_sheet *sheet, int x, int y, ptrdiff_t at)
 {
     const uint64_t *keys = sheet->keys + HR_LOWEST_KEPT * at;
-    sheet->tops[at] = hr_likely_floor(keys);
+    sheet->floors[at] = hr_likely_floor(keys);
     sheet->lows[at] = sheet->raw_lows[at] = hr_low_of(keys[0]);
     sheet->is_ground[at] = sheet->was_ground[at] = 0;
     sheet->levels[at] = HR_NO_LEVEL;
     for (int i = 0; i < HR_WORK_ARRAYS; i++)
         sheet->work[i][at] = HR_NO_LEVEL;
-    hr_facet none = {HR_NO_LEVEL, 0, 0, -1};
-    sheet->facets[at] = none;
+    sheet->facets[at] = hr_no_facet();
     if (x % 2 == 0 && y % 2 == 0)
         sheet->squares[hr_square_of(sheet, x, y)] = sheet->bridged[hr_square_of(sheet, x, y)] =
             HR_NO_LEVEL;
@@ -51,27 +54,28 @@ HR_INLINE void hr_unpack_cell(const hr_sheet *sheet, int x, int y, ptrdiff_t at)
  * it. A canopy is too uneven to have a near fence. */
 HR_INLINE bool hr_is_lone_outlier(const hr_sheet *sheet, ptrdiff_t at, float z)
 {
+    const float near = 0.5F;
     enum { SIDE = 2 * HR_LONE_REACH + 1 };
     float sorted[SIDE * SIDE];
     int count = 0, company = 0;
     for (int dy = -HR_LONE_REACH; dy <= HR_LONE_REACH; dy++)
         for (int dx = -HR_LONE_REACH; dx <= HR_LONE_REACH; dx++) {
-            float top = sheet->tops[at + (ptrdiff_t)dy * sheet->width + dx];
-            company += fabsf(top - z) < 0.5F;
-            if (hr_is_level(top))
-                sorted[count++] = top;
+            float other = sheet->floors[at + (ptrdiff_t)dy * sheet->width + dx];
+            company += fabsf(other - z) < near;
+            if (hr_is_level(other))
+                sorted[count++] = other;
         }
-    if (company > 3 || count < 5)
+    if (company >= HR_LONE_COMPANY || count < 5)
         return false;
     for (int i = 1; i < count; i++) {
-        float top = sorted[i];
+        float other = sorted[i];
         int place = i;
-        for (; place > 0 && sorted[place - 1] > top; place--)
+        for (; place > 0 && sorted[place - 1] > other; place--)
             sorted[place] = sorted[place - 1];
-        sorted[place] = top;
+        sorted[place] = other;
     }
     float lower = sorted[count / 4], upper = sorted[count - 1 - count / 4];
-    return z < lower - hr_greater(0.5F, 1.5F * (upper - lower));
+    return z < lower - hr_greater(near, 1.5F * (upper - lower));
 }
 
 HR_INLINE void hr_choose_low(const hr_sheet *sheet, ptrdiff_t at)
@@ -87,22 +91,25 @@ HR_INLINE void hr_choose_low(const hr_sheet *sheet, ptrdiff_t at)
     sheet->raw_lows[at] = low;
 }
 
-/* Whether all but a few cells around rise from it more steeply than ground would. */
+/* Whether all but a few cells around rise from it more steeply than ground would, or there are
+ * hardly any. */
 HR_INLINE bool hr_is_in_pit(const hr_sheet *sheet, ptrdiff_t at, float z)
 {
+    const float depth = 1, slope = 0.3F;
     int cells = 0, company = 0;
     for (int ring = 1; ring <= HR_CLUSTER_REACH; ring++) {
-        float ceiling = z + 1.0F + 0.3F * HR_GROUND_CELL * (float)ring;
+        float ceiling = z + depth + slope * HR_GROUND_CELL * (float)ring;
         for (int dy = -ring; dy <= ring; dy++)
             for (int dx = -ring; dx <= ring; dx += dy == -ring || dy == ring ? 1 : 2 * ring) {
                 float other = sheet->raw_lows[at + (ptrdiff_t)dy * sheet->width + dx].z;
                 cells += hr_is_level(other);
                 company += other < ceiling;
             }
-        if (company >= 8)
+        if (company >= HR_CLUSTER_COMPANY)
             return false;
     }
-    return cells < 2 || (float)company * 168 < (float)cells * 8;
+    enum { SIDE = 2 * HR_CLUSTER_REACH + 1 };
+    return cells < 2 || company * (SIDE * SIDE - 1) < cells * HR_CLUSTER_COMPANY;
 }
 
 HR_INLINE void hr_drop_pit(const hr_sheet *sheet, ptrdiff_t at)

@@ -5,7 +5,7 @@
 #include "kernels/ground/sheet.h"
 
 #define HR_SQUARE (2 * HR_GROUND_CELL)
-#define HR_LOWEST_WALL 3.5F
+#define HR_LOWEST_WALL 2.8F
 
 /* For the square whose south-west cell is `at`. */
 HR_INLINE void hr_reduce_square(const hr_sheet *sheet, int x, int y, ptrdiff_t at)
@@ -18,7 +18,7 @@ HR_INLINE void hr_reduce_square(const hr_sheet *sheet, int x, int y, ptrdiff_t a
 typedef enum {
     HR_RAY_GOES_ON,  /* over land, as far as it may */
     HR_RAY_DESCENDS, /* as a hillside does */
-    HR_RAY_LEAVES,   /* the survey */
+    HR_RAY_ABSTAINS, /* as at the survey's edge */
     HR_RAY_ARRIVES,  /* at a wall's foot, or at a shore */
 } hr_ray_end;
 
@@ -27,47 +27,45 @@ typedef struct {
     float z, distance; /* of its arrival */
 } hr_ray;
 
+/* A wall is one sharp fall between gentle stretches, to well below the start. `steps` of the `most`
+ * lie on the sheet. */
 HR_INLINE hr_ray hr_find_wall(const float *start, ptrdiff_t stride, int steps, int most,
                               float length)
 {
+    const float roof_pitch = 0.1F, gentle = 0.2F;
     hr_ray ray = {HR_RAY_GOES_ON, 0, 0};
-    float z = *start, previous = z;
+    float z = *start, previous = z, last_fall = 0;
     int previous_step = 0;
-    float wall = 0, last_fall = 0; /* the height of a wall just passed */
+    bool fell = false;
     for (int step = 1; step <= steps; step++) {
         float here = start[step * stride];
         if (!hr_is_level(here))
             continue;
-        float run = length * (float)(step - previous_step), fall = previous - here;
-        if (fabsf(fall) < 0.2F * wall && here < z - HR_LOWEST_WALL) {
-            ray.end = HR_RAY_ARRIVES;
-            ray.z = previous;
-            ray.distance = length * (float)previous_step;
+        float fall = previous - here, pitch = roof_pitch * length * (float)step;
+        bool is_below = here < z - HR_LOWEST_WALL;
+        if (fell && is_below && fabsf(fall) < gentle * last_fall) {
+            hr_ray foot = {HR_RAY_ARRIVES, previous, length * (float)previous_step};
+            return foot;
+        }
+        float gap = length * (float)(step - previous_step - 1);
+        fell = is_below && fall > HR_LOWEST_WALL + gentle * gap && last_fall < gentle * fall;
+        /* The far wall of a higher building says nothing: the start may be its courtyard. */
+        if (fell ? previous > z + 2 + pitch / 2 : here < z - HR_LOWEST_WALL - pitch) {
+            ray.end = fell ? HR_RAY_ABSTAINS : HR_RAY_DESCENDS;
             return ray;
         }
-        bool fell = here < z - HR_LOWEST_WALL && fall > HR_LOWEST_WALL + 0.2F * (run - length) &&
-                    last_fall < 0.25F * fall;
-        if (fell && previous > z + 2 + 0.05F * length * (float)step) {
-            ray.end = 0 ? HR_RAY_GOES_ON : HR_RAY_LEAVES;
-            return ray;
-        }
-        wall = fell ? fall : 0;
         last_fall = fall;
-        if (!fell && here < z - HR_LOWEST_WALL - 0.1F * length * (float)step) {
-            ray.end = HR_RAY_DESCENDS;
-            return ray;
-        }
         previous = here;
         previous_step = step;
     }
     if (previous_step + 2 < most)
-        ray.end = HR_RAY_LEAVES;
+        ray.end = HR_RAY_ABSTAINS;
     return ray;
 }
 
 HR_INLINE hr_ray hr_find_shore(const float *start, ptrdiff_t stride, int steps, float length)
 {
-    hr_ray ray = {HR_RAY_LEAVES, 0, 0};
+    hr_ray ray = {HR_RAY_ABSTAINS, 0, 0};
     for (int step = 1; step <= steps && ray.end != HR_RAY_ARRIVES; step++)
         if (hr_is_level(start[step * stride])) {
             ray.end = HR_RAY_ARRIVES;
@@ -117,19 +115,19 @@ HR_INLINE int hr_blend_rays(hr_blend *blend, const hr_ray *rays)
 /* An arrival well above the lowest is on a lower roof, or on a tree at the shore. */
 HR_INLINE float hr_level_of_lower_arrivals(hr_ray *rays)
 {
-    hr_ray lowest = {HR_RAY_LEAVES, HR_NO_LEVEL, 0};
+    hr_ray lowest = {HR_RAY_ABSTAINS, HR_NO_LEVEL, 0};
     for (int i = 0; i < HR_DIRECTIONS; i++)
         if (rays[i].end == HR_RAY_ARRIVES && rays[i].z < lowest.z)
             lowest = rays[i];
     for (int i = 0; i < HR_DIRECTIONS; i++)
         if (rays[i].z > lowest.z + 2 + 0.02F * (rays[i].distance + lowest.distance))
-            rays[i].end = HR_RAY_LEAVES;
+            rays[i].end = HR_RAY_ABSTAINS;
     hr_blend blend = {0, 0, 0};
     hr_blend_rays(&blend, rays);
     return hr_blend_level(blend);
 }
 
-/* Rays are `limit` squares long. */
+/* The level under a roof or across a void, else HR_NO_LEVEL. Rays are `limit` squares long. */
 HR_INLINE float hr_bridge(const hr_sheet *sheet, int x, int y)
 {
     const float *start = sheet->squares + hr_square_of(sheet, x, y);
@@ -137,23 +135,22 @@ HR_INLINE float hr_bridge(const hr_sheet *sheet, int x, int y)
     if (!is_empty && sheet->classes)
         return HR_NO_LEVEL;
     hr_ray rays[HR_DIRECTIONS];
-    int width = sheet->width / 2, most = (int)sheet->limit, arrivals = 0, against = 0, descents = 0;
+    int width = sheet->width / 2, most = (int)sheet->limit, arrivals = 0, endless = 0;
     for (int i = 0; i < HR_DIRECTIONS; i++) {
         int direction = i / 2 + i % 2 * (HR_DIRECTIONS / 2);
         int steps = hr_steps_within(x / 2, y / 2, width, sheet->height / 2, direction, most);
-        ptrdiff_t stride = (ptrdiff_t)hr_step_north(direction) * width + hr_step_east(direction);
+        ptrdiff_t stride = hr_stride(direction, width);
         float length = HR_SQUARE * hr_step_length(direction);
         hr_ray ray = is_empty ? hr_find_shore(start, stride, steps, length)
                               : hr_find_wall(start, stride, steps, most, length);
         rays[direction] = ray;
         arrivals += ray.end == HR_RAY_ARRIVES;
-        descents += ray.end == HR_RAY_DESCENDS;
-        against += ray.end == HR_RAY_DESCENDS || ray.end == HR_RAY_GOES_ON;
-        if (against > 2 || descents > 0)
+        endless += ray.end == HR_RAY_GOES_ON;
+        if (endless > 2 || ray.end == HR_RAY_DESCENDS)
             return HR_NO_LEVEL;
     }
     hr_blend blend = {0, 0, 0};
-    if (hr_blend_rays(&blend, rays) == 0 || (!is_empty && arrivals < 5 + 0.5F * against))
+    if (hr_blend_rays(&blend, rays) == 0 || (!is_empty && arrivals < (endless > 0 ? 6 : 5)))
         return HR_NO_LEVEL;
     return sheet->classes ? hr_blend_level(blend) : hr_level_of_lower_arrivals(rays);
 }
@@ -163,16 +160,32 @@ HR_INLINE void hr_bridge_square(const hr_sheet *sheet, int x, int y)
     sheet->bridged[hr_square_of(sheet, x, y)] = hr_bridge(sheet, x, y);
 }
 
+/* Of the squares within the rim's reach, so many must be roof. */
+enum { HR_ROOF_RIM = 2, HR_ROOF_SQUARES = 12 };
+
+/* Rays misjudge a square here and there. The rim that this leaves of a roof is a narrow object. */
+HR_INLINE bool hr_is_amid_bridged(const hr_sheet *sheet, int x, int y)
+{
+    int count = 0;
+    for (int dy = -HR_ROOF_RIM; dy <= HR_ROOF_RIM; dy++)
+        for (int dx = -HR_ROOF_RIM; dx <= HR_ROOF_RIM; dx++) {
+            size_t square = hr_square_of(sheet, x + 2 * dx, y + 2 * dy);
+            count += hr_is_level(sheet->bridged[square]) && hr_is_level(sheet->squares[square]);
+        }
+    return count >= HR_ROOF_SQUARES;
+}
+
 /* The surface that the filters see: the lows, with wide roofs taken down and small gaps closed. */
 HR_INLINE void hr_make_surface(const hr_sheet *sheet, int x, int y, ptrdiff_t at)
 {
     float z = sheet->lows[at].z, bridged = sheet->bridged[hr_square_of(sheet, x, y)];
+    if (hr_is_level(bridged) && !hr_is_amid_bridged(sheet, x, y))
+        bridged = HR_NO_LEVEL;
     sheet->is_ground[at] = hr_is_level(z) && !hr_is_level(bridged);
     if (!hr_is_level(z)) {
         hr_blend blend = {0, 0, 0};
         for (int direction = 0; direction < HR_DIRECTIONS / 2; direction++) {
-            ptrdiff_t step =
-                (ptrdiff_t)hr_step_north(direction) * sheet->width + hr_step_east(direction);
+            ptrdiff_t step = hr_stride(direction, sheet->width);
             float a = sheet->lows[at + step].z, b = sheet->lows[at - step].z;
             if (hr_is_level(a) && hr_is_level(b))
                 hr_blend_add(&blend, (a + b) / 2, 1);

@@ -17,7 +17,7 @@ typedef struct {
     const uint8_t *classes; /* if given, only their ground is */
 
     uint64_t *keys;     /* HR_LOWEST_KEPT for each cell */
-    float *tops;        /* the highest of those */
+    float *floors;      /* the lowest surface that those show; HR_NO_LEVEL only without points */
     hr_low *raw_lows;   /* the lowest of them that is no lone outlier */
     hr_low *lows;       /* without clusters of outliers either */
     float *squares;     /* for each square, its lowest low */
@@ -39,17 +39,23 @@ HR_INLINE size_t hr_square_of(const hr_sheet *sheet, int x, int y)
     return (size_t)(y / 2) * (size_t)(sheet->width / 2) + (size_t)(x / 2);
 }
 
-/* Eight directions; each is opposite to the one four further on. */
+/* From east, anticlockwise; each is opposite to the one four further on. */
 enum { HR_DIRECTIONS = 8 };
 
 HR_INLINE int hr_step_east(int direction)
 {
+    /* A digit for each direction, from the right: 1 more than its step. */
     return (int)(0x21000122 >> 4 * direction & 3) - 1;
 }
 
 HR_INLINE int hr_step_north(int direction)
 {
     return hr_step_east((direction + 6) % HR_DIRECTIONS);
+}
+
+HR_INLINE ptrdiff_t hr_stride(int direction, int width)
+{
+    return (ptrdiff_t)hr_step_north(direction) * width + hr_step_east(direction);
 }
 
 HR_INLINE float hr_step_length(int direction)
@@ -68,10 +74,9 @@ HR_INLINE int hr_steps_within(int x, int y, int width, int height, int direction
 }
 
 /* The low of the cell (dx, dy) away from cell `at`, measured from the centre of `at`. */
-HR_INLINE hr_low hr_low_near(const hr_sheet *sheet, const hr_low *lows, ptrdiff_t at, int dx,
-                             int dy)
+HR_INLINE hr_low hr_low_near(const hr_sheet *sheet, ptrdiff_t at, int dx, int dy)
 {
-    hr_low low = lows[at + (ptrdiff_t)dy * sheet->width + dx];
+    hr_low low = sheet->lows[at + (ptrdiff_t)dy * sheet->width + dx];
     low.x += HR_GROUND_CELL * (float)dx;
     low.y += HR_GROUND_CELL * (float)dy;
     return low;
