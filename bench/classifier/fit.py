@@ -23,12 +23,12 @@ from classifier.scenes import make_scene
 from classifier.sites import Array, Survey
 
 # As in kernels/classify/network.h.
-CLUES, INPUTS, HIDDEN, ROUNDS, KINDS = 34, 56, 16, 3, 3
+CLUES, INPUTS, HIDDEN, ROUNDS, KINDS = 44, 66, 32, 3, 3
 
 # Points drawn from each copy of a site.
-SAMPLES = {"ign_block": 16000, "ign_sparse": 20000, "ahn": 7000, "scenes": 2200}
-SCENES = 64
-STEPS, BATCH, RATE, DECAY = 6000, 512, 0.01, 0.03
+SAMPLES = {"ign_block": 30000, "ign_sparse": 20000, "ahn": 7000, "scenes": 2500}
+SCENES = 96
+STEPS, BATCH, RATE, DECAY = 10000, 512, 0.01, 0.03
 
 
 class Arguments(ctypes.Structure):
@@ -103,6 +103,13 @@ def altered(survey: Survey, seed: int, share: float, noise: float) -> Survey:
     return replace(survey, xyz=xyz + random.normal(0, noise, xyz.shape))
 
 
+def in_lines(survey: Survey, gap: float) -> Survey:
+    """As from scan lines `gap` metres apart, each of which cuts a flat slice out of a tree."""
+    normal = np.array([0.92, 0.36, 0.15])
+    across = (survey.xyz - survey.xyz.min(axis=0)) @ normal % gap
+    return replace(survey, xyz=survey.xyz - 0.85 * across[:, None] * normal).rows(across < 0.25)
+
+
 def copies_of(data: Path, name: str) -> list[Survey]:
     if name == "scenes":
         scenes = [make_scene(seed) for seed in range(SCENES)]
@@ -118,6 +125,8 @@ def copies_of(data: Path, name: str) -> list[Survey]:
         altered(survey, 2, 0.2, 0),
         altered(first_returns, 3, 0.3, 0.04),
         altered(survey, 4, 0.07, 0.03),
+        in_lines(survey, 0.8),
+        in_lines(survey.without_returns(), 1.1),
         altered(survey.without_returns(), 5, 0.05, 0),
     ]
 

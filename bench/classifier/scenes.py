@@ -18,7 +18,7 @@ Plane = tuple[float, float, float, float]  # a x + b y + c z <= d inside
 @dataclass(frozen=True)
 class Stuff:
     code: int
-    depth: float = 0  # mean metres between echoes; 0 for a surface
+    depth: float = 0  # mean metres to the first echo; 0 for a surface
     stops: float = 1  # chance that an echo is the pulse's last
     seen: float = 1  # chance that a pulse meets it at all
     roughness: float = 0
@@ -43,17 +43,21 @@ class Scanner:
 
     def __init__(self, random: np.random.Generator, side: float, density: float) -> None:
         self.random, self.side = random, side
+        self.resolution = random.uniform(0.5, 2)  # the least gap between a pulse's echoes
         self.slope = random.normal(0, random.choice([0.01, 0.05, 0.2]), 2)
         count = int(side * side * density)
-        if random.random() < 0.5:
+        strips = random.integers(1, 4)
+        if random.random() < 0.4:
             xy = random.uniform(0, side, (count, 2))
-        else:
-            lines = int(np.sqrt(count) * random.uniform(0.6, 1))
+        else:  # scan lines, up to 40 times as far apart as their pulses
+            lines = int(np.sqrt(count) * random.uniform(0.16, 1))
+            strips = random.choice([1, strips])
             xy = np.stack(np.divmod(np.arange(count), count // lines), axis=1).astype(float)
-            xy = (xy + random.normal(0, 0.15, xy.shape)) * side / [lines, count // lines]
+            xy = (xy + random.normal(0, [0.02, 0.15], xy.shape)) * side / [lines, count // lines]
+            xy[:, 0] += random.uniform(0, 0.3) * (xy[:, 1] - side / 2)
         xy = xy[np.argsort(xy[:, 0])]
         self.feet = np.column_stack([xy, self.terrain(xy)])
-        leans = random.uniform(-0.3, 0.3, (random.integers(1, 4), 2))
+        leans = random.uniform(-0.3, 0.3, (strips, 2))
         self.strip = random.integers(len(leans), size=count)
         self.ups = np.column_stack([leans[self.strip], np.ones(count)])
         self.beam = random.normal(0, random.uniform(0.03, 0.15), (count, 3)) * [1, 1, 0]
@@ -76,8 +80,9 @@ class Scanner:
     def add_echoes(self, rays: Array, low: Array, high: Array, stuff: Stuff, whole: Array) -> None:
         met = (high > np.maximum(low, 0)) & (self.random.random(len(rays)) < stuff.seen)
         rays, low, at, whole = rays[met], np.maximum(low[met], 0), high[met], whole[met]
-        for _ in range(3 if stuff.depth else 1):
-            at = at - self.random.exponential(stuff.depth, len(at))
+        for echo in range(4 if stuff.depth else 1):
+            at = at - self.random.exponential(1 if echo else stuff.depth, len(at))
+            at -= self.resolution * (echo > 0)
             inside = at > low
             stops = whole & (self.random.random(len(at)) < stuff.stops)
             rough = at + self.random.normal(0, stuff.roughness, len(at))
@@ -116,7 +121,7 @@ class Scanner:
         rays, at, codes, stops = rays[order], at[order], codes[order], stops[order]
         first = np.searchsorted(rays, rays)
         stopped = np.cumsum(stops) - stops
-        resolved = -np.diff(at, prepend=0) > self.random.uniform(0.5, 2.5)
+        resolved = -np.diff(at, prepend=0) > self.resolution
         kept = (stopped == stopped[first]) & (resolved | (first == np.arange(len(rays))))
         rays, at, codes = rays[kept], at[kept], codes[kept]
         number = np.arange(len(rays)) - np.searchsorted(rays, rays) + 1
@@ -130,7 +135,7 @@ class Scanner:
 
 def add_wing(scan: Scanner, frame: Frame, a: float, b: float, eaves: float) -> None:
     random, between = scan.random, scan.random.uniform
-    solid = Stuff(BUILDING, stops=0.99, roughness=random.choice([0, 0.01, 0.03]))
+    solid = Stuff(BUILDING, stops=between(0.93, 1), roughness=random.choice([0, 0.01, 0.03]))
     pitch = 0 if random.random() < 0.35 else min(between(0.15, 1.5), 7 / b)
     ridge = eaves + pitch * b
     roof: list[Plane] = [(0, pitch, 1, ridge), (0, -pitch, 1, ridge)]
@@ -138,11 +143,15 @@ def add_wing(scan: Scanner, frame: Frame, a: float, b: float, eaves: float) -> N
         roof += [(pitch, 0, 1, eaves + pitch * a), (-pitch, 0, 1, eaves + pitch * a)]
     overhang = between(0, 0.6) if pitch else 0
     scan.box(frame, (a, b, eaves - 0.2, ridge), solid, roof)
-    scan.box(frame, (a - overhang, b - overhang, -5, eaves), solid)
+    # Windows and ledges make a wall deep, and split the pulses that graze it.
+    front = Stuff(BUILDING, random.choice([0, 0.3, 1.2]), between(0.3, 1))
+    scan.box(frame, (a - overhang, b - overhang, -5, eaves), front)
+    scan.box(frame, (a - overhang - 0.4, b - overhang - 0.4, -5, eaves), solid)
     for _ in range(random.poisson(min(a * b / 12, 15))):  # chimneys, dormers and machines
         x, y = between(-0.8, 0.8) * a, between(-0.7, 0.7) * b
         top = ridge - pitch * abs(y) + between(0.4, 2.2)
-        scan.box(frame.moved(x, y), (*between(0.25, 1.4, 2), eaves, top), solid)
+        stuff = solid if random.random() < 0.7 else Stuff(BUILDING, 0.4, 0.5)
+        scan.box(frame.moved(x, y), (*between(0.25, 1.4, 2), eaves, top), stuff)
     for side in (-1, 1):
         if not pitch and random.random() < 0.6:  # parapets
             scan.box(frame.moved(0, side * b), (a, 0.15, eaves, eaves + 0.8), solid)
@@ -165,7 +174,8 @@ def add_building(scan: Scanner, frame: Frame, room: float) -> None:
 
 def add_tree(scan: Scanner, frame: Frame, height: float, conifers: float, depth: float) -> None:
     random, between = scan.random, scan.random.uniform
-    leaves = Stuff(PLANT, depth * between(0.6, 1.6), between(0.3, 0.95) if depth > 0.5 else 0.9)
+    stops = between(0.2, 0.7) if random.random() < 0.75 else between(0.7, 1)
+    leaves = Stuff(PLANT, depth * between(0.6, 1.6), stops, roughness=between(0.02, 0.08))
     radius = min(height * between(0.2, 0.5), 8)
     if random.random() < conifers:
         turns, steepness = np.arange(9) * 2 * np.pi / 9, 1.2 * height / radius
@@ -174,7 +184,7 @@ def add_tree(scan: Scanner, frame: Frame, height: float, conifers: float, depth:
         return
     half = height * between(0.2, 0.45)
     scan.blob(frame.moved(0, 0, height - half), radius * 0.85, half * 0.9, leaves)
-    for _ in range(random.integers(7)):
+    for _ in range(random.integers(10)):
         x, y = between(-0.7, 0.7, 2) * radius
         lobe = radius * between(0.25, 0.55)
         scan.blob(frame.moved(x, y, height - half * between(0.4, 1.4)), lobe, lobe * 0.8, leaves)
@@ -182,7 +192,7 @@ def add_tree(scan: Scanner, frame: Frame, height: float, conifers: float, depth:
 
 def add_clutter(scan: Scanner, frame: Frame) -> None:
     between, solid = scan.random.uniform, Stuff(OTHER, stops=0.95)
-    match scan.random.choice(7, p=[0.27, 0.05, 0.15, 0.06, 0.2, 0.2, 0.07]):
+    match scan.random.choice(7, p=[0.22, 0.04, 0.14, 0.06, 0.17, 0.29, 0.08]):
         case 0:  # parked cars
             for i in range(scan.random.integers(1, 5)):
                 car, top = frame.moved(between(-0.4, 0.4), 2.6 * i), between(1.35, 1.8)
@@ -200,9 +210,11 @@ def add_clutter(scan: Scanner, frame: Frame) -> None:
             scan.box(frame.moved(0.7, 0), (0.8, 0.15, top - 0.2, top), Stuff(OTHER, stops=0.3))
         case 4:  # a hedge
             size = (between(2, 10), between(0.4, 1.1), -1, between(0.9, 3.5))
-            scan.box(frame, size, Stuff(PLANT, between(0.12, 0.5), 0.85, roughness=0.07))
-        case 5:  # a bush
-            scan.blob(frame, between(0.6, 2.5), between(0.6, 3), Stuff(PLANT, between(0.1, 0.6), 0.8))
+            scan.box(frame, size, Stuff(PLANT, between(0.03, 0.3), between(0.4, 1), roughness=0.05))
+        case 5:  # bushes
+            for _ in range(scan.random.integers(1, 6)):
+                leaves = Stuff(PLANT, between(0.02, 0.25), between(0.4, 1), roughness=0.04)
+                scan.blob(frame.moved(*between(-3, 3, 2)), *between(0.5, 2.8, 2), leaves)
         case _:  # tall grass, a crop or scrub
             top = between(0.4, 2.5)
             scan.box(frame, (*between(3, 9, 2), -2, top), Stuff(PLANT, top / 3, 0.9, roughness=0.1))
@@ -226,7 +238,7 @@ def make_scene(seed: int) -> Survey:
     is_forest = seed % 4 == 3
     lots = max(1, round(side / (9 if is_forest else random.choice([16, 20, 28, 50]))))
     lot, street = side / lots, between(0, np.pi)
-    conifers, depth, tallest = random.random() ** 2, np.exp(between(-1.4, 1)), between(8, 32)
+    conifers, depth, tallest = random.random() ** 2, np.exp(between(-3, 0.7)), between(8, 32)
     for column, row in np.ndindex(lots, lots):
         x, y = (column + 0.5) * lot, (row + 0.5) * lot
         is_built = not is_forest and random.random() < 0.7

@@ -22,6 +22,7 @@ typedef struct {
 } hr_kernel;
 
 extern const hr_kernel hr_kernel_features;
+extern const hr_kernel hr_kernel_classify;
 extern const hr_kernel hr_kernel_flow;
 extern const hr_kernel hr_kernel_motion;
 extern const hr_kernel hr_kernel_stats;

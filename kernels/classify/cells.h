@@ -12,6 +12,11 @@ HR_INLINE float hr_height_of(const hr_scene *scene, uint32_t row)
     return isnan(height) ? HR_ASSUMED_HEIGHT : height;
 }
 
+HR_INLINE int32_t hr_millimetres_up(const hr_scene *scene, uint32_t row)
+{
+    return (int32_t)(1000 * hr_least(hr_most(hr_height_of(scene, row), -1e3F), 1e3F));
+}
+
 HR_INLINE int32_t hr_steps_of(const hr_scene *scene, size_t row, int axis)
 {
     return (int32_t)(hr_to_lattice(scene->args.positions[3 * row + axis]) - scene->origin[axis]);
@@ -123,7 +128,7 @@ HR_INLINE void hr_fill_voxel(const hr_scene *scene, size_t index)
         uint32_t row = scene->order[voxel->first + i];
         for (int axis = 0; axis < 3; axis++)
             sums[axis] += hr_steps_of(scene, row, axis);
-        millimetres += (int32_t)(1000 * hr_least(hr_most(hr_height_of(scene, row), -1e3F), 1e3F));
+        millimetres += hr_millimetres_up(scene, row);
         /* Files without returns have zeros, in one field or in both. */
         int number = args->return_number ? args->return_number[row] : 0;
         passed += number > 0 && number < args->number_of_returns[row];
@@ -143,7 +148,8 @@ HR_INLINE void hr_fill_column(const hr_scene *scene, size_t index)
 {
     hr_column *column = &scene->columns[index];
     uint32_t end = index + 1 < scene->column_count ? column[1].first_voxel : scene->voxel_count;
-    int64_t sums[2] = {0, 0};
+    const uint32_t first_point = column->first_ground;
+    int64_t sums[2] = {0, 0}, millimetres = 0;
     column->voxels = end - column->first_voxel;
     column->bottom = column->voxels ? scene->voxels[column->first_voxel].at[2] : -1;
     column->top = column->voxels ? scene->voxels[end - 1].at[2] : -1;
@@ -157,9 +163,14 @@ HR_INLINE void hr_fill_column(const hr_scene *scene, size_t index)
     bool has_ground = first < scene->args.rows && scene->column_counts[first] == index + 1 &&
                       hr_key_is_ground(scene, scene->keys[first]);
     column->ground_points = has_ground ? hr_run_length(scene, first) : 0;
-    for (uint32_t i = 0; i < column->ground_points; i++)
+    for (uint32_t i = 0; i < column->ground_points; i++) {
+        const int32_t up = hr_millimetres_up(scene, scene->order[first + i]);
+        millimetres += HR_MIN(HR_MAX(up, -up), 200);
         for (int axis = 0; axis < 2; axis++)
             sums[axis] += hr_steps_of(scene, scene->order[first + i], axis);
+    }
+    column->points = first + column->ground_points - first_point;
+    column->bumps = (float)millimetres / (1000 * hr_most((float)column->ground_points, 1));
     for (int axis = 0; axis < 2; axis++) {
         int64_t mean = sums[axis] / (column->voxels + column->ground_points);
         scene->column_centres[3 * index + axis] = (double)mean / HR_STEPS_PER_METRE;
@@ -191,9 +202,17 @@ HR_INLINE void hr_fill_patch(const hr_scene *scene, size_t index)
     }
     const uint32_t first_voxel = scene->columns[patch->first_column].first_voxel;
     const uint32_t end_voxel = scene->columns[end - 1].first_voxel + scene->columns[end - 1].voxels;
-    uint32_t passed = 0;
-    for (uint32_t i = first_voxel; i < end_voxel; i++)
+    uint32_t passed = 0, low = 0;
+    for (uint32_t i = first_voxel; i < end_voxel; i++) {
         passed += scene->voxels[i].passed;
+        low += scene->voxels[i].height < 0.5F;
+    }
+    patch->bumps = patch->ground_columns = 0;
+    for (uint32_t i = patch->first_column; i < end; i++) {
+        patch->bumps += scene->columns[i].bumps;
+        patch->ground_columns += (float)(scene->columns[i].ground_points > 0);
+    }
+    patch->low_voxels = (float)low;
     patch->multiple = (float)passed / 255;
     patch->voxels = (float)(end_voxel - first_voxel);
 }

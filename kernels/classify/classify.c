@@ -14,7 +14,7 @@ typedef struct {
     hr_scene scene;
     void *arrays[MOST_ARRAYS]; /* all that was allocated; NULL once released */
     int array_count;
-    hr_status status; /* the first failure to allocate */
+    hr_status status; /* of allocating and linking; a failure stays */
 } work;
 
 /* After a failure, which `status` keeps, it gives NULL. */
@@ -147,11 +147,14 @@ static hr_status make_cells(work *w)
 
 static hr_status link_cells(work *w, const double *centres, size_t count, hr_links **links)
 {
-    TAKE(w, *links, count);
-    HR_TRY(w->status);
-    HR_TRY(w->machine->link(w->exec, centres, count, *links, w->error));
+    hr_tree tree;
+    w->status = hr_index_build(w->exec, centres, count, count, &tree, w->error);
     give_back(w, centres);
-    return HR_OK;
+    TAKE(w, *links, count);
+    if (w->status == HR_OK)
+        w->status = w->machine->link(w->exec, &tree, *links, w->error);
+    hr_index_free(w->exec, &tree);
+    return w->status;
 }
 
 static hr_status find_clues(work *w)
@@ -162,6 +165,7 @@ static hr_status find_clues(work *w)
     TAKE(w, scene->planes, scene->voxel_count);
     TAKE(w, scene->clues, (size_t)HR_CLUES * scene->voxel_count);
     HR_TRY(pass(w, HR_PASS_find_shape, scene->voxel_count));
+    HR_TRY(pass(w, HR_PASS_find_top, scene->column_count));
     return pass(w, HR_PASS_find_clues, scene->voxel_count);
 }
 

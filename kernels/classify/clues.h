@@ -26,8 +26,9 @@ enum {
     HR_CLUE_BEST_PLANE,
     HR_CLUE_SHARED_PLANES,
     HR_CLUE_PARALLEL_PLANES,
-    HR_CLUE_MEAN_ROUGHNESS,
-    HR_CLUE_MEAN_LEVELNESS,
+    /* The means of the shape clues from HR_CLUE_NEAR_ROUGHNESS on, over the links. */
+    HR_CLUE_MEAN_SHAPE,
+    HR_CLUE_LAST_MEAN_SHAPE = HR_CLUE_MEAN_SHAPE + HR_CLUE_LEVELNESS - HR_CLUE_NEAR_ROUGHNESS,
     /* Pulses pass through leaves. The widest share also tells whether returns were recorded. */
     HR_CLUE_PASSED,
     HR_CLUE_LATER,
@@ -46,10 +47,17 @@ enum {
     HR_CLUE_LOWER_COLUMNS,
     HR_CLUE_EVEN_COLUMNS,
     HR_CLUE_HIGHEST_COLUMN,
+    HR_CLUE_FULLNESS,
+    /* A scan line's slice of a tree is as flat as a wall, but the tops of several lines are not. */
+    HR_CLUE_TOP_ROUGHNESS,
+    HR_CLUE_TOP_LEVELNESS,
+    /* Cars stand on smooth, clear ground, and shrubs do not. */
+    HR_CLUE_WINDOW_BUMPS,
+    HR_CLUE_WINDOW_UNDERGROWTH,
     HR_CLUE_COUNT,
 };
 
-enum { HR_NEAR_LINKS = 7 };
+enum { HR_NEAR_LINKS = 7, HR_MEAN_SHAPES = HR_CLUE_LAST_MEAN_SHAPE - HR_CLUE_MEAN_SHAPE + 1 };
 
 #define HR_ON_PLANE 0.12F /* metres */
 
@@ -144,13 +152,43 @@ HR_INLINE void hr_find_shape(const hr_scene *scene, size_t index)
     clues[HR_CLUE_LINKS] = hr_byte_of((float)links->count / (float)HR_LINKS);
 }
 
+HR_INLINE const hr_voxel *hr_top_of(const hr_scene *scene, const hr_column *column)
+{
+    return &scene->voxels[column->first_voxel + column->voxels - 1];
+}
+
+/* Fits a plane to the tops of the linked columns, leaving out those beyond a step in height. */
+HR_INLINE void hr_find_top(const hr_scene *scene, size_t index)
+{
+    hr_column *own = &scene->columns[index];
+    if (own->voxels == 0)
+        return;
+    const hr_links *links = &scene->column_links[index];
+    const int32_t step = 4 * HR_VOXEL_STEPS;
+    hr_offset_sums sums = {0, 0, 0, 0, 0, 0, 0, 0, 0};
+    uint32_t count = 1;
+    for (uint32_t i = 0; i < links->count; i++) {
+        const hr_column *column = &scene->columns[links->to[i]];
+        if (column->voxels > 0 && column->top - own->top < step && own->top - column->top < step) {
+            hr_add_offset(&sums, hr_centre_of(hr_top_of(scene, column)),
+                          hr_centre_of(hr_top_of(scene, own)));
+            count++;
+        }
+    }
+    const hr_fit fit = hr_fit_plane(&sums, count);
+    own->top_roughness = hr_squeezed(fit.spread[2], 0.1F);
+    own->top_levelness = hr_byte_of(fabsf(fit.plane.normal[2]));
+}
+
 HR_INLINE void hr_compare_neighbours(const hr_scene *scene, size_t index, uint8_t *clues)
 {
     const hr_voxel *voxel = &scene->voxels[index];
     const hr_links *links = &scene->voxel_links[index];
     const float *normal = scene->planes[index].normal;
     uint32_t passed = voxel->passed, later = voxel->later, shared = 0, best = 255;
-    uint32_t roughness = clues[HR_CLUE_NEAR_ROUGHNESS], levelness = clues[HR_CLUE_NEAR_LEVELNESS];
+    uint32_t shapes[HR_MEAN_SHAPES];
+    for (int shape = 0; shape < HR_MEAN_SHAPES; shape++)
+        shapes[shape] = clues[HR_CLUE_NEAR_ROUGHNESS + shape];
     float parallel = 0;
     for (uint32_t i = 0; i < links->count; i++) {
         const hr_voxel *other = &scene->voxels[links->to[i]];
@@ -163,8 +201,8 @@ HR_INLINE void hr_compare_neighbours(const hr_scene *scene, size_t index, uint8_
         best = HR_MIN(best, misfit);
         shared += off < HR_ON_PLANE;
         parallel += cosine * cosine * (cosine * cosine);
-        roughness += theirs[HR_CLUE_NEAR_ROUGHNESS];
-        levelness += theirs[HR_CLUE_NEAR_LEVELNESS];
+        for (int shape = 0; shape < HR_MEAN_SHAPES; shape++)
+            shapes[shape] += theirs[HR_CLUE_NEAR_ROUGHNESS + shape];
         passed += other->passed;
         later += other->later;
     }
@@ -173,8 +211,8 @@ HR_INLINE void hr_compare_neighbours(const hr_scene *scene, size_t index, uint8_
     clues[HR_CLUE_BEST_PLANE] = (uint8_t)best;
     clues[HR_CLUE_SHARED_PLANES] = hr_byte_of((float)shared * each);
     clues[HR_CLUE_PARALLEL_PLANES] = hr_byte_of(parallel * each);
-    clues[HR_CLUE_MEAN_ROUGHNESS] = (uint8_t)(roughness / voxels);
-    clues[HR_CLUE_MEAN_LEVELNESS] = (uint8_t)(levelness / voxels);
+    for (int shape = 0; shape < HR_MEAN_SHAPES; shape++)
+        clues[HR_CLUE_MEAN_SHAPE + shape] = (uint8_t)(shapes[shape] / voxels);
     clues[HR_CLUE_MEAN_PASSED] = (uint8_t)(passed / voxels);
     clues[HR_CLUE_MEAN_LATER] = (uint8_t)(later / voxels);
 }
@@ -186,6 +224,7 @@ HR_INLINE void hr_compare_columns(const hr_scene *scene, const hr_voxel *voxel, 
     const int32_t level = voxel->at[2], step = HR_VOXEL_STEPS, storey = 3 * HR_VOXEL_STEPS;
     int bare = 0, open = 0, deep = 0, higher = 0, lower = 0, even = 0;
     int32_t highest = own->top;
+    uint32_t points = own->points;
     for (uint32_t i = 0; i < links->count; i++) {
         const hr_column *column = &scene->columns[links->to[i]];
         const int stands = column->voxels > 0;
@@ -196,8 +235,13 @@ HR_INLINE void hr_compare_columns(const hr_scene *scene, const hr_voxel *voxel, 
         lower += stands & (level - column->bottom > storey);
         even += stands & (column->top - level < step) & (level - column->bottom < step);
         highest = HR_MAX(highest, column->top);
+        points += column->points;
     }
     const float each = 1 / hr_most((float)links->count, 1);
+    clues[HR_CLUE_FULLNESS] =
+        hr_squeezed((float)voxel->points * (float)(links->count + 1) / (float)points, 0.5F);
+    clues[HR_CLUE_TOP_ROUGHNESS] = own->top_roughness;
+    clues[HR_CLUE_TOP_LEVELNESS] = own->top_levelness;
     clues[HR_CLUE_GROUND_BENEATH] = own->ground_points > 0 ? 255 : 0;
     clues[HR_CLUE_COVER] = hr_squeezed(hr_metres(own->top - level), 2);
     clues[HR_CLUE_DEPTH] = hr_squeezed(hr_metres(level - own->bottom), 2);
@@ -212,7 +256,7 @@ HR_INLINE void hr_compare_columns(const hr_scene *scene, const hr_voxel *voxel, 
 
 HR_INLINE void hr_survey_window(const hr_scene *scene, const hr_patch *patch, uint8_t *clues)
 {
-    float multiple = 0, voxels = 0;
+    float multiple = 0, voxels = 0, low_voxels = 0, bumps = 0, ground_columns = 0;
     uint32_t columns = 0, patches = 0;
     for (int row = 0; row < HR_WINDOW_SIDE; row++) {
         for (uint32_t i = patch->window[row], end = hr_window_end(scene, patch, row); i < end;
@@ -220,9 +264,14 @@ HR_INLINE void hr_survey_window(const hr_scene *scene, const hr_patch *patch, ui
             multiple += scene->patches[i].multiple;
             voxels += scene->patches[i].voxels;
             columns += scene->patches[i].columns;
+            low_voxels += scene->patches[i].low_voxels;
+            bumps += scene->patches[i].bumps;
+            ground_columns += scene->patches[i].ground_columns;
             patches++;
         }
     }
+    clues[HR_CLUE_WINDOW_BUMPS] = hr_squeezed((bumps + 0.03F) / (ground_columns + 1), 0.03F);
+    clues[HR_CLUE_WINDOW_UNDERGROWTH] = hr_squeezed(low_voxels / (ground_columns + 4), 0.1F);
     clues[HR_CLUE_WINDOW_PASSED] = hr_squeezed(multiple / voxels, 0.05F);
     clues[HR_CLUE_SPARSENESS] = hr_byte_of(sqrtf((float)patches / (float)columns));
 }

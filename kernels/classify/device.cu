@@ -12,7 +12,6 @@ extern "C" {
 }
 
 #include "kernels/device/primitives.cuh"
-#include "kernels/points/index.cuh"
 #include "kernels/points/nearest.cuh"
 
 namespace
@@ -91,14 +90,11 @@ __global__ void __launch_bounds__(SEARCH_WARPS *HR_WARP_SIZE)
                        count, links);
 }
 
-hr_status link_centres(const hr_exec *exec, const double *centres, size_t count, hr_links *links,
-                       hr_error *error)
+hr_status link_centres(const hr_exec *exec, const hr_tree *tree, hr_links *links, hr_error *error)
 {
-    hr_device_tree index(exec->stream);
-    HR_TRY(hr_device_tree_build(exec->stream, centres, count, count, &index, error));
     return hr_launch(exec->stream, "link the cells",
-                     hr_grid_over(hr_padded_count(count), SEARCH_WARPS * HR_WARP_SIZE), error,
-                     find_links, index.tree, links);
+                     hr_grid_over(hr_padded_count(tree->count), SEARCH_WARPS * HR_WARP_SIZE), error,
+                     find_links, *tree, links);
 }
 
 } // namespace

@@ -144,15 +144,13 @@ static void store_batch(void *context, hr_neighbourhoods *batch)
                        l->links);
 }
 
-static hr_status link_centres(const hr_exec *exec, const double *centres, size_t count,
-                              hr_links *links, hr_error *error)
+static hr_status link_centres(const hr_exec *exec, const hr_tree *tree, hr_links *links,
+                              hr_error *error)
 {
-    linking l = {.links = links};
-    hr_status status = hr_tree_build(exec, centres, count, count, &l.tree, error);
-    if (status == HR_OK)
-        hr_visit_nearest(exec, &l.tree, hr_link_reach(), store_batch, &l);
-    hr_tree_free(&l.tree);
-    return status;
+    (void)error;
+    linking l = {*tree, links};
+    hr_visit_nearest(exec, tree, hr_link_reach(), store_batch, &l);
+    return HR_OK;
 }
 
 const hr_scene_machine *hr_scene_host(void)

@@ -32,9 +32,8 @@ typedef struct {
                       int bits, hr_error *error);
     /* Each value becomes the sum up to and including it. */
     hr_status (*accumulate)(const hr_exec *exec, uint32_t *values, size_t count, hr_error *error);
-    /* For at least one centre, no two of them the same. */
-    hr_status (*link)(const hr_exec *exec, const double *centres, size_t count, hr_links *links,
-                      hr_error *error);
+    /* For a tree of centres, no two of them the same. */
+    hr_status (*link)(const hr_exec *exec, const hr_tree *tree, hr_links *links, hr_error *error);
 } hr_scene_machine;
 
 const hr_scene_machine *hr_scene_host(void);

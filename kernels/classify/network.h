@@ -5,8 +5,8 @@
 
 #include "kernels/inline.h"
 
-enum { HR_CLUES = 34, HR_CONTEXT = 22, HR_INPUTS = HR_CLUES + HR_CONTEXT };
-enum { HR_HIDDEN = 16, HR_ROUNDS = 3 };
+enum { HR_CLUES = 44, HR_CONTEXT = 22, HR_INPUTS = HR_CLUES + HR_CONTEXT };
+enum { HR_HIDDEN = 32, HR_ROUNDS = 3 };
 enum { HR_KIND_BUILDING, HR_KIND_PLANT, HR_KIND_OTHER, HR_KINDS };
 
 typedef struct {

@@ -48,6 +48,9 @@ typedef struct {
     uint32_t first_ground, ground_points;
     uint32_t patch;
     int32_t bottom, top; /* of its voxels, in steps */
+    uint32_t points;
+    float bumps;                          /* the mean distance of its ground from the terrain */
+    uint8_t top_roughness, top_levelness; /* of the surface seen from above, as clues */
 
     /* From the last round. */
     int32_t roof_level; /* of the highest voxel that is probably a building; -1 for none */
@@ -60,7 +63,8 @@ typedef struct {
     uint32_t place;                  /* y above x_bits of x */
     uint32_t window[HR_WINDOW_SIDE]; /* for each row of its window, the first patch not before it */
     float multiple;                  /* voxels, each counted by its share of passed returns */
-    float voxels;
+    float voxels, low_voxels;
+    float bumps, ground_columns; /* sums over its columns with ground */
 
     /* From the last round: columns, each counted by its chance. */
     float roofs, plants, others;

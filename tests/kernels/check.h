@@ -31,6 +31,7 @@ typedef struct {
 } kernel_check;
 
 extern const kernel_check check_features;
+extern const kernel_check check_classify;
 extern const kernel_check check_flow;
 extern const kernel_check check_motion;
 extern const kernel_check check_stats;
