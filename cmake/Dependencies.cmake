@@ -21,3 +21,13 @@ if(LASZIP_INCLUDE_DIR AND LASZIP_LIBRARY)
 else()
   message(STATUS "No LASzip: this build reads LAS, but not LAZ or COPC")
 endif()
+
+# Only the header: the library is loaded when a job has a model.
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h
+          PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+if(ONNXRUNTIME_INCLUDE_DIR)
+  target_include_directories(harrow_dependencies SYSTEM INTERFACE "${ONNXRUNTIME_INCLUDE_DIR}")
+  target_compile_definitions(harrow_dependencies INTERFACE HARROW_HAVE_ONNXRUNTIME)
+else()
+  message(STATUS "No ONNX Runtime: this build has no `detect` or `infer`")
+endif()

@@ -21,6 +21,7 @@ typedef struct {
                      hr_error *error);
 } hr_kernel;
 
+extern const hr_kernel hr_kernel_boxes;
 extern const hr_kernel hr_kernel_features;
 extern const hr_kernel hr_kernel_classify;
 extern const hr_kernel hr_kernel_flow;

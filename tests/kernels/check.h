@@ -30,6 +30,7 @@ typedef struct {
     void (*run)(checker *check);
 } kernel_check;
 
+extern const kernel_check check_boxes;
 extern const kernel_check check_features;
 extern const kernel_check check_classify;
 extern const kernel_check check_flow;

@@ -1,0 +1,10 @@
+#include "kernels/device/state.cuh"
+
+extern "C" {
+#include "kernels/device/handle.h"
+}
+
+hr_stream_handle hr_handle_of(const hr_stream *stream)
+{
+    return {stream->device->ordinal, stream->cuda};
+}
