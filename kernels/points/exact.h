@@ -122,3 +122,27 @@ HR_INLINE int hr_search_exactly(const hr_tree *tree, hr_reach reach, uint32_t qu
             return list.count;
     }
 }
+
+/* One query's neighbours as a search found them, on either device: nearly in order. */
+typedef struct {
+    const hr_tree *tree;
+    hr_reach reach;
+    uint32_t query;
+    uint32_t *places; /* entry i is places[i × stride] */
+    int stride, count;
+} hr_found;
+
+HR_INLINE hr_point hr_found_point(const hr_found *found, int entry)
+{
+    return found->tree->points[found->places[entry * found->stride]];
+}
+
+HR_INLINE hr_offset hr_found_offset(const hr_found *found, int entry)
+{
+    return hr_offset_to(hr_found_point(found, entry), found->tree->points[found->query]);
+}
+
+HR_INLINE void hr_put_in_order(const hr_found *found)
+{
+    hr_settle(found->tree, found->reach, found->query, found->places, found->stride, found->count);
+}

@@ -17,8 +17,6 @@ typedef struct {
     uint32_t width, word;
 } hr_flagged_fill;
 
-#define HR_QUIET_NAN 0x7fc00000U
-
 hr_status hr_fill_flagged(const hr_exec *exec, const hr_flagged_fill *fill, hr_error *error);
 
 HR_INLINE void hr_hide_point(hr_point *point, const uint8_t *flags, size_t rows)

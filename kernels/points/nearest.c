@@ -35,3 +35,26 @@ void hr_visit_nearest(const hr_exec *exec, const hr_tree *tree, hr_reach reach,
     search s = {hr_points_path_for(exec->isa), tree, reach, visit, context};
     hr_parallel_for(exec->pool, HR_DIVIDE_UP(tree->count, PLACES_PER_TASK), search_places, &s);
 }
+
+typedef struct {
+    const hr_tree *tree;
+    hr_reach reach;
+    void (*visit)(const void *context, const hr_found *found);
+    const void *context;
+} single_visits;
+
+static void visit_singly(void *context, hr_neighbourhoods *batch)
+{
+    const single_visits *v = context;
+    for (int i = 0; i < batch->size; i++)
+        v->visit(v->context, &(hr_found){v->tree, v->reach, batch->queries[i], batch->neighbours[i],
+                                         1, batch->counts[i]});
+}
+
+void hr_visit_each_nearest(const hr_exec *exec, const hr_tree *tree, hr_reach reach,
+                           void (*visit)(const void *context, const hr_found *found),
+                           const void *context)
+{
+    hr_visit_nearest(exec, tree, reach, visit_singly,
+                     &(single_visits){tree, reach, visit, context});
+}

@@ -22,3 +22,8 @@ typedef void hr_neighbourhood_visitor(void *context, hr_neighbourhoods *batch);
 /* Hands each query to `visit` once, in no fixed order. */
 void hr_visit_nearest(const hr_exec *exec, const hr_tree *tree, hr_reach reach,
                       hr_neighbourhood_visitor *visit, void *context);
+
+/* The same, a query at a time. visit.cuh is the device's. */
+void hr_visit_each_nearest(const hr_exec *exec, const hr_tree *tree, hr_reach reach,
+                           void (*visit)(const void *context, const hr_found *found),
+                           const void *context);

@@ -1,11 +1,10 @@
 /* From a neighbourhood's moments to its stored features. */
 #pragma once
 
-#include <string.h>
-
 #include "kernels/points/eigen.h"
 #include "kernels/points/exact.h"
 #include "kernels/points/features.h"
+#include "kernels/points/store.h"
 
 /* Exact sums over the neighbours' offsets from the query, in steps. */
 typedef struct {
@@ -97,16 +96,6 @@ HR_INLINE void hr_describe(const hr_eigen *eigen, hr_real count, hr_triple sight
     shape->measures[HR_ANISOTROPY] = (l0 - l2) * per_l0;
     shape->measures[HR_SURFACE_VARIATION] = l2 / (l0 + l1 + l2);
     shape->measures[HR_VERTICALITY] = hr_greater(1.0 - hr_magnitude(shape->axes[2].z), zero);
-}
-
-/* Processors disagree on the NaN that arithmetic makes, so one is written by its bits. Adding zero
- * turns −0 into 0. */
-HR_INLINE void hr_store_float(float *to, double value, bool defined)
-{
-    const uint32_t quiet_nan = 0x7fc00000;
-    float undefined;
-    memcpy(&undefined, &quiet_nan, sizeof undefined);
-    *to = defined ? (float)value + 0.0F : undefined;
 }
 
 HR_INLINE void hr_store_triple(float *to, const hr_triple *triple, int lane, bool defined)

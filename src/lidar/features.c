@@ -13,20 +13,7 @@ typedef struct {
 static const char *const solvers[] = {"builtin", "library", NULL};
 
 static const hr_option option_table[] = {
-    {.name = "k",
-     .help = "nearest points in a neighbourhood, the point itself included",
-     .kind = HR_OPTION_INTEGER,
-     .offset = offsetof(options, k),
-     .initial = "20",
-     .least = 3,
-     .most = HR_MOST_NEIGHBOURS},
-    {.name = "radius",
-     .help = "metres beyond which a point is no neighbour",
-     .kind = HR_OPTION_NUMBER,
-     .offset = offsetof(options, radius),
-     .initial = "10",
-     .least = 0.001,
-     .most = HR_WIDEST_RADIUS},
+    HR_NEAREST_OPTIONS(options, "20", 3),
     {.name = "viewpoint",
      .help = "normals face this point, in the input's own coordinates; without it they face up",
      .kind = HR_OPTION_POINT,
@@ -81,14 +68,6 @@ static const hr_field_spec writes[] = {
 
 static const char *const reads[] = {"position", NULL};
 
-static hr_status prepare(void *given, hr_preparation *preparation, hr_error *error)
-{
-    (void)given;
-    (void)error;
-    hr_ignore_noise(preparation);
-    return HR_OK;
-}
-
 static double reach(const void *given)
 {
     return hr_search_reach(((const options *)given)->radius);
@@ -131,10 +110,10 @@ const hr_step hr_step_features = {
     .options_size = sizeof(options),
     .reads = reads,
     .writes = writes,
-    .prepare = prepare,
+    .prepare = hr_prepare_to_ignore_noise,
     .reach = reach,
     .widest_block = HR_WIDEST_INDEXED_BLOCK,
     .scratch_bytes_per_row = HR_FEATURES_SCRATCH_PER_ROW,
-    .least_device_rows = 4096,
+    .least_device_rows = HR_LEAST_SEARCHED_DEVICE_ROWS,
     .run = run,
 };

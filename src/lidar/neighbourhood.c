@@ -4,6 +4,7 @@
 
 #include "kernels/points/hiding.h"
 #include "kernels/points/index.h"
+#include "kernels/points/store.h"
 
 typedef struct {
     hr_tree tree;
@@ -15,6 +16,14 @@ void hr_ignore_noise(hr_preparation *preparation)
 {
     if (hr_field_before(preparation, "noise"))
         hr_will_read(preparation, "noise");
+}
+
+hr_status hr_prepare_to_ignore_noise(void *options, hr_preparation *preparation, hr_error *error)
+{
+    (void)options;
+    (void)error;
+    hr_ignore_noise(preparation);
+    return HR_OK;
 }
 
 const uint8_t *hr_call_noise(const hr_step_call *call)
@@ -76,5 +85,13 @@ hr_status hr_blank_noise(const hr_step_call *call, hr_error *error)
                                 hr_spec_width(spec), HR_QUIET_NAN};
         HR_TRY(hr_fill_flagged(&call->exec, &fill, error));
     }
+    return HR_OK;
+}
+
+hr_status hr_check_rows_can_be_listed(const hr_step_call *call, hr_error *error)
+{
+    if (call->tile->input_rows > INT32_MAX)
+        return HR_FAIL(error, HR_BAD_INPUT, "it can number at most %d points; split the file",
+                       INT32_MAX);
     return HR_OK;
 }
