@@ -17,6 +17,13 @@ void hr_put_text(hr_bytes *bytes, const char *text)
     hr_put(bytes, text, strlen(text) + 1);
 }
 
+void hr_put_bytes(hr_bytes *bytes, const hr_bytes *more)
+{
+    uint64_t size = more->count;
+    HR_PUT(bytes, size);
+    hr_put(bytes, more->items, more->count);
+}
+
 /* The length of the well-formed UTF-8 character at `text`, or 0. */
 static size_t character_length(const unsigned char *text)
 {
@@ -66,6 +73,20 @@ void hr_take(hr_cursor *cursor, void *data, size_t size)
         cursor->next += size;
         cursor->left -= size;
     }
+}
+
+hr_bytes hr_take_bytes(hr_cursor *cursor)
+{
+    uint64_t size;
+    HR_TAKE(cursor, size);
+    if (size > cursor->left)
+        *cursor = (hr_cursor){.overrun = true};
+    if (cursor->overrun || size == 0)
+        return (hr_bytes){0};
+    hr_bytes taken = {.items = (unsigned char *)cursor->next, .count = size};
+    cursor->next += size;
+    cursor->left -= size;
+    return taken;
 }
 
 const char *hr_take_text(hr_cursor *cursor)

@@ -18,7 +18,12 @@ static hr_status check_result(const char *path, const hr_record *record, hr_erro
     const char *entry = hr_attributes_find(&attributes, HR_ENTRY_ATTRIBUTE);
     hr_key key;
     hr_box box;
-    if (status == HR_OK && hr_record_is_finished(record)) {
+    if (status == HR_OK && record->facts.shard) {
+        if (!entry || !hr_entry_parse(entry, &key, &box) || key.content != record->facts.shard)
+            status = HR_FAIL(error, HR_BAD_INPUT, "it is another shard");
+        else if (hr_record_is_finished(record) && key.recipe != record->facts.key.recipe)
+            status = HR_FAIL(error, HR_BAD_INPUT, "it was made with other options");
+    } else if (status == HR_OK && hr_record_is_finished(record)) {
         if (!entry || !hr_entry_parse(entry, &key, &box) ||
             key.content != record->facts.key.content)
             status = HR_FAIL(error, HR_BAD_INPUT, "it is the result of another input");
@@ -39,6 +44,7 @@ static void print_fault(const char *name, const hr_error *error)
 
 typedef struct {
     const char *pipeline, *input;
+    uint32_t shard;
 } damaged_result;
 typedef HR_LIST(damaged_result) damaged_results;
 
@@ -47,15 +53,17 @@ static size_t check_section(const char *output, const hr_section *section, damag
     size_t checked = 0;
     for (size_t i = 0; i < section->records.count; i++) {
         const hr_record *record = &section->records.items[i];
-        if (!record->facts.has_result)
+        if (!record->facts.has_result || record->facts.row > 0)
             continue;
         checked++;
-        char *path = hr_result_path(output, section->name, record->name);
+        char *name = hr_record_result_name(section, record),
+             *path = hr_format("%s/%s", output, name);
         hr_error error;
         if (check_result(path, record, &error) != HR_OK) {
-            print_fault(hr_path_below(output, path), &error);
-            HR_PUSH(*damaged, (damaged_result){section->name, record->name});
+            print_fault(name, &error);
+            HR_PUSH(*damaged, (damaged_result){section->name, record->name, record->facts.shard});
         }
+        free(name);
         free(path);
     }
     return checked;
@@ -73,6 +81,23 @@ static bool check_index(const char *output, bool expected)
     return whole;
 }
 
+static void forget_key(hr_record *record)
+{
+    record->facts.key = (hr_key){0};
+    if (hr_record_is_finished(record))
+        hr_record_set_state(record, HR_PENDING, NULL);
+}
+
+static void forget_result(const hr_section *section, const damaged_result *damaged)
+{
+    hr_record *record = hr_section_find(section, damaged->input);
+    if (record)
+        forget_key(record);
+    for (size_t i = 0; damaged->shard && i < section->records.count; i++)
+        if (section->records.items[i].facts.shard == damaged->shard)
+            forget_key(&section->records.items[i]);
+}
+
 /* Damage that left size and date alone is invisible to a run, so the ledger is told of it. */
 static hr_status mark_for_redoing(const char *output, const damaged_results *damaged,
                                   hr_error *error)
@@ -82,17 +107,9 @@ static hr_status mark_for_redoing(const char *output, const damaged_results *dam
     hr_ledger ledger;
     hr_status status = hr_ledger_read(output, &ledger, error);
     for (size_t i = 0; i < ledger.sections.count; i++) {
-        const hr_section *section = ledger.sections.items[i];
-        for (const damaged_result *one = damaged->items; one < damaged->items + damaged->count;
-             one++) {
-            hr_record *record = hr_equal(one->pipeline, section->name)
-                                    ? hr_section_find(section, one->input)
-                                    : NULL;
-            if (record)
-                record->facts.key = (hr_key){0};
-            if (record && hr_record_is_finished(record))
-                hr_record_set_state(record, HR_PENDING, NULL);
-        }
+        for (size_t j = 0; j < damaged->count; j++)
+            if (hr_equal(damaged->items[j].pipeline, ledger.sections.items[i]->name))
+                forget_result(ledger.sections.items[i], &damaged->items[j]);
     }
     if (status == HR_OK)
         status = hr_ledger_write_snapshot(&ledger, output, error);

@@ -19,6 +19,13 @@ typedef enum {
     HR_ORDER_APPEND, /* an hr_piece; path, name */
     HR_ORDER_SUMMARISE,
     HR_ORDER_AWAIT_SUMMARY,
+    HR_ORDER_SHARD,   /* see shards/messages.h */
+    HR_ORDER_WIND_UP, /* no struct; a shard is ended with the images done so far */
+    HR_ORDER_CUT,     /* for these five, see recordings/messages.h */
+    HR_ORDER_BODY,
+    HR_ORDER_SEAM,
+    HR_ORDER_PASS_FRAME,
+    HR_ORDER_FINISH,
     HR_ORDER_STOP, /* no struct */
 
     /* Reports, to the coordinator. */
@@ -27,6 +34,11 @@ typedef enum {
     HR_REPORT_STORED,
     HR_REPORT_PUBLISHED,
     HR_REPORT_SUMMARY,
+    HR_REPORT_SHARD,
+    HR_REPORT_CUT,
+    HR_REPORT_BODY,
+    HR_REPORT_SEAM,
+    HR_REPORT_FINISHED,
     HR_REPORT_SIGNALLED, /* no struct */
 } hr_message_kind;
 
@@ -50,6 +62,7 @@ typedef struct {
 /* Then path, name. */
 typedef struct {
     uint32_t pipeline, record, needs;
+    bool dry_run;
 } hr_examine_order;
 
 typedef enum { HR_RESULT_WHOLE, HR_RESULT_DAMAGED, HR_RESULT_UNRECOGNISED } hr_finding;
@@ -64,6 +77,9 @@ typedef struct {
     hr_key key;
     hr_box box;
     hr_stamp result;
+    bool cut_short;
+    bool companion_failed; /* the failure is not the input's own */
+    uint32_t companions[2];
 } hr_examined_report;
 
 typedef struct {

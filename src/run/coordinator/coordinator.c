@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "run/coordinator/round.h"
 #include "run/ranks/launcher.h"
+#include "run/recordings/recordings.h"
+#include "run/shards/shards.h"
 
 static double find_deadline(const hr_coordinator *self)
 {
@@ -48,7 +50,8 @@ static hr_status make_plan(hr_coordinator *self, bool suspects_only, hr_plan *pl
     for (uint32_t i = 0; i < self->job->pipelines.count; i++) {
         hr_plan_request request = {&self->ledger, self->sections[i], &self->job->pipelines.items[i],
                                    i, suspects_only};
-        HR_TRY(hr_plan_add(plan, &request, error));
+        if (hr_is_of_tiles(request.pipeline))
+            HR_TRY(hr_plan_add(plan, &request, error));
     }
     hr_plan_size(plan, self->job, self->sections, hr_least_memory(self), self->ranks);
     return HR_OK;
@@ -148,6 +151,10 @@ hr_run_outcome hr_coordinate(hr_coordinator *self)
     if (status == HR_OK && surveyed)
         status = work_until_done(self, &plan, &error);
     bool complete = surveyed && plan.wanted_count == 0;
+    if (status == HR_OK && surveyed && !self->options->dry_run) {
+        complete &= hr_run_shards(self);
+        complete &= hr_run_recordings(self);
+    }
     hr_plan_free(&plan);
 
     hr_run_outcome outcome = HR_RUN_REFUSED;

@@ -50,6 +50,10 @@ static inline bool hr_redoes_everything(const hr_coordinator *self)
 void hr_send(hr_coordinator *self, int rank, hr_bytes message);
 void hr_send_to_all(hr_coordinator *self, hr_message_kind kind, const void *body, size_t size);
 
+/* Every round lies between these. `units` is the number that workers may hold. */
+void hr_begin_round(hr_coordinator *self, uint64_t units);
+void hr_end_round(hr_coordinator *self);
+
 /* Adds the input's path and name to a message. */
 void hr_put_input(hr_bytes *message, const hr_section *section, const hr_record *record);
 
@@ -71,6 +75,10 @@ void hr_note_figures(hr_coordinator *self);
 /* Logs the first fault, and begins nothing more. */
 void hr_stop_for_fault(hr_coordinator *self, const char *cause);
 
+/* figures.c: takes a task's hr_work_figures and its stages' times, and returns how long it took. */
+double hr_take_work_figures(hr_coordinator *self, uint32_t pipeline, const char *name,
+                            hr_cursor *body);
+
 /* survey.c: locks the folder and learns where every input stands. A fault or a stop is no failure:
  * it only sets `stopping`. */
 hr_status hr_survey(hr_coordinator *self, hr_error *error);
@@ -85,5 +93,6 @@ hr_status hr_conclude_stage(hr_coordinator *coordinator, uint32_t pipeline, uint
 /* index.c: brings index.h5 up to date, with the pipeline-wide tables if the run is `complete`. */
 hr_status hr_write_index(hr_coordinator *self, bool complete, hr_error *error);
 
-/* forecast.c: logs how much there is to do, and in a dry run prints each input with its reason. */
-void hr_forecast(const hr_coordinator *self, const hr_plan *plan);
+/* forecast.c: logs how much there is to do, of the plan's tiles and of all else, and in a dry run
+ * prints each input with its reason. */
+void hr_forecast(hr_coordinator *self, const hr_plan *plan);

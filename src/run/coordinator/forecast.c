@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "run/coordinator/coordinator.h"
 #include "run/plan/budget.h"
+#include "run/plan/judge.h"
+#include "run/steps/fitted.h"
 
 typedef struct {
     size_t inputs, lenders;
@@ -88,6 +90,45 @@ static void print_line(const hr_section *section, const hr_record *record, const
     free(line);
 }
 
+static double result_bytes(const hr_pipeline *pipeline, const hr_record *record)
+{
+    const hr_probe *probe = &record->facts.probe;
+    hr_pipeline *fitted =
+        probe->height ? hr_fit_pipeline(pipeline, probe->height, probe->width) : NULL;
+    hr_result_layout layout =
+        hr_layout_of(fitted ? fitted : pipeline, pipeline->source->stills ? 1 : probe->rows);
+    double bytes = (double)hr_result_data_bytes(&layout);
+    hr_fitted_destroy(fitted);
+    return bytes;
+}
+
+/* For images and recordings. Whether a shared range moves is known only once the others are read.
+ */
+static workload measure_untiled(hr_coordinator *self, uint32_t number)
+{
+    const hr_pipeline *pipeline = &self->job->pipelines.items[number];
+    hr_section *section = self->sections[number];
+    hr_judge judge = hr_judge_of(&self->ledger, section, pipeline);
+    workload load = {0};
+    for (size_t i = 0; i < section->records.count; i++) {
+        hr_record *record = &section->records.items[i];
+        hr_reason reason = hr_judge_record(&judge, record, record->facts.key.neighbours);
+        if (reason == HR_UP_TO_DATE)
+            continue;
+        double bytes = result_bytes(pipeline, record);
+        load.inputs++;
+        load.rows += pipeline->source->stills ? 1 : (double)record->facts.probe.rows;
+        load.bytes += bytes;
+        if (record->facts.has_result)
+            load.replaced_bytes +=
+                pipeline->source->stills ? bytes : (double)record->facts.result.size;
+        if (self->options->dry_run)
+            print_line(section, record,
+                       hr_redoes_everything(self) ? "forced" : hr_reason_text(reason));
+    }
+    return load;
+}
+
 static void print_dry_run(const hr_coordinator *self, const hr_plan *plan, uint32_t number,
                           workload load)
 {
@@ -101,6 +142,13 @@ static void print_dry_run(const hr_coordinator *self, const hr_plan *plan, uint3
         if (section->records.items[i].facts.state == HR_VANISHED)
             print_line(section, &section->records.items[i],
                        "vanished, so its result would be deleted");
+    const hr_pipeline *pipeline = &self->job->pipelines.items[number];
+    if (!hr_is_of_tiles(pipeline)) {
+        printf("%s: %zu to run%s; output size %s\n", section->name, load.inputs,
+               pipeline->levels > 0 ? ", and any others whose shared range has moved" : "",
+               hr_size_text(load.bytes).text);
+        return;
+    }
     printf(
         "%s: %zu to run; halo %g m, adding about %.0f%% to the %s and %zu other input%s to read; "
         "output size %s\n",
@@ -122,7 +170,7 @@ static double free_bytes(const char *folder)
     return bytes;
 }
 
-void hr_forecast(const hr_coordinator *self, const hr_plan *plan)
+void hr_forecast(hr_coordinator *self, const hr_plan *plan)
 {
     double needed = 0;
     for (uint32_t i = 0; i < self->job->pipelines.count; i++) {
@@ -133,7 +181,8 @@ void hr_forecast(const hr_coordinator *self, const hr_plan *plan)
             selected += section->records.items[j].selected;
         if (selected == 0)
             hr_log_warning("%s: `only` selects none of its inputs", pipeline->name);
-        workload load = measure(self, plan, i);
+        workload load =
+            hr_is_of_tiles(pipeline) ? measure(self, plan, i) : measure_untiled(self, i);
         hr_log("%s: %zu of %zu input%s to do, %s %s; expected size %s%s", pipeline->name,
                load.inputs, selected, hr_plural(selected), hr_count_text(load.rows).text,
                pipeline->source->table, hr_size_text(load.bytes).text,

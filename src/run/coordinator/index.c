@@ -27,7 +27,8 @@ static char *index_key(const hr_coordinator *self, bool complete)
             const hr_key *own = &record->facts.key;
             uint64_t shown[] = {hr_hash_text(record->name),
                                 hr_hash_text(record->error ? record->error : ""),
-                                record->facts.state,
+                                record->facts.state | (uint64_t)record->facts.shard << 8 |
+                                    (uint64_t)record->facts.row << 40,
                                 own->content,
                                 own->recipe,
                                 own->neighbours};
@@ -59,11 +60,12 @@ static hr_index_entry next_entry(void *context)
     entry_source *source = context;
     const hr_record *record = &source->section->records.items[source->next++];
     free(source->result);
-    source->result = hr_result_name(source->section->name, record->name);
+    source->result = hr_record_result_name(source->section, record);
     bool has_result = hr_record_is_finished(record) || record->facts.state == HR_VANISHED;
     return (hr_index_entry){.path = record->name,
                             .state = hr_state_name(record->facts.state),
                             .result = has_result ? source->result : "",
+                            .row = has_result ? record->facts.row : 0,
                             .error = record->error ? record->error : ""};
 }
 
@@ -89,7 +91,8 @@ static hr_status add_outcomes(hr_coordinator *self, hr_index_writer *writer, uin
     hr_outcomes outcomes = {0};
     hr_status status = HR_OK;
     for (uint32_t i = 0; i < pipeline->stages.count && status == HR_OK; i++)
-        if (pipeline->stages.items[i].step->scope == HR_SCOPE_PIPELINE)
+        if (pipeline->stages.items[i].scope == HR_SCOPE_PIPELINE &&
+            pipeline->stages.items[i].step->conclude)
             status = hr_conclude_stage(self, number, i, &outcomes, error);
     for (size_t i = 0; i < outcomes.count; i++) {
         hr_outcome *outcome = &outcomes.items[i];

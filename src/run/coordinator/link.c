@@ -1,5 +1,6 @@
 /* The coordinator's end of the messages. */
 #include <stdlib.h>
+#include <sys/random.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -14,6 +15,20 @@ void hr_send_to_all(hr_coordinator *self, hr_message_kind kind, const void *body
 {
     for (int rank = 0; rank < self->ranks; rank++)
         hr_send(self, rank, hr_message(kind, body, size));
+}
+
+void hr_begin_round(hr_coordinator *self, uint64_t units)
+{
+    hr_round_order order = {.unit_count = units};
+    hr_must(getrandom(&order.token, sizeof order.token, 0) > 0 ? &order : NULL);
+    hr_send_to_all(self, HR_ORDER_BEGIN_ROUND, &order, sizeof order);
+    self->in_round = true;
+}
+
+void hr_end_round(hr_coordinator *self)
+{
+    self->in_round = false;
+    hr_send_to_all(self, HR_ORDER_END_ROUND, NULL, 0);
 }
 
 void hr_put_input(hr_bytes *message, const hr_section *section, const hr_record *record)

@@ -2,8 +2,8 @@
  * and rank 0 merges what they send. Nothing is decoded. */
 #include <stdlib.h>
 
+#include "formats/hash.h"
 #include "run/coordinator/coordinator.h"
-#include "run/folder/layout.h"
 
 /* Few enough to be read well within the exchange's deadline. */
 enum { MOST_RESULTS_PER_BATCH = 512 };
@@ -16,20 +16,31 @@ typedef struct {
     size_t outstanding;
 } gathering;
 
+/* A shard counts once, with all its rows. */
+static bool stands_for_a_result(const hr_record *record, uint64_t recipe)
+{
+    const hr_facts *facts = &record->facts;
+    return facts->shard ? facts->has_result && facts->row == 0 && facts->key.recipe == recipe
+                        : hr_record_is_finished(record);
+}
+
 static void order_batch(gathering *self, uint32_t batch, int rank)
 {
     hr_coordinator *coordinator = self->coordinator;
     const hr_section *section = coordinator->sections[self->pipeline];
     hr_summarise_order order = {self->pipeline, self->stage, batch, rank, ++coordinator->transfers};
     hr_bytes message = HR_MESSAGE(HR_ORDER_SUMMARISE, order);
+    uint64_t recipe = hr_hash_text(coordinator->job->pipelines.items[self->pipeline].recipe);
     size_t end = HR_MIN((batch + 1) * self->batch_size, section->records.count);
     for (size_t i = batch * self->batch_size; i < end; i++) {
         const hr_record *record = &section->records.items[i];
-        if (!hr_record_is_finished(record))
+        if (!stands_for_a_result(record, recipe))
             continue;
-        char *path = hr_result_path(coordinator->job->settings.output, section->name, record->name);
+        char *name = hr_record_result_name(section, record);
+        char *path = hr_format("%s/%s", coordinator->job->settings.output, name);
         hr_put_text(&message, path);
         free(path);
+        free(name);
     }
     hr_send(coordinator, rank, message);
     if (rank != 0)

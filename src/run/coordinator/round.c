@@ -1,7 +1,6 @@
 #include "run/coordinator/round.h"
 
 #include <stdlib.h>
-#include <sys/random.h>
 
 #include "base/log.h"
 #include "run/plan/budget.h"
@@ -270,13 +269,9 @@ void hr_run_round(hr_coordinator *self, const hr_plan *plan, bool singly)
                                                             .rank_count = self->ranks,
                                                             .act = hr_dispatch,
                                                             .context = &round});
-    hr_round_order order = {.unit_count = hr_schedule_unit_count(round.schedule)};
-    hr_must(getrandom(&order.token, sizeof order.token, 0) > 0 ? &order : NULL);
-    hr_send_to_all(self, HR_ORDER_BEGIN_ROUND, &order, sizeof order);
-    self->in_round = true;
+    hr_begin_round(self, hr_schedule_unit_count(round.schedule));
     see_through(&round);
-    self->in_round = false;
-    hr_send_to_all(self, HR_ORDER_END_ROUND, NULL, 0);
+    hr_end_round(self);
 
     for (size_t i = 0; i < plan->items.count; i++)
         hr_live_input_free(round.live[i]);

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -9,6 +10,8 @@
 #include "run/folder/ownership.h"
 #include "run/plan/frames.h"
 #include "run/plan/inventory.h"
+#include "run/recordings/storage.h"
+#include "run/shards/shards.h"
 
 /* Enough to hide the time that messages take, where examining is only reading a header. */
 enum { EXAMINATIONS_PER_THREAD = 32 };
@@ -45,14 +48,16 @@ static void clear_result_s_place(hr_coordinator *self, const hr_pipeline *pipeli
     free(name);
 }
 
-static void take_result(const hr_pipeline *pipeline, hr_facts *facts,
+static void take_result(const hr_pipeline *pipeline, hr_record *record,
                         const hr_examined_report *report)
 {
+    hr_facts *facts = &record->facts;
     facts->has_result = true;
+    facts->cut_short = report->cut_short;
     facts->result = report->result;
     facts->key = report->key;
     if (facts->content != 0 && facts->key.content == facts->content &&
-        facts->key.recipe == hr_hash_text(pipeline->recipe))
+        facts->key.recipe == hr_recipe_with_companions(hr_hash_text(pipeline->recipe), record))
         facts->probe.box = report->box;
 }
 
@@ -64,21 +69,25 @@ static void take_examination(hr_coordinator *self, hr_cursor *body)
     hr_section *section = self->sections[report.order.pipeline];
     hr_record *record = &section->records.items[report.order.record];
     hr_facts *facts = &record->facts;
-    if (report.status != HR_OK) {
+    const char *cause = hr_take_text(body);
+    if (report.status != HR_OK && !report.companion_failed) {
         /* Its last known box stays, so that its neighbours are known to be partial. */
         facts->probed = facts->content = 0;
         facts->broken = true;
-        hr_record_fail(record, hr_take_text(body));
+        hr_record_fail(record, cause);
     } else {
         if (report.order.needs & HR_NEEDS_PROBE)
             take_probe(facts, &report);
         if (report.order.needs & HR_NEEDS_HASH)
             facts->content = report.content;
+        memcpy(record->companions, report.companions, sizeof record->companions);
         hr_select_record(pipeline, section, record);
+        if (report.companion_failed)
+            hr_record_fail(record, cause);
     }
     if (report.order.needs & HR_NEEDS_INSPECTION) {
         if (report.finding == HR_RESULT_WHOLE)
-            take_result(pipeline, facts, &report);
+            take_result(pipeline, record, &report);
         else
             clear_result_s_place(self, pipeline, record, report.finding);
     }
@@ -98,7 +107,8 @@ static void order_examination(hr_coordinator *self, examination *state, int rank
         state->next++;
     if (state->next == section->records.count || self->stopping)
         return;
-    hr_examine_order order = {state->pipeline, state->next, state->needs[state->next]};
+    hr_examine_order order = {state->pipeline, state->next, state->needs[state->next],
+                              self->options->dry_run};
     hr_bytes message = HR_MESSAGE(HR_ORDER_EXAMINE, order);
     hr_put_input(&message, section, &section->records.items[state->next++]);
     hr_send(self, rank, message);
@@ -158,7 +168,9 @@ static hr_status open_folder_and_list(hr_coordinator *self, hr_error *error)
     for (size_t i = 0; i < self->job->pipelines.count; i++) {
         const hr_pipeline *pipeline = &self->job->pipelines.items[i];
         self->sections[i] = hr_ledger_section(&self->ledger, pipeline->name);
-        if (!self->ledger.whole || !self->sections[i]->root)
+        if (pipeline->source->stills)
+            hr_survey_shards(self, self->sections[i]);
+        else if (!self->ledger.whole || !self->sections[i]->root)
             hr_recover_records(output, self->sections[i]);
         HR_TRY(hr_list_records(pipeline, output, self->sections[i], error));
     }
@@ -190,8 +202,10 @@ static hr_status prune(hr_coordinator *self, hr_error *error)
         return HR_OK;
     size_t deleted = 0;
     for (size_t i = 0; i < self->job->pipelines.count; i++)
-        if (hr_prune_records(self->job->settings.output, self->sections[i], &deleted, error) !=
-            HR_OK)
+        if (self->job->pipelines.items[i].source->stills)
+            deleted += hr_prune_shards(self->sections[i]);
+        else if (hr_prune_records(self->job->settings.output, self->sections[i], &deleted, error) !=
+                 HR_OK)
             hr_stop_for_fault(self, error->text);
     hr_log("pruned %zu result%s of vanished inputs", deleted, hr_plural(deleted));
     return HR_OK;
@@ -214,6 +228,8 @@ static void forget_keys(hr_coordinator *self, size_t pipeline)
         hr_record *record = &section->records.items[i];
         if (record->selected && (record->facts.probed || !has_box)) {
             record->facts.key = (hr_key){0};
+            if (self->job->pipelines.items[pipeline].source->sequence && !self->options->dry_run)
+                hr_forget_parts(self->job->settings.output, section->name, record->name);
             hr_ledger_note(&self->ledger, section, record);
         }
     }
@@ -244,7 +260,9 @@ static void examine_all(hr_coordinator *self, uint8_t *const *needs)
         examine(self, i, needs[i]);
         if (self->stopping)
             return;
-        hr_fail_foreign_frames(&self->job->pipelines.items[i], &self->ledger, self->sections[i]);
+        if (hr_is_of_tiles(&self->job->pipelines.items[i]))
+            hr_fail_foreign_frames(&self->job->pipelines.items[i], &self->ledger,
+                                   self->sections[i]);
         forget_keys(self, i);
     }
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/folder/layout.h"
+
 enum { NAME_BLOCK_BYTES = 256 << 10 };
 
 hr_section *hr_ledger_section(hr_ledger *ledger, const char *pipeline)
@@ -48,6 +50,40 @@ const char *hr_section_keep_name(hr_section *section, const char *name)
     char *copy = blocks->items[blocks->count - 1] + section->block_used;
     section->block_used += size;
     return memcpy(copy, name, size);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int compare_records(const void *a, const void *b)
+{
+    return strcmp(((const hr_record *)a)->name, ((const hr_record *)b)->name);
+}
+
+void hr_section_add(hr_section *section, hr_strings *names)
+{
+    if (names->count == 0)
+        return;
+    qsort(names->items, names->count, sizeof *names->items, compare_names);
+    HR_LIST(const char *) fresh = {0};
+    for (size_t i = 0; i < names->count; i++)
+        if ((i == 0 || !hr_equal(names->items[i - 1], names->items[i])) &&
+            !hr_section_find(section, names->items[i]))
+            HR_PUSH(fresh, hr_section_keep_name(section, names->items[i]));
+    for (size_t i = 0; i < fresh.count; i++)
+        HR_PUSH(section->records,
+                (hr_record){.name = fresh.items[i], .facts.probe.box = hr_box_empty()});
+    if (fresh.count > 0)
+        qsort(section->records.items, section->records.count, sizeof(hr_record), compare_records);
+    free(fresh.items);
+}
+
+char *hr_record_result_name(const hr_section *section, const hr_record *record)
+{
+    return record->facts.shard ? hr_shard_name(section->name, record->facts.shard)
+                               : hr_result_name(section->name, record->name);
 }
 
 char *hr_input_path(const hr_section *section, const hr_record *record)

@@ -19,6 +19,7 @@ typedef struct {
     HR_LIST(hr_record) records;
     hr_strings name_blocks; /* the names, end to end, as there can be millions */
     size_t block_used;
+    uint32_t last_shard; /* among the files found in this run */
 } hr_section;
 
 typedef struct {
@@ -55,6 +56,12 @@ hr_section *hr_ledger_section(hr_ledger *ledger, const char *pipeline);
 
 /* A copy that lasts as long as the section. */
 const char *hr_section_keep_name(hr_section *section, const char *name);
+
+/* Adds a record for each of the names that has none. */
+void hr_section_add(hr_section *section, hr_strings *names);
+
+/* Its result's or its shard's path below the output folder, for the caller to free. */
+char *hr_record_result_name(const hr_section *section, const hr_record *record);
 
 /* The input's absolute path, for the caller to free. */
 char *hr_input_path(const hr_section *section, const hr_record *record);

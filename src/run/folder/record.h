@@ -38,7 +38,8 @@ typedef struct {
     uint8_t has_result; /* the file at its result's path is Harrow's */
     uint8_t crashes;    /* ranks that it has crashed or hung since it last changed */
     uint8_t in_flight;
-    uint8_t unused[2];
+    uint8_t cut_short; /* its result is of a damaged recording */
+    uint8_t unused;
     uint32_t shard; /* of an image, from 1; 0 until it has one, and for other inputs */
     uint32_t row;   /* in that shard, if it has a result */
 } hr_facts;

@@ -11,6 +11,8 @@
 #include "job/inputs.h"
 #include "run/folder/layout.h"
 #include "run/folder/ownership.h"
+#include "run/input_files.h"
+#include "run/recordings/storage.h"
 
 enum { RECORDS_PER_BATCH = 256 };
 
@@ -54,7 +56,7 @@ static bool stat_input(const hr_pipeline *pipeline, const char *path, hr_record 
 {
     hr_facts *facts = &record->facts;
     struct stat info;
-    if (stat(path, &info) != 0) {
+    if (hr_stat_input(pipeline->source, path, &info) != 0) {
         if (!record->listed && (errno == ENOENT || errno == ENOTDIR)) {
             hr_record_set_state(record, HR_VANISHED, NULL);
         } else {
@@ -101,6 +103,7 @@ typedef struct {
     const char *output;
     hr_section *section;
     uint8_t *needs;
+    bool has_companions;
 } stat_job;
 
 static uint8_t stat_record(const stat_job *job, hr_record *record)
@@ -110,7 +113,9 @@ static uint8_t stat_record(const stat_job *job, hr_record *record)
     char *input = hr_input_path(job->section, record);
     char *result = hr_result_path(job->output, job->section->name, record->name);
     bool present = stat_input(job->pipeline, input, record);
-    bool unvouched = stat_result(result, record);
+    bool is_image = job->pipeline->source->stills;
+    facts->shard = is_image ? facts->shard : 0;
+    bool unvouched = !is_image && stat_result(result, record);
     /* A kill may have come between publishing it and recording that. */
     if (unvouched && facts->state == HR_VANISHED)
         facts->has_result |= hr_is_own_file(result);
@@ -123,11 +128,15 @@ static uint8_t stat_record(const stat_job *job, hr_record *record)
         hr_record_fail(record, record->error ? record->error : "set aside after crashes");
         return 0;
     }
+    /* An image is not probed, and is hashed as it is decoded unless it may be unchanged. */
+    if (is_image)
+        return !facts->probed && facts->has_result ? HR_NEEDS_PROBE | HR_NEEDS_HASH : 0;
     /* Otherwise the hash can wait until the input is read anyway. */
     bool hash = facts->probed ? unvouched && facts->content == 0
                               : unvouched || facts->has_result || facts->content != 0;
     return (uint8_t)((facts->probed ? 0 : HR_NEEDS_PROBE) | (hash ? HR_NEEDS_HASH : 0) |
-                     (unvouched ? HR_NEEDS_INSPECTION : 0));
+                     (unvouched ? HR_NEEDS_INSPECTION : 0) |
+                     (job->has_companions ? HR_NEEDS_COMPANIONS : 0));
 }
 
 static void stat_batch(void *context, size_t batch)
@@ -142,7 +151,7 @@ uint8_t *hr_stat_records(const hr_pipeline *pipeline, const char *output, hr_sec
                          hr_pool *pool)
 {
     size_t count = section->records.count;
-    stat_job job = {pipeline, output, section, HR_NEW(uint8_t, count)};
+    stat_job job = {pipeline, output, section, HR_NEW(uint8_t, count), hr_has_companions(pipeline)};
     hr_parallel_for(pool, HR_DIVIDE_UP(count, RECORDS_PER_BATCH), stat_batch, &job);
     return job.needs;
 }
@@ -176,6 +185,7 @@ hr_status hr_prune_records(const char *output, hr_section *section, size_t *dele
         hr_record *record = &section->records.items[i];
         if (record->facts.state != HR_VANISHED || !record->facts.has_result)
             continue;
+        hr_forget_parts(output, section->name, record->name);
         char *path = hr_result_path(output, section->name, record->name);
         if (is_own_result(path, &record->facts)) {
             if (unlink(path) == 0)

@@ -5,7 +5,7 @@
 #include "run/folder/ledger.h"
 
 /* What must still be read to know where a record stands. */
-enum { HR_NEEDS_PROBE = 1, HR_NEEDS_HASH = 2, HR_NEEDS_INSPECTION = 4 };
+enum { HR_NEEDS_PROBE = 1, HR_NEEDS_HASH = 2, HR_NEEDS_INSPECTION = 4, HR_NEEDS_COMPANIONS = 8 };
 
 /* Adds a record for each result that a lost or damaged ledger no longer knows of. */
 void hr_recover_records(const char *output, hr_section *section);

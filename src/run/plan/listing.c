@@ -91,11 +91,6 @@ static hr_status choose_root(const hr_pipeline *pipeline, const char *output,
     return moved_alone ? refuse_to_leave_inputs(section, *root, &list->paths, error) : HR_OK;
 }
 
-static int compare_records(const void *a, const void *b)
-{
-    return strcmp(((const hr_record *)a)->name, ((const hr_record *)b)->name);
-}
-
 void hr_recover_records(const char *output, hr_section *section)
 {
     char *folder = hr_path_absolute(output, section->name);
@@ -106,20 +101,17 @@ void hr_recover_records(const char *output, hr_section *section)
     hr_error no_results;
     if (hr_glob_compile("**/*.h5", &glob))
         (void)hr_walk(&search, &paths, &no_results);
-    HR_LIST(hr_record) found = {0};
+    hr_strings names = {0};
     for (size_t i = 0; i < paths.count; i++) {
         const char *below = hr_path_below(folder, paths.items[i]);
         char *name = hr_format("%.*s", (int)(strlen(below) - strlen(".h5")), below);
         if (!hr_section_find(section, name) && hr_is_own_file(paths.items[i]))
-            HR_PUSH(found, (hr_record){.name = hr_section_keep_name(section, name),
-                                       .facts.probe.box = hr_box_empty()});
-        free(name);
+            HR_PUSH(names, name);
+        else
+            free(name);
     }
-    for (size_t i = 0; i < found.count; i++)
-        HR_PUSH(section->records, found.items[i]);
-    if (found.count > 0)
-        qsort(section->records.items, section->records.count, sizeof(hr_record), compare_records);
-    free(found.items);
+    hr_section_add(section, &names);
+    hr_strings_free(&names);
     hr_strings_free(&paths);
     free(glob.text);
     free(folder);

@@ -20,7 +20,7 @@ const char *hr_reason_text(hr_reason reason)
         [HR_INPUT_CHANGED] = "the input changed",
         [HR_OPTIONS_CHANGED] = "an option, a companion file or a step's version changed",
         [HR_NEIGHBOURS_CHANGED] = "a neighbour changed",
-        [HR_OUTCOME_CHANGED] = "a range that it shares with other inputs may change",
+        [HR_OUTCOME_CHANGED] = "a range that it shares with other inputs moved",
         [HR_RESULT_LOST] = "its result is missing or damaged",
         [HR_FAILED_BEFORE] = "it failed before",
     };

@@ -1,9 +1,9 @@
 /* Reading just enough of an input and of its result to know where they stand. */
 #include <stdlib.h>
 
-#include "formats/hash.h"
 #include "formats/result_file.h"
 #include "run/folder/layout.h"
+#include "run/input_files.h"
 #include "run/plan/inventory.h"
 #include "run/work/task.h"
 
@@ -20,6 +20,7 @@ static hr_finding inspect_result(const char *path, hr_examined_report *report)
         const char *entry = hr_attributes_find(&attributes, HR_ENTRY_ATTRIBUTE);
         bool whole = entry && hr_entry_parse(entry, &report->key, &report->box) &&
                      hr_result_verify(path, &ignored) == HR_OK;
+        report->cut_short = hr_attributes_find(&attributes, "partial") != NULL;
         finding = whole ? HR_RESULT_WHOLE : HR_RESULT_DAMAGED;
     }
     hr_attributes_free(&attributes);
@@ -32,11 +33,20 @@ void hr_examine(hr_task *task)
     hr_examined_report report = {.order = task->order.examine};
     hr_error error;
     hr_frame_name frame;
-    if (report.order.needs & HR_NEEDS_PROBE)
+    /* Companions go by the box in the header, which is the same in every run. */
+    if (report.order.needs &
+            (HR_NEEDS_PROBE | (hr_is_of_tiles(pipeline) ? HR_NEEDS_COMPANIONS : 0)) &&
+        pipeline->source->probe)
         report.status = pipeline->source->probe(pipeline->source_options, task->path, &report.probe,
                                                 &frame, &error);
     if (report.status == HR_OK && report.order.needs & HR_NEEDS_HASH)
-        report.status = hr_hash_file(task->path, &report.content, &error);
+        report.status = hr_hash_input(pipeline->source, task->path, &report.content, &error);
+    if (report.status == HR_OK && report.order.needs & HR_NEEDS_COMPANIONS) {
+        report.status = hr_hash_companions(pipeline, &(hr_input){task->path, task->label.input},
+                                           report.probe.box, task->workshop->job->settings.output,
+                                           !report.order.dry_run, report.companions, &error);
+        report.companion_failed = report.status != HR_OK;
+    }
     if (report.order.needs & HR_NEEDS_INSPECTION) {
         char *path =
             hr_result_path(task->workshop->job->settings.output, pipeline->name, task->label.input);

@@ -1,6 +1,7 @@
 /* What each order makes a worker do, and what becomes of a finished task. */
 #include <stdlib.h>
 
+#include "run/recordings/tasks.h"
 #include "run/work/worker_state.h"
 
 static hr_slot *slot_of(hr_worker *worker, uint32_t unit)
@@ -54,12 +55,13 @@ void hr_clear_slots(hr_worker *worker)
         hr_held_free(take_held(worker, unit));
         release_rim(worker, unit);
     }
+    hr_clear_frames(worker);
     free(worker->slots);
     worker->slots = NULL;
     worker->slot_count = 0;
 }
 
-static void take_input(hr_task *task, uint32_t pipeline)
+void hr_task_take_input(hr_task *task, uint32_t pipeline)
 {
     task->pipeline = &task->workshop->job->pipelines.items[pipeline];
     task->path = hr_take_text(&task->rest);
@@ -75,7 +77,7 @@ static void begin_compute(hr_worker *worker, hr_task *task)
 {
     const hr_compute_order *order = &task->order.compute;
     HR_TAKE(&task->rest, task->order.compute);
-    take_input(task, order->piece.pipeline);
+    hr_task_take_input(task, order->piece.pipeline);
     task->entry = hr_take_text(&task->rest);
     task->partial = hr_take_text(&task->rest);
     task->held = take_held(worker, order->piece.unit);
@@ -129,17 +131,17 @@ static bool begin_task(hr_worker *worker, hr_task *task)
     switch (task->kind) {
     case HR_ORDER_EXAMINE:
         HR_TAKE(&task->rest, task->order.examine);
-        take_input(task, task->order.examine.pipeline);
+        hr_task_take_input(task, task->order.examine.pipeline);
         hr_task_start(task, pool, hr_examine);
         return true;
     case HR_ORDER_LOAD:
         HR_TAKE(&task->rest, task->order.load);
-        take_input(task, task->order.piece.pipeline);
+        hr_task_take_input(task, task->order.piece.pipeline);
         hr_task_start(task, pool, hr_load);
         return true;
     case HR_ORDER_APPEND:
         HR_TAKE(&task->rest, task->order.piece);
-        take_input(task, task->order.piece.pipeline);
+        hr_task_take_input(task, task->order.piece.pipeline);
         task->assembly = peek(worker, first_unit(task)).assembly;
         /* Queued behind computes, appends would fall ever further behind and end the run alone. */
         hr_task_start(task, worker->publishing, hr_append);
@@ -153,6 +155,17 @@ static bool begin_task(hr_worker *worker, hr_task *task)
     case HR_ORDER_SUMMARISE:
     case HR_ORDER_AWAIT_SUMMARY:
         begin_summary(worker, task);
+        return true;
+    case HR_ORDER_SHARD:
+        HR_TAKE(&task->rest, task->order.shard);
+        task->pipeline = &worker->workshop.job->pipelines.items[task->order.shard.pipeline];
+        hr_task_start(task, pool, hr_write_shard);
+        return true;
+    case HR_ORDER_CUT:
+    case HR_ORDER_BODY:
+    case HR_ORDER_SEAM:
+    case HR_ORDER_FINISH:
+        hr_begin_recording_task(worker, task);
         return true;
     default:
         return false;
@@ -172,6 +185,12 @@ static void do_at_once(hr_worker *worker, hr_message_kind kind, hr_cursor *rest)
         break;
     case HR_ORDER_END_ROUND:
         hr_clear_slots(worker);
+        break;
+    case HR_ORDER_WIND_UP:
+        atomic_store(&worker->workshop.winding_up, true);
+        break;
+    case HR_ORDER_PASS_FRAME:
+        hr_pass_frame(worker, rest);
         break;
     case HR_ORDER_DROP:
         HR_TAKE(rest, unit);
@@ -225,7 +244,7 @@ void hr_take_arrival(hr_worker *worker, hr_arrival *arrival)
     hr_task *task;
     LIST_FOREACH(task, &worker->tasks, link)
     {
-        if (take_border(worker, task, arrival))
+        if (take_border(worker, task, arrival) || hr_take_frame(worker, task, arrival))
             return;
         if (task->kind == HR_ORDER_AWAIT_SUMMARY &&
             task->order.summarise.transfer == arrival->number) {
@@ -237,6 +256,14 @@ void hr_take_arrival(hr_worker *worker, hr_arrival *arrival)
 
 void hr_conclude_task(hr_worker *worker, hr_task *task)
 {
+    void (*publish)(hr_task *) = task->publish;
+    if (publish) {
+        task->publish = NULL;
+        hr_task_start(task, worker->publishing, publish);
+        return;
+    }
+    if (task->kind == HR_ORDER_BODY)
+        hr_keep_frames(worker, task);
     if (task->kind == HR_ORDER_LOAD) {
         hr_slot *slot = slot_of(worker, task->order.piece.unit);
         slot->held = task->held;

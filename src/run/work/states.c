@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 typedef struct {
-    const hr_stage *stage;
+    const hr_step *step;
+    const void *options; /* which a stage shares with its copies */
     void *state;
     hr_status status;
     hr_error error;
@@ -28,8 +29,8 @@ void hr_stage_states_destroy(hr_stage_states *states)
 {
     for (size_t i = 0; i < states->opened.count; i++) {
         const opened_stage *one = &states->opened.items[i];
-        if (one->state && one->stage->step->close)
-            one->stage->step->close(one->state);
+        if (one->state && one->step->close)
+            one->step->close(one->state);
     }
     pthread_mutex_destroy(&states->lock);
     free(states->opened.items);
@@ -39,9 +40,9 @@ void hr_stage_states_destroy(hr_stage_states *states)
 static const opened_stage *open_once(hr_stage_states *states, const hr_stage *stage)
 {
     for (size_t i = 0; i < states->opened.count; i++)
-        if (states->opened.items[i].stage == stage)
+        if (states->opened.items[i].options == stage->options)
             return &states->opened.items[i];
-    opened_stage one = {.stage = stage};
+    opened_stage one = {.step = stage->step, .options = stage->options};
     const void *work = hr_thread_work();
     hr_set_thread_work(NULL);
     one.status = stage->step->open(stage->options, states->device, &one.state, &one.error);

@@ -6,14 +6,14 @@
 
 static hr_status merge_stored(hr_task *task, hr_bytes *total, hr_error *error)
 {
-    const hr_step *step = task->pipeline->stages.items[task->order.summarise.stage].step;
+    const hr_stage *stage = &task->pipeline->stages.items[task->order.summarise.stage];
     hr_status status = HR_OK;
     while (task->rest.left > 0 && status == HR_OK) {
         const char *path = hr_take_text(&task->rest);
         hr_bytes summary = {0};
-        status = hr_result_read_summary(path, step->name, &summary, error);
+        status = hr_result_read_summary(path, stage->label, &summary, error);
         if (status == HR_OK)
-            status = step->merge(total, &summary, error);
+            status = stage->step->merge(total, &summary, error);
         if (status != HR_OK)
             hr_error_prefix(error, "%s", path);
         free(summary.items);

@@ -9,6 +9,8 @@
 #include "run/folder/crash_notes.h"
 #include "run/messages.h"
 #include "run/ranks/share.h"
+#include "run/recordings/messages.h"
+#include "run/shards/messages.h"
 #include "run/work/assembly.h"
 #include "run/work/rims.h"
 #include "run/work/stages.h"
@@ -22,7 +24,9 @@ typedef struct {
     hr_pool *pool;
     hr_rims *rims;
     hr_stage_states *states;
+    char *scratch;
     uint64_t token; /* of the round */
+    atomic_bool winding_up;
 } hr_workshop;
 
 void hr_held_free(hr_loaded *held); /* accepts NULL */
@@ -34,6 +38,8 @@ typedef struct {
     bool arrived;
     hr_table table;
 } hr_border;
+
+typedef enum { HR_FIRST_FRAME, HR_LAST_FRAME } hr_frame_end;
 
 typedef struct hr_task hr_task;
 struct hr_task {
@@ -49,6 +55,10 @@ struct hr_task {
         hr_lend_order lend;
         hr_compute_order compute;
         hr_summarise_order summarise;
+        hr_shard_order shard;
+        hr_cut_order cut;
+        hr_segment_order segment;
+        hr_finish_order finish;
     } order;
     const hr_pipeline *pipeline;
     const char *path;
@@ -63,12 +73,17 @@ struct hr_task {
     HR_LIST(hr_border) borders;
     hr_table *outgoing; /* for the exchange; NULL if it could not be made */
     bool assembled;     /* it wrote the last part of a result */
+    hr_table frames[2]; /* by hr_frame_end: a body's, or those on the two sides of a seam */
+    /* If set, it runs next, on a thread that may wait for the disk, and makes the report. */
+    void (*publish)(hr_task *task);
+    void *work; /* for that */
     hr_bytes report;
 
     /* The worker's. */
     struct hr_worker *worker;
     size_t awaited_borders;
-    atomic_bool running;
+    _Atomic(const hr_work_label *) blamed; /* while it runs */
+    atomic_bool moved_on;
     double running_seconds;
     LIST_ENTRY(hr_task) link;
     STAILQ_ENTRY(hr_task) finished_link;
@@ -79,7 +94,12 @@ struct hr_task {
     ((task)->report = HR_MESSAGE(kind, body),                                                      \
      hr_put_text(&(task)->report, (body).status == HR_OK ? "" : (error).text))
 
+/* Says whom a crash or a hang is to be blamed on from now on, if anyone, and starts the time for a
+ * hang anew. */
+void hr_task_moves_on(hr_task *task, const hr_work_label *work);
+
 void hr_examine(hr_task *task);
+void hr_write_shard(hr_task *task);
 void hr_load(hr_task *task);
 void hr_lend(hr_task *task);
 void hr_compute(hr_task *task);

@@ -16,7 +16,8 @@ hr_worker *hr_worker_create(const hr_job *job, hr_world *world, hr_exchange *exc
                             const hr_share *share)
 {
     const hr_settings *settings = &job->settings;
-    char *parts = hr_private_path(settings->output, "parts");
+    char *scratch =
+        settings->scratch ? hr_copy(settings->scratch) : hr_private_path(settings->output, "parts");
     hr_worker *worker = HR_NEW(hr_worker, 1);
     worker->workshop = (hr_workshop){
         .job = job,
@@ -24,10 +25,9 @@ hr_worker *hr_worker_create(const hr_job *job, hr_world *world, hr_exchange *exc
         .isa = settings->simd ? (hr_isa)(settings->simd - 1) : hr_best_isa(),
         .pool = hr_pool_create(share->threads),
         .states = hr_stage_states_create(share->device),
-        .rims = hr_rims_create(hr_rim_memory(share->memory),
-                               settings->scratch ? settings->scratch : parts),
+        .rims = hr_rims_create(hr_rim_memory(share->memory), scratch),
+        .scratch = scratch,
     };
-    free(parts);
     worker->world = world;
     worker->exchange = exchange;
     worker->rank = hr_world_place(world).rank;
@@ -55,6 +55,8 @@ void hr_worker_destroy(hr_worker *worker)
         next = LIST_NEXT(task, link);
         hr_task_destroy(task);
     }
+    free(worker->workshop.scratch);
+    free(worker->frames.items);
     hr_stage_states_destroy(worker->workshop.states);
     hr_rims_destroy(worker->workshop.rims);
     pthread_cond_destroy(&worker->task_finished);
@@ -89,10 +91,19 @@ void hr_task_destroy(hr_task *task)
     if (task->outgoing)
         hr_table_free(task->outgoing);
     free(task->outgoing);
+    hr_table_free(&task->frames[HR_FIRST_FRAME]);
+    hr_table_free(&task->frames[HR_LAST_FRAME]);
     free(task->borders.items);
     free(task->report.items);
     free(task->message.items);
     free(task);
+}
+
+void hr_task_moves_on(hr_task *task, const hr_work_label *work)
+{
+    hr_set_thread_work(work);
+    atomic_store(&task->blamed, work);
+    atomic_store(&task->moved_on, true);
 }
 
 static void run_task(void *context)
@@ -101,11 +112,9 @@ static void run_task(void *context)
     hr_worker *worker = task->worker;
     /* A slow disk is not the input's doing. */
     bool blamed = task->label.input && task->run != hr_publish;
-    hr_set_thread_work(blamed ? &task->label : NULL);
-    atomic_store(&task->running, blamed);
+    hr_task_moves_on(task, blamed ? &task->label : NULL);
     task->run(task);
-    atomic_store(&task->running, false);
-    hr_set_thread_work(NULL);
+    hr_task_moves_on(task, NULL);
     pthread_mutex_lock(&worker->lock);
     STAILQ_INSERT_TAIL(&worker->finished, task, finished_link);
     pthread_cond_signal(&worker->task_finished);
@@ -141,10 +150,11 @@ static void watch_for_hangs(hr_worker *worker)
     hr_task *task;
     LIST_FOREACH(task, &worker->tasks, link)
     {
-        if (atomic_load(&task->running))
-            task->running_seconds += HR_MIN(elapsed, 1);
-        if (timeout > 0 && task->running_seconds > timeout)
-            hr_die_of_hang(&task->label, timeout);
+        const hr_work_label *work = atomic_load(&task->blamed);
+        if (atomic_exchange(&task->moved_on, false))
+            task->running_seconds = 0;
+        else if (work && (task->running_seconds += HR_MIN(elapsed, 1)) > timeout && timeout > 0)
+            hr_die_of_hang(work, timeout);
     }
 }
 

@@ -13,6 +13,13 @@ typedef struct {
     hr_assembly *assembly;
 } hr_slot;
 
+/* A frame at the end of a segment, as a table of one row, until its seam is ordered. */
+typedef struct {
+    uint32_t number, segment;
+    hr_frame_end end;
+    hr_table frame;
+} hr_kept_frame;
+
 struct hr_worker {
     hr_workshop workshop;
     hr_world *world;
@@ -24,6 +31,7 @@ struct hr_worker {
 
     hr_slot **slots; /* by unit; NULL where it has nothing */
     size_t slot_count;
+    HR_LIST(hr_kept_frame) frames;
     LIST_HEAD(, hr_task) tasks;
 
     pthread_mutex_t lock;
@@ -38,6 +46,9 @@ struct hr_worker {
 hr_task *hr_task_create(hr_worker *worker, hr_message_kind kind, hr_bytes *message);
 void hr_task_start(hr_task *task, hr_pool *pool, void (*run)(hr_task *));
 void hr_task_destroy(hr_task *task);
+
+/* Takes the path and the name from the task's order. */
+void hr_task_take_input(hr_task *task, uint32_t pipeline);
 
 void hr_take_order(hr_worker *worker, hr_message_kind kind, hr_bytes *message);
 void hr_take_arrival(hr_worker *worker, hr_arrival *arrival);
