@@ -28,6 +28,7 @@ extern const hr_kernel hr_kernel_flow;
 extern const hr_kernel hr_kernel_motion;
 extern const hr_kernel hr_kernel_stats;
 extern const hr_kernel hr_kernel_preprocess;
+extern const hr_kernel hr_kernel_colour;
 
 /* Ends with NULL. */
 extern const hr_kernel *const hr_kernels[];
