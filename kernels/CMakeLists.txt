@@ -37,7 +37,7 @@ add_library(classifier MODULE EXCLUDE_FROM_ALL classify/classify.c exec.c)
 target_link_libraries(classifier PRIVATE harrow_kernels)
 
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
-  foreach(folder IN ITEMS sim kernels link)
+  foreach(folder IN ITEMS sim kernels link jpeg)
     if(EXISTS "${HARROW_ROOT}/tests/${folder}/CMakeLists.txt")
       add_subdirectory("${HARROW_ROOT}/tests/${folder}" tests/${folder})
     endif()

@@ -17,17 +17,20 @@ typedef struct {
     pthread_mutex_t lock; /* of `moments` */
 } accumulation;
 
+static void add_subtotal(const hr_subtotal *subtotal, uint32_t place, hr_moments *moments)
+{
+    hr_addend addend = hr_subtotal_addend(subtotal, place);
+    for (uint32_t digit = 0; digit < HR_SUBTOTAL_SUM_DIGITS; digit++)
+        moments->sum[addend.sum_at + digit] += addend.sum[digit];
+    for (uint32_t digit = 0; digit < HR_SUBTOTAL_SQUARES_DIGITS; digit++)
+        moments->squares[addend.squares_at + digit] += addend.squares[digit];
+}
+
 static void add_subtotals(const hr_subtotal *subtotals, hr_moments *moments)
 {
-    for (uint32_t i = 0; i < HR_PLACES; i++) {
-        if (hr_subtotal_is_zero(&subtotals[i]))
-            continue;
-        hr_addend addend = hr_subtotal_addend(&subtotals[i], i * HR_PLACE_STEP);
-        for (uint32_t digit = 0; digit < HR_SUBTOTAL_SUM_DIGITS; digit++)
-            moments->sum[addend.sum_at + digit] += addend.sum[digit];
-        for (uint32_t digit = 0; digit < HR_SUBTOTAL_SQUARES_DIGITS; digit++)
-            moments->squares[addend.squares_at + digit] += addend.squares[digit];
-    }
+    for (uint32_t i = 0; i < HR_PLACES; i++)
+        if (!hr_subtotal_is_zero(&subtotals[i]))
+            add_subtotal(&subtotals[i], i * HR_PLACE_STEP, moments);
 }
 
 /* Takes every `stride`th value from `first` to before `end`. Inlined once for each type. */
@@ -88,17 +91,20 @@ static inline uint32_t flip_negative(uint32_t bits)
     return bits ^ ((0 - (bits >> 31)) >> 1);
 }
 
-static void accumulate_float32(const float *values, size_t first, size_t end, size_t stride,
-                               hr_moments *moments)
+/* Inlined for float32 and for float16. */
+HR_INLINE void accumulate_floats(const void *values, hr_type type, size_t first, size_t end,
+                                 size_t stride, hr_moments *moments)
 {
     binade binades[BINADES] = {{0}};
     int32_t least = INT32_MAX;
     int32_t greatest = INT32_MIN;
     for (size_t at = first; at < end; at += stride) {
-        if (isnan(values[at]))
+        float value = type == HR_F16 ? hr_widen_half(((const uint16_t *)values)[at])
+                                     : ((const float *)values)[at];
+        if (isnan(value))
             continue;
         uint32_t bits;
-        memcpy(&bits, &values[at], sizeof bits);
+        memcpy(&bits, &value, sizeof bits);
         int32_t order = (int32_t)flip_negative(bits);
         least = HR_MIN(least, order);
         greatest = HR_MAX(greatest, order);
@@ -141,7 +147,10 @@ static void accumulate_block(void *context, size_t index)
         FOR_TYPE(HR_I64);
         FOR_TYPE(HR_F64);
     case HR_F32:
-        accumulate_float32(all->values, first, end, all->width, &part);
+        accumulate_floats(all->values, HR_F32, first, end, all->width, &part);
+        break;
+    case HR_F16:
+        accumulate_floats(all->values, HR_F16, first, end, all->width, &part);
         break;
     default:
         break;
@@ -150,6 +159,52 @@ static void accumulate_block(void *context, size_t index)
     pthread_mutex_lock(&all->lock);
     hr_moments_merge(&all->moments[component], &part);
     pthread_mutex_unlock(&all->lock);
+}
+
+/* Pixels are bytes in rows of a few channels. Lanes of any such width keep to one component, and
+ * the compiler makes vectors of them. */
+enum { LANES = 48, BYTE_BLOCK = LANES * 8192 };
+
+typedef struct {
+    uint32_t sums[LANES], squares[LANES];
+    uint8_t least[LANES], greatest[LANES];
+} byte_lanes;
+
+static inline void add_to_lanes(byte_lanes *lanes, const uint8_t *restrict bytes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        lanes->sums[i] += bytes[i];
+        lanes->squares[i] += (uint16_t)(bytes[i] * bytes[i]);
+        lanes->least[i] = HR_MIN(lanes->least[i], bytes[i]);
+        lanes->greatest[i] = HR_MAX(lanes->greatest[i], bytes[i]);
+    }
+}
+
+static void accumulate_bytes(void *context, size_t index)
+{
+    accumulation *all = context;
+    const uint8_t *bytes = (const uint8_t *)all->values + index * BYTE_BLOCK;
+    size_t count = HR_MIN(all->rows * all->width - index * BYTE_BLOCK, BYTE_BLOCK);
+    byte_lanes lanes = {0};
+    memset(lanes.least, UINT8_MAX, sizeof lanes.least);
+    for (size_t at = 0; at + LANES <= count; at += LANES)
+        add_to_lanes(&lanes, bytes + at, LANES);
+    add_to_lanes(&lanes, bytes + count - count % LANES, count % LANES);
+
+    for (uint32_t component = 0; component < all->width; component++) {
+        hr_moments part = {.count = count / all->width};
+        hr_subtotal subtotal = {0};
+        for (size_t i = component; i < LANES; i += all->width) {
+            subtotal.sum += lanes.sums[i];
+            subtotal.squares += lanes.squares[i];
+            part.inverted_least = HR_MAX(part.inverted_least, ~(uint64_t)lanes.least[i]);
+            part.greatest = HR_MAX(part.greatest, lanes.greatest[i]);
+        }
+        add_subtotal(&subtotal, HR_MOMENTS_POINT, &part);
+        pthread_mutex_lock(&all->lock);
+        hr_moments_merge(&all->moments[component], &part);
+        pthread_mutex_unlock(&all->lock);
+    }
 }
 
 static hr_status add_on_device(hr_stream *stream, const accumulation *all, hr_error *error)
@@ -174,8 +229,11 @@ hr_status hr_moments_add(const hr_exec *exec, const void *values, hr_type type, 
     accumulation all = {values, type, rows, width, moments, PTHREAD_MUTEX_INITIALIZER};
     if (exec->stream)
         return add_on_device(exec->stream, &all, error);
-    hr_parallel_for(rows < BLOCK_ROWS / 4 ? NULL : exec->pool,
-                    HR_DIVIDE_UP(rows, BLOCK_ROWS) * width, accumulate_block, &all);
+    if (type == HR_U8 && LANES % width == 0)
+        hr_parallel_for(exec->pool, HR_DIVIDE_UP(rows * width, BYTE_BLOCK), accumulate_bytes, &all);
+    else
+        hr_parallel_for(rows < BLOCK_ROWS / 4 ? NULL : exec->pool,
+                        HR_DIVIDE_UP(rows, BLOCK_ROWS) * width, accumulate_block, &all);
     pthread_mutex_destroy(&all.lock);
     return HR_OK;
 }

@@ -222,7 +222,7 @@ static double value_of_key(uint64_t key, hr_type type)
         memcpy(&value, &float_bits, sizeof value);
         return value;
     }
-    if (type == HR_F32) {
+    if (type == HR_F32 || type == HR_F16) {
         float value;
         memcpy(&value, &(uint32_t){(uint32_t)(float_bits >> 32)}, sizeof value);
         return value;

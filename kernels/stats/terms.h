@@ -68,6 +68,21 @@ HR_INLINE hr_term hr_float32_term(float value)
     return hr_float_term((uint64_t)bits << 32, 8, 23, 32);
 }
 
+/* A float16 counts as the float32 of the same value. */
+HR_INLINE float hr_widen_half(uint16_t half)
+{
+    uint32_t size = half & 0x7fffU;
+    uint32_t bits = (size << 13) + (size >= 0x7c00 ? (255U - 31) << 23 : (127U - 15) << 23);
+    if (size < 0x400) {
+        float subnormal = (float)size / (1 << 24);
+        memcpy(&bits, &subnormal, sizeof bits);
+    }
+    bits |= (uint32_t)(half >> 15) << 31;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 HR_INLINE hr_term hr_float64_term(double value)
 {
     uint64_t bits;
@@ -96,6 +111,8 @@ HR_INLINE hr_term hr_term_at(const void *values, hr_type type, size_t at)
         return hr_signed_term(((const int64_t *)values)[at]);
     case HR_F32:
         return hr_float32_term(((const float *)values)[at]);
+    case HR_F16:
+        return hr_float32_term(hr_widen_half(((const uint16_t *)values)[at]));
     default:
         return hr_float64_term(((const double *)values)[at]);
     }

@@ -15,6 +15,14 @@ typedef struct {
     unsigned char *values;
 } stats_case;
 
+static long double value_of_half(uint16_t half)
+{
+    int exponent = half >> 10 & 31, fraction = half & 1023;
+    long double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                                      : ldexpl(fraction + (exponent ? 1024 : 0), HR_MAX(exponent, 1) - 25);
+    return half >> 15 ? -size : size;
+}
+
 static long double value_at(const stats_case *data, size_t at)
 {
     const void *values = data->values;
@@ -37,6 +45,8 @@ static long double value_at(const stats_case *data, size_t at)
         return ((const int64_t *)values)[at];
     case HR_F32:
         return ((const float *)values)[at];
+    case HR_F16:
+        return value_of_half(((const uint16_t *)values)[at]);
     default:
         return ((const double *)values)[at];
     }
@@ -165,7 +175,7 @@ static void check_filling(checker *check, hr_type type, filling kind, size_t row
 
 static void run(checker *check)
 {
-    for (int type = HR_U8; type <= HR_F64; type++) {
+    for (int type = HR_U8; type <= HR_F16; type++) {
         check_filling(check, (hr_type)type, ANY_BITS, 0, 3);
         check_filling(check, (hr_type)type, ANY_BITS, 1, 1);
         for (int kind = 0; kind < FILLINGS; kind++)
@@ -177,6 +187,8 @@ static void run(checker *check)
     check_filling(check, HR_F32, EXTREMES, 21001, 1);
     check_filling(check, HR_F64, CLUSTERED, 21001, 3);
     check_filling(check, HR_F64, FINITE_BITS, 21001, 1);
+    check_filling(check, HR_U8, ALL_ONES, 170001, 3);
+    check_filling(check, HR_U8, ANY_BITS, 301, 5);
     check_filling(check, HR_U64, ALL_ONES, 70001, 1);
 }
 

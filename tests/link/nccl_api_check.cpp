@@ -5,25 +5,7 @@
 #include <stddef.h>
 #include <type_traits>
 
-/* The type that nccl.h has where Harrow has T. */
-template <typename T>
-struct theirs {
-    using type = T;
-};
-template <typename T>
-struct theirs<T *> {
-    using type = typename theirs<T>::type *;
-};
-template <typename Result, typename... Parameters>
-struct theirs<Result(Parameters...)> {
-    using type = typename theirs<Result>::type(typename theirs<Parameters>::type...);
-};
-#define STANDS_FOR(ours, real)                                                                     \
-    static_assert(sizeof(ours) == sizeof(real));                                                   \
-    template <>                                                                                    \
-    struct theirs<ours> {                                                                          \
-        using type = real;                                                                         \
-    }
+#include "tests/support/declarations.h"
 
 STANDS_FOR(nccl::result, ncclResult_t);
 STANDS_FOR(nccl::data_type, ncclDataType_t);
