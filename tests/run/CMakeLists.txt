@@ -1,7 +1,7 @@
 # Each test_NAME.c runs the built program from outside.
 add_library(trap MODULE trap.c)
 target_compile_options(trap PRIVATE -U_FORTIFY_SOURCE)
-add_library(harrow_runs STATIC runs.c)
+add_library(harrow_runs STATIC runs.c seams.c)
 target_link_libraries(harrow_runs PUBLIC harrow_test_support)
 
 file(GLOB run_tests CONFIGURE_DEPENDS test_*.c)
@@ -13,6 +13,7 @@ foreach(source IN LISTS run_tests)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 add_dependencies(test_on_device harrow-sim)
+add_dependencies(test_point_steps harrow-sim)
 
 foreach(name IN ITEMS scheduler coordinator)
   add_executable(bench_${name} "${HARROW_ROOT}/bench/${name}.c")
