@@ -30,4 +30,5 @@ extern const hr_command hr_command_devices;
 extern const hr_command hr_command_steps;
 extern const hr_command hr_command_sample;
 extern const hr_command hr_command_diff;
+extern const hr_command hr_command_export;
 extern const hr_command hr_command_bench;

@@ -10,20 +10,21 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "formats/result_compare.h"
+#include "formats/shard_compare.h"
 
 enum { MOST_LINES = 50 };
 
 typedef struct {
     const char *roots[2];
     size_t files, differing_files;
+    size_t images, differing_images;
     size_t lines;
+    hr_strings sharded;   /* pipelines, whose images are compared one by one */
+    const char *pipeline; /* the one of them in hand */
 } run_comparison;
 
-/* Counts one file, and prints and frees its differences. */
-static void report(run_comparison *runs, const char *name, hr_strings *differences)
+static void print_and_free(run_comparison *runs, const char *name, hr_strings *differences)
 {
-    runs->files++;
-    runs->differing_files += differences->count > 0;
     for (size_t i = 0; i < differences->count; i++) {
         if (runs->lines++ >= MOST_LINES)
             continue;
@@ -33,6 +34,24 @@ static void report(run_comparison *runs, const char *name, hr_strings *differenc
         free(line);
     }
     hr_strings_free(differences);
+}
+
+/* Counts one file, and prints and frees its differences. */
+static void report(run_comparison *runs, const char *name, hr_strings *differences)
+{
+    runs->files++;
+    runs->differing_files += differences->count > 0;
+    print_and_free(runs, name, differences);
+}
+
+static void report_image(void *context, const char *image, hr_strings *differences)
+{
+    run_comparison *runs = context;
+    char *name = image ? hr_format("%s/%s", runs->pipeline, image) : hr_copy(runs->pipeline);
+    runs->images += image != NULL;
+    runs->differing_images += image && differences->count > 0;
+    print_and_free(runs, name, differences);
+    free(name);
 }
 
 static bool is_folder(const char *path)
@@ -86,13 +105,16 @@ static hr_strings list_folder(run_comparison *runs, const char *root, const char
 /* `order` is negative if only the first run has the file, and positive if only the second has. */
 static void compare_file(run_comparison *runs, const char *name, int order)
 {
+    for (size_t i = 0; i < runs->sharded.count; i++)
+        if (hr_is_shard_of(runs->sharded.items[i], name))
+            return;
     hr_strings differences = {0};
     if (order != 0) {
         HR_PUSH(differences, hr_format("only in %s", runs->roots[order > 0]));
     } else {
         char *first = hr_format("%s/%s", runs->roots[0], name);
         char *second = hr_format("%s/%s", runs->roots[1], name);
-        hr_compare_results(first, second, &differences);
+        hr_compare_results(first, second, &runs->sharded, &differences);
         free(first);
         free(second);
     }
@@ -120,11 +142,39 @@ static void compare_folder(run_comparison *runs, const char *folder, hr_strings 
 
 static void compare_runs(run_comparison *runs)
 {
+    for (int i = 0; i < 2; i++)
+        hr_find_sharded(runs->roots[i], &runs->sharded);
+    for (size_t i = 0; i < runs->sharded.count; i++) {
+        runs->pipeline = runs->sharded.items[i];
+        hr_compare_images(runs->roots, runs->pipeline, report_image, runs);
+    }
     hr_strings folders = {0};
     HR_PUSH(folders, hr_copy(""));
     for (size_t i = 0; i < folders.count; i++)
         compare_folder(runs, folders.items[i], &folders);
     hr_strings_free(&folders);
+    hr_strings_free(&runs->sharded);
+}
+
+static void print_count(const run_comparison *runs, size_t differing, size_t all, const char *noun)
+{
+    if (runs->lines > 0)
+        printf("%zu of ", differing);
+    printf("%zu %s%s", all, noun, hr_plural(all));
+}
+
+static int conclude(const run_comparison *runs)
+{
+    if (runs->lines > MOST_LINES)
+        printf("and %zu more\n", runs->lines - MOST_LINES);
+    fputs(runs->lines > 0 ? "different: " : "identical: ", stdout);
+    print_count(runs, runs->differing_files, runs->files, "file");
+    if (runs->images > 0) {
+        fputs(" and ", stdout);
+        print_count(runs, runs->differing_images, runs->images, "image");
+    }
+    putchar('\n');
+    return runs->lines > 0 ? HR_EXIT_FAILED : HR_EXIT_OK;
 }
 
 static bool holds(const char *folder, const char *name)
@@ -167,18 +217,10 @@ static int run_diff(int argc, char **argv)
         compare_runs(&runs);
     } else {
         hr_strings differences = {0};
-        hr_compare_results(runs.roots[0], runs.roots[1], &differences);
+        hr_compare_results(runs.roots[0], runs.roots[1], NULL, &differences);
         report(&runs, "", &differences);
     }
-    if (runs.lines > MOST_LINES)
-        printf("and %zu more\n", runs.lines - MOST_LINES);
-    if (runs.differing_files == 0) {
-        printf("identical: %zu file%s\n", runs.files, hr_plural(runs.files));
-        return HR_EXIT_OK;
-    }
-    printf("different: %zu of %zu file%s\n", runs.differing_files, runs.files,
-           hr_plural(runs.files));
-    return HR_EXIT_FAILED;
+    return conclude(&runs);
 }
 
 const hr_command hr_command_diff = {
@@ -189,7 +231,8 @@ const hr_command hr_command_diff = {
         "       harrow diff FILE.h5 FILE.h5\n\n"
         "Compares two runs bit for bit: which results they have, each field's type, shape,\n"
         "values and unit, each CRS, and the inputs and tables in index.h5. Compression and the\n"
-        "record of how a result was made (device, options, versions) do not count.\n\n"
+        "record of how a result was made (device, options, versions) do not count, nor\n"
+        "does the way that images are spread over shards.\n\n"
         "Exit status: 0 identical; 1 different, or a file cannot be read; 2 bad usage.\n",
     .run = run_diff,
 };

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     side sides[2];
     hr_strings *differences;
+    const hr_strings *sharded;
 } comparison;
 
 typedef struct {
@@ -259,16 +260,62 @@ static bool compare_attributes(comparison *both, const char *path)
     return readable;
 }
 
+/* A field's `names`, and numbers such as a geotransform. Those that only the second has count too.
+ */
+static bool compare_arrays(comparison *both, const char *path, int which)
+{
+    side *sides = both->sides;
+    hr_h5_arrays arrays = {0};
+    hr_error error;
+    bool readable = was_read(
+        both, which, hr_h5_list_arrays(&sides[which].reader, path, &arrays, &error), &error);
+    for (const hr_h5_array *array = arrays.items; readable && array < arrays.items + arrays.count;
+         array++) {
+        bool found[2] = {false, false};
+        for (int i = 0; i < 2 && readable; i++)
+            readable = was_read(both, i,
+                                hr_h5_get_array(&sides[i].reader, path, array->name, array->type,
+                                                &sides[i].values, &found[i], &error),
+                                &error);
+        const hr_bytes *a = &sides[0].values, *b = &sides[1].values;
+        if (readable && !found[!which])
+            HR_PUSH(*both->differences, hr_format("the attribute '%s' of %s is only in the %s",
+                                                  array->name, path, ordinals[which]));
+        else if (readable && which == 0 &&
+                 (a->count != b->count || (a->count && memcmp(a->items, b->items, a->count) != 0)))
+            HR_PUSH(*both->differences,
+                    hr_format("the attribute '%s' of %s differs", array->name, path));
+    }
+    hr_h5_arrays_free(&arrays);
+    return readable;
+}
+
+/* Whether it says where a sharded pipeline's images are stored. */
+static bool is_placement(const comparison *both, const char *path)
+{
+    for (size_t i = 0; both->sharded && i < both->sharded->count; i++) {
+        size_t length = strlen(both->sharded->items[i]);
+        if (strncmp(path + 1, both->sharded->items[i], length) == 0 &&
+            (hr_equal(path + 1 + length, "/inputs/result") ||
+             hr_equal(path + 1 + length, "/inputs/row")))
+            return true;
+    }
+    return false;
+}
+
 static bool compare_objects(comparison *both, const hr_h5_object *a, const hr_h5_object *b)
 {
-    if (fnmatch("/*/inputs/error", a->path, FNM_PATHNAME) == 0)
+    if (fnmatch("/*/inputs/error", a->path, FNM_PATHNAME) == 0 || is_placement(both, a->path))
         return true;
     if (a->is_dataset != b->is_dataset) {
         HR_PUSH(*both->differences,
                 hr_format("%s is a field in one and a table in the other", a->path));
         return true;
     }
-    return compare_attributes(both, a->path) && (!a->is_dataset || compare_datasets(both, a->path));
+    return compare_attributes(both, a->path) &&
+           (!a->is_dataset ||
+            (compare_arrays(both, a->path, 0) && compare_arrays(both, a->path, 1) &&
+             compare_datasets(both, a->path)));
 }
 
 static void compare_lists(comparison *both)
@@ -291,9 +338,10 @@ static void compare_lists(comparison *both)
     }
 }
 
-void hr_compare_results(const char *first, const char *second, hr_strings *differences)
+void hr_compare_results(const char *first, const char *second, const hr_strings *sharded,
+                        hr_strings *differences)
 {
-    comparison both = {{{.path = first}, {.path = second}}, differences};
+    comparison both = {{{.path = first}, {.path = second}}, differences, sharded};
     bool opened[2];
     bool listed = true;
     for (int i = 0; i < 2; i++) {

@@ -15,7 +15,8 @@ typedef struct {
     hr_attributes texts;
     hr_bytes names;
     HR_LIST(const char *) name_list;
-    hr_bytes values; /* the text last read */
+    hr_bytes values;          /* the text last read */
+    HR_LIST(uint64_t) starts; /* of row numbers: where each begins, and then the end */
 
     XXH3_state_t *checksum; /* of the first `summed_rows` */
     uint64_t summed_rows;
@@ -131,6 +132,7 @@ void hr_result_close(hr_result_reader *reader)
         free(state->names.items);
         free((void *)state->name_list.items);
         free(state->values.items);
+        free(state->starts.items);
         XXH3_freeState(state->checksum);
     }
     hr_attributes_free(&reader->attributes);
@@ -255,4 +257,58 @@ hr_status hr_result_read(hr_result_reader *reader, const hr_stored_field *field,
         return read_converted(reader, state, first, rows, type, values, error);
     HR_TRY(hr_h5_dataset_read_stored(&reader->h5, &state->dataset, first, rows, values, error));
     return sum_rows(reader, state, first, rows, values, rows * state->dataset.row_bytes, error);
+}
+
+static hr_status find_starts(hr_result_reader *reader, const hr_stored_field *numbers,
+                             uint64_t main_rows, hr_error *error)
+{
+    field_state *state = state_of(reader, numbers);
+    size_t batch = HR_MIN(state->dataset.batch_rows, numbers->rows);
+    int64_t *values = HR_NEW(int64_t, batch);
+    hr_status status = HR_OK;
+    for (uint64_t first = 0; first < numbers->rows && status == HR_OK; first += batch) {
+        size_t rows = HR_MIN(batch, numbers->rows - first);
+        status = hr_result_read(reader, numbers, first, rows, HR_I64, values, error);
+        for (size_t i = 0; i < rows && status == HR_OK; i++) {
+            uint64_t owner = (uint64_t)values[i];
+            if (owner >= main_rows || owner + 1 < state->starts.count)
+                status =
+                    HR_FAIL(error, HR_BAD_INPUT, "%s is out of order or of range", state->path);
+            while (status == HR_OK && state->starts.count <= owner)
+                HR_PUSH(state->starts, first + i);
+        }
+    }
+    while (state->starts.count <= main_rows)
+        HR_PUSH(state->starts, numbers->rows);
+    if (status != HR_OK)
+        state->starts.count = 0;
+    free(values);
+    return status;
+}
+
+hr_status hr_result_rows_of(hr_result_reader *reader, const char *table, const char *main_table,
+                            uint64_t row, hr_row_range *range, hr_error *error)
+{
+    const hr_stored_field *numbers = NULL, *owner = NULL;
+    for (size_t i = reader->states.count; i-- > 0;) {
+        const hr_field_spec *spec = &reader->fields[i].spec;
+        if (hr_equal(spec->table, main_table))
+            owner = &reader->fields[i];
+        else if (spec->is_row_number && hr_spec_width(spec) == 1 && hr_equal(spec->table, table))
+            numbers = &reader->fields[i];
+    }
+    if (!owner || row >= owner->rows)
+        return HR_FAIL(error, HR_BAD_INPUT, "/%s has too few rows", main_table);
+    *range = (hr_row_range){row, 1};
+    if (hr_equal(table, main_table))
+        return HR_OK;
+    if (!numbers)
+        return HR_FAIL(error, HR_BAD_INPUT, "/%s does not say which of the %s its rows belong to",
+                       table, main_table);
+    field_state *state = state_of(reader, numbers);
+    if (state->starts.count == 0)
+        HR_TRY(find_starts(reader, numbers, owner->rows, error));
+    const uint64_t *starts = state->starts.items;
+    *range = (hr_row_range){starts[row], starts[row + 1] - starts[row]};
+    return HR_OK;
 }

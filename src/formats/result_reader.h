@@ -41,3 +41,12 @@ hr_status hr_result_read(hr_result_reader *reader, const hr_stored_field *field,
 /* Compares a field with its checksum, unless this reader has already done so. */
 hr_status hr_result_check_field(hr_result_reader *reader, const hr_stored_field *field,
                                 hr_error *error);
+
+typedef struct {
+    uint64_t first, count;
+} hr_row_range;
+
+/* The rows of `table` that belong to one row of `main_table`: that row itself, or those of a side
+ * table whose row number it is. A side table must be sorted by its row numbers. */
+hr_status hr_result_rows_of(hr_result_reader *reader, const char *table, const char *main_table,
+                            uint64_t row, hr_row_range *range, hr_error *error);

@@ -88,20 +88,12 @@ static hr_status read_keep(hr_chain *chain, hr_node *keep)
     return HR_OK;
 }
 
-static bool suits(const hr_exporter *exporter, const hr_source *source)
-{
-    for (const char *const *name = exporter->sources; *name; name++)
-        if (hr_equal(*name, source->name))
-            return true;
-    return false;
-}
-
 static hr_status refuse_format(const hr_chain *chain, const hr_node *item)
 {
     const hr_source *source = chain->pipeline->source;
     hr_names names = {0};
     for (const hr_exporter *const *exporter = chain->registry->exporters; *exporter; exporter++)
-        if (suits(*exporter, source))
+        if (hr_exporter_suits(*exporter, source))
             hr_names_add(&names, (*exporter)->name);
     return HR_REFUSE(chain->error, item->place, "'%s' cannot be exported as %s; %s", source->name,
                      hr_node_describe(item).text, hr_advise(item->text, &names, "formats").text);
@@ -111,7 +103,7 @@ static hr_status add_exporter(hr_chain *chain, const hr_node *item)
 {
     hr_pipeline *pipeline = chain->pipeline;
     const hr_exporter *exporter = hr_find_exporter(chain->registry, item->text);
-    if (!exporter || !suits(exporter, pipeline->source))
+    if (!exporter || !hr_exporter_suits(exporter, pipeline->source))
         return refuse_format(chain, item);
     for (size_t i = 0; i < pipeline->exporters.count; i++)
         if (pipeline->exporters.items[i] == exporter)

@@ -62,3 +62,11 @@ const hr_exporter *hr_find_exporter(const hr_registry *registry, const char *nam
             return *exporter;
     return NULL;
 }
+
+bool hr_exporter_suits(const hr_exporter *exporter, const hr_source *source)
+{
+    for (const char *const *name = exporter->sources; *name; name++)
+        if (hr_equal(*name, source->name))
+            return true;
+    return false;
+}

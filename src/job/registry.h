@@ -18,3 +18,5 @@ extern const hr_registry hr_built_in;
 const hr_source *hr_find_source(const hr_registry *registry, const char *name);
 const hr_step *hr_find_step(const hr_registry *registry, const char *name);
 const hr_exporter *hr_find_exporter(const hr_registry *registry, const char *name);
+
+bool hr_exporter_suits(const hr_exporter *exporter, const hr_source *source);

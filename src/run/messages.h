@@ -26,7 +26,8 @@ typedef enum {
     HR_ORDER_SEAM,
     HR_ORDER_PASS_FRAME,
     HR_ORDER_FINISH,
-    HR_ORDER_STOP, /* no struct */
+    HR_ORDER_EXPORT, /* see export/task.h */
+    HR_ORDER_STOP,   /* no struct */
 
     /* Reports, to the coordinator. */
     HR_REPORT_EXAMINED,
@@ -39,6 +40,7 @@ typedef enum {
     HR_REPORT_BODY,
     HR_REPORT_SEAM,
     HR_REPORT_FINISHED,
+    HR_REPORT_EXPORTED,
     HR_REPORT_SIGNALLED, /* no struct */
 } hr_message_kind;
 

@@ -98,7 +98,7 @@ static void a_pipeline_is_copied_whole_or_not_at_all(void **state)
     assert_ok(hr_result_verify("index.h5", &error));
     assert_text("index.h5", "/city/inputs/error", 8999, "truncated");
     hr_strings differences = {0};
-    hr_compare_results("earlier.h5", "index.h5", &differences);
+    hr_compare_results("earlier.h5", "index.h5", NULL, &differences);
     assert_int_equal(differences.count, 0);
 }
 

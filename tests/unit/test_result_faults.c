@@ -141,7 +141,7 @@ static bool damage_is_noticed(file_kind kind)
         return true;
     }
     hr_strings differences = {0};
-    hr_compare_results("whole.h5", "a.h5", &differences);
+    hr_compare_results("whole.h5", "a.h5", NULL, &differences);
     assert_int_equal(differences.count, 0);
     if (kind == INDEX)
         return false;

@@ -136,7 +136,8 @@ static hr_run_outcome close_run(hr_coordinator *self, bool surveyed, bool comple
     log_summary(self, &counts, complete);
     if (!complete)
         return HR_RUN_STOPPED;
-    bool flawless = indexed == HR_OK && counts.states[HR_FAILED] + counts.states[HR_PARTIAL] == 0;
+    bool flawless = indexed == HR_OK && !self->exports.failed &&
+                    counts.states[HR_FAILED] + counts.states[HR_PARTIAL] == 0;
     return flawless ? HR_RUN_COMPLETE : HR_RUN_HAD_FAILURES;
 }
 
@@ -156,6 +157,8 @@ hr_run_outcome hr_coordinate(hr_coordinator *self)
         complete &= hr_run_recordings(self);
     }
     hr_plan_free(&plan);
+    if (!self->options->dry_run)
+        complete &= hr_finish_exports(self, complete && status == HR_OK);
 
     hr_run_outcome outcome = HR_RUN_REFUSED;
     if (status != HR_OK)

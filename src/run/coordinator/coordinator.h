@@ -16,6 +16,13 @@ typedef struct {
 } hr_rank_offer;
 
 typedef struct {
+    size_t awaited, files;
+    bool failed; /* for a pipeline as a whole, so that no input carries the cause */
+    bool sweeping;
+    uint32_t pipeline, record; /* how far the sweep has come */
+} hr_export_progress;
+
+typedef struct {
     /* Given. */
     const hr_job *job;
     const hr_run_options *options;
@@ -31,6 +38,7 @@ typedef struct {
     hr_section **sections; /* for each of the job's pipelines */
     hr_bytes report;       /* the one in hand */
     uint64_t transfers;    /* numbered so far */
+    hr_export_progress exports;
     double deadline, longest_task;
     bool in_round, computed_any;
     bool stopping; /* nothing new is begun */
@@ -89,6 +97,17 @@ void hr_run_round(hr_coordinator *self, const hr_plan *plan, bool singly);
 /* outcomes.c: combines the summaries of one pipeline-scope stage over all finished inputs. */
 hr_status hr_conclude_stage(hr_coordinator *coordinator, uint32_t pipeline, uint32_t stage_number,
                             hr_outcomes *outcomes, hr_error *error);
+
+/* exports.c */
+
+/* Has a rank export a record whose final result has just been published. Whatever is not ordered
+ * here is left for the sweep. */
+void hr_order_export(hr_coordinator *self, uint32_t pipeline, uint32_t record, int rank);
+void hr_take_export_report(hr_coordinator *self, hr_report *report);
+
+/* Waits for those orders, when no other report is due. With `sweep` it then brings every export up
+ * to date, and returns whether it got through them. */
+bool hr_finish_exports(hr_coordinator *self, bool sweep);
 
 /* index.c: brings index.h5 up to date, with the pipeline-wide tables if the run is `complete`. */
 hr_status hr_write_index(hr_coordinator *self, bool complete, hr_error *error);

@@ -96,5 +96,7 @@ bool hr_next_report(hr_coordinator *self, hr_report *report)
     HR_TAKE(&report->body, report->kind);
     if (report->kind == HR_REPORT_SIGNALLED)
         stop_on_request(self, "asked to stop");
-    return report->kind != HR_REPORT_SIGNALLED;
+    if (report->kind == HR_REPORT_EXPORTED)
+        hr_take_export_report(self, report);
+    return report->kind != HR_REPORT_SIGNALLED && report->kind != HR_REPORT_EXPORTED;
 }

@@ -196,7 +196,7 @@ static void take_stored(hr_round *round, hr_cursor *body)
     hr_round_retire(round, input.number);
 }
 
-static void take_publication(hr_round *round, hr_cursor *body)
+static void take_publication(hr_round *round, hr_cursor *body, int rank)
 {
     hr_published_report report;
     HR_TAKE(body, report);
@@ -211,6 +211,7 @@ static void take_publication(hr_round *round, hr_cursor *body)
         input.record->processed = true;
         input.live->awaits_result = false;
         hr_record_finish(input.record, &input.live->key);
+        hr_order_export(round->coordinator, input.item->pipeline, input.item->record, rank);
         round->progress.inputs_done++;
     } else {
         take_failure(round, &input, report.status, hr_take_text(body));
@@ -236,7 +237,7 @@ static void see_through(hr_round *round)
         else if (report.kind == HR_REPORT_STORED)
             take_stored(round, &report.body);
         else
-            take_publication(round, &report.body);
+            take_publication(round, &report.body, report.from);
     }
 }
 

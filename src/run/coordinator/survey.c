@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "formats/hash.h"
 #include "run/coordinator/coordinator.h"
+#include "run/export/manifest.h"
 #include "run/folder/crash_notes.h"
 #include "run/folder/layout.h"
 #include "run/folder/ownership.h"
@@ -204,8 +205,9 @@ static hr_status prune(hr_coordinator *self, hr_error *error)
     for (size_t i = 0; i < self->job->pipelines.count; i++)
         if (self->job->pipelines.items[i].source->stills)
             deleted += hr_prune_shards(self->sections[i]);
-        else if (hr_prune_records(self->job->settings.output, self->sections[i], &deleted, error) !=
-                 HR_OK)
+        else if (hr_prune_exports(self->job->settings.output, self->sections[i], error) != HR_OK ||
+                 hr_prune_records(self->job->settings.output, self->sections[i], &deleted, error) !=
+                     HR_OK)
             hr_stop_for_fault(self, error->text);
     hr_log("pruned %zu result%s of vanished inputs", deleted, hr_plural(deleted));
     return HR_OK;

@@ -50,7 +50,8 @@ void hr_record_fail(hr_record *record, const char *cause)
 
 bool hr_record_is_finished(const hr_record *record)
 {
-    return record->facts.state == HR_DONE || record->facts.state == HR_PARTIAL;
+    return record->facts.state == HR_DONE || record->facts.state == HR_PARTIAL ||
+           record->failed_in_export;
 }
 
 uint64_t hr_recipe_with_companions(uint64_t recipe, const hr_record *record)

@@ -64,6 +64,8 @@ typedef struct {
     bool failed_now : 1;    /* and so not tried again */
     bool suspect : 1;       /* was in flight when a rank crashed */
     bool processed : 1;
+    bool exporting : 1;
+    bool failed_in_export : 1; /* so its result still counts */
 } hr_record;
 
 /* `error` is copied, and may be NULL. */

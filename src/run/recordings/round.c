@@ -175,6 +175,8 @@ static void take_finished(hr_recording_round *round, hr_report *report)
             hr_outcome_hashes(&round->books[one->pipeline], one->record)[round->level];
         hr_record_result(judge, one->record, hr_key_for(judge, one->record, outcomes),
                          finished.result, damage);
+        hr_order_export(round->coordinator, one->pipeline,
+                        (uint32_t)(one->record - judge->section->records.items), report->from);
     }
     if (is_done)
         conclude(round, one);

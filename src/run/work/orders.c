@@ -1,6 +1,7 @@
 /* What each order makes a worker do, and what becomes of a finished task. */
 #include <stdlib.h>
 
+#include "run/export/task.h"
 #include "run/recordings/tasks.h"
 #include "run/work/worker_state.h"
 
@@ -148,6 +149,9 @@ static bool begin_task(hr_worker *worker, hr_task *task)
         return true;
     case HR_ORDER_COMPUTE:
         begin_compute(worker, task);
+        return true;
+    case HR_ORDER_EXPORT:
+        hr_begin_export(task);
         return true;
     case HR_ORDER_LEND:
         begin_lend(worker, task);
