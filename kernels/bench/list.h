@@ -23,6 +23,7 @@ typedef struct {
 
 extern const hr_kernel hr_kernel_boxes;
 extern const hr_kernel hr_kernel_features;
+extern const hr_kernel hr_kernel_ground;
 extern const hr_kernel hr_kernel_classify;
 extern const hr_kernel hr_kernel_flow;
 extern const hr_kernel hr_kernel_motion;

@@ -75,7 +75,9 @@ HR_INLINE bool hr_is_lone_outlier(const hr_sheet *sheet, ptrdiff_t at, float z)
         sorted[place] = other;
     }
     float lower = sorted[count / 4], upper = sorted[count - 1 - count / 4];
-    return z < lower - hr_greater(near, 1.5F * (upper - lower));
+    /* Beside a wall the quartiles are on two surfaces, and only the lower one's spread counts. */
+    float spread = hr_lesser(upper - lower, 4 * (lower - sorted[count / 12]) + 0.2F);
+    return z < lower - hr_greater(near, 1.5F * spread);
 }
 
 HR_INLINE void hr_choose_low(const hr_sheet *sheet, ptrdiff_t at)

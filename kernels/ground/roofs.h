@@ -27,22 +27,22 @@ typedef struct {
     float z, distance; /* of its arrival */
 } hr_ray;
 
-/* A wall is one sharp fall between gentle stretches, to well below the start. `steps` of the `most`
- * lie on the sheet. */
+/* A wall is one sharp fall between gentle stretches, to well below the start's own roof. `steps` of
+ * the `most` lie on the sheet. */
 HR_INLINE hr_ray hr_find_wall(const float *start, ptrdiff_t stride, int steps, int most,
                               float length)
 {
-    const float roof_pitch = 0.1F, gentle = 0.2F;
+    const float gentle = 0.2F, same_roof = 1.5F;
     hr_ray ray = {HR_RAY_GOES_ON, 0, 0};
-    float z = *start, previous = z, last_fall = 0;
+    float z = *start, roof = z, previous = z, last_fall = 0;
     int previous_step = 0;
     bool fell = false;
     for (int step = 1; step <= steps; step++) {
         float here = start[step * stride];
         if (!hr_is_level(here))
             continue;
-        float fall = previous - here, pitch = roof_pitch * length * (float)step;
-        bool is_below = here < z - HR_LOWEST_WALL;
+        float fall = previous - here, pitch = gentle * length * (float)step;
+        bool is_below = here < roof - HR_LOWEST_WALL;
         if (fell && is_below && fabsf(fall) < gentle * last_fall) {
             hr_ray foot = {HR_RAY_ARRIVES, previous, length * (float)previous_step};
             return foot;
@@ -50,10 +50,12 @@ HR_INLINE hr_ray hr_find_wall(const float *start, ptrdiff_t stride, int steps, i
         float gap = length * (float)(step - previous_step - 1);
         fell = is_below && fall > HR_LOWEST_WALL + gentle * gap && last_fall < gentle * fall;
         /* The far wall of a higher building says nothing: the start may be its courtyard. */
-        if (fell ? previous > z + 2 + pitch / 2 : here < z - HR_LOWEST_WALL - pitch) {
+        if (fell ? previous > roof + same_roof : here < z - HR_LOWEST_WALL - pitch) {
             ray.end = fell ? HR_RAY_ABSTAINS : HR_RAY_DESCENDS;
             return ray;
         }
+        if (fabsf(here - roof) < same_roof)
+            roof = here;
         last_fall = fall;
         previous = here;
         previous_step = step;

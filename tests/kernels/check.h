@@ -32,6 +32,7 @@ typedef struct {
 
 extern const kernel_check check_boxes;
 extern const kernel_check check_features;
+extern const kernel_check check_ground;
 extern const kernel_check check_classify;
 extern const kernel_check check_flow;
 extern const kernel_check check_motion;
