@@ -108,6 +108,36 @@ void hr_flow_pass_cpu(const hr_exec *exec, hr_flow_pass_kind kind, const hr_flow
     run_bands(exec, functions[kind], &(banding){.pass = pass});
 }
 
+/* With no threads to share them, the sweeps go down the picture together, each a row behind the
+ * one before, and so find their rows in the cache. */
+void hr_flow_relax_cpu(const hr_exec *exec, const hr_flow_pass *pass, int sweeps, float *u,
+                       float *v)
+{
+    hr_flow_pass each[HR_FLOW_MOST_SWEEPS];
+    for (int i = 0; i < sweeps; i++) {
+        each[i] = *pass;
+        each[i].sweep = i;
+        if (i % 2) {
+            each[i].u = pass->out[0];
+            each[i].v = pass->out[1];
+            each[i].out[0] = u;
+            each[i].out[1] = v;
+        }
+        each[i].older_u = i ? each[i].out[0] : u;
+        each[i].older_v = i ? each[i].out[1] : v;
+    }
+    if (hr_pool_width(exec->pool) > 1 && pass->size.width * pass->size.height > PIXELS_PER_BAND) {
+        for (int i = 0; i < sweeps; i++)
+            hr_flow_pass_cpu(exec, HR_FLOW_RELAX, &each[i]);
+        return;
+    }
+    void (*relax_row)(void *, size_t) =
+        exec->isa == HR_ISA_PLAIN ? hr_flow_relax_plain : hr_flow_relax_avx2;
+    for (int front = 0; front < pass->size.height + sweeps; front++)
+        for (int i = HR_MAX(front - pass->size.height + 1, 0); i < sweeps && i <= front; i++)
+            relax_row(&(banding){.pass = &each[i], .rows_per_band = 1}, (size_t)(front - i));
+}
+
 void hr_flow_finish_cpu(const hr_exec *exec, const hr_flow_pass *pass, float *field,
                         double *magnitude)
 {

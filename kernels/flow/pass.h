@@ -31,6 +31,7 @@ enum {
     HR_FLOW_LEFT_MARGIN = 8,
     HR_FLOW_RIGHT_MARGIN = 24,
     HR_FLOW_LANES = 8,
+    HR_FLOW_MOST_SWEEPS = 12,
     HR_FLOW_TERMS = 5,   /* of a pixel's linear equations */
     HR_FLOW_FARTHEST = 8 /* neighbour whose flow a pixel may try */
 };
@@ -71,7 +72,10 @@ HR_CUDA_ENTRY hr_status hr_flow_pass_cuda(hr_stream *stream, hr_flow_pass_kind k
                                           const hr_flow_pass *pass, hr_flow_group group,
                                           hr_error *error);
 
-/* All the sweeps of HR_FLOW_RELAX at once, from u and v to out[0] and out[1]. */
+/* All the sweeps of HR_FLOW_RELAX, from the pass's u and v. On the device they end in out[0] and
+ * out[1]. On the CPU they go back and forth between those and `u` and `v`, which are the pass's. */
+void hr_flow_relax_cpu(const hr_exec *exec, const hr_flow_pass *pass, int sweeps, float *u,
+                       float *v);
 HR_CUDA_ENTRY hr_status hr_flow_relax_cuda(hr_stream *stream, const hr_flow_pass *pass, int sweeps,
                                            hr_flow_group group, hr_error *error);
 

@@ -9,7 +9,7 @@ enum {
     SCRATCH_PLANES = 5 + HR_FLOW_TERMS,
     WIDEST_SEARCH = 3,
     WARPS = 3,
-    SWEEPS = 12,
+    SWEEPS = HR_FLOW_MOST_SWEEPS,
     POLISHING_SWEEPS = 8,
 };
 
@@ -166,27 +166,21 @@ static void search(level *at, int radius)
     try_candidates(at, steps, count);
 }
 
+/* `sweeps` is even, so on the CPU the flow ends where it began. */
 static void relax(level *at, int sweeps)
 {
     hr_flow_solver *solver = at->solver;
-    if (solver->exec.stream) {
-        hr_flow_pass pass = pass_over(at, at->flow);
-        pass.out[0] = at->spare.u;
-        pass.out[1] = at->spare.v;
-        if (solver->status == HR_OK)
-            solver->status = hr_flow_relax_cuda(solver->exec.stream, &pass, sweeps, solver->group,
-                                                solver->error);
-        swap_planes(at);
+    hr_flow_pass pass = pass_over(at, at->flow);
+    pass.out[0] = at->spare.u;
+    pass.out[1] = at->spare.v;
+    if (!solver->exec.stream) {
+        hr_flow_relax_cpu(&solver->exec, &pass, sweeps, at->flow.u, at->flow.v);
         return;
     }
-    for (int sweep = 0; sweep < sweeps; sweep++) {
-        hr_flow_pass pass = pass_over(at, at->flow);
-        pass.older_u = sweep ? at->spare.u : at->flow.u;
-        pass.older_v = sweep ? at->spare.v : at->flow.v;
-        pass.sweep = sweep;
-        run(solver, HR_FLOW_RELAX, pass, at->spare.u, at->spare.v);
-        swap_planes(at);
-    }
+    if (solver->status == HR_OK)
+        solver->status =
+            hr_flow_relax_cuda(solver->exec.stream, &pass, sweeps, solver->group, solver->error);
+    swap_planes(at);
 }
 
 static void refine(level *at, int sweeps)

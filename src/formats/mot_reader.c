@@ -20,8 +20,9 @@ typedef struct {
     FILE *file;
     char *line;
     size_t line_number, capacity;
-    bool is_wide; /* UTF-16 */
-    int columns;  /* of the first line of data, up to USED_COLUMNS */
+    bool is_wide;   /* UTF-16 */
+    bool has_title; /* the latest line of words was no header */
+    int columns;    /* of the first line of data, up to USED_COLUMNS */
     hr_mot_boxes *boxes;
 } reader;
 
@@ -103,12 +104,27 @@ static row split(char *line)
     return cut;
 }
 
-/* A line of words above the data is a title or a header, which must not announce other columns. */
+/* A title or a header starts with a word, and has too few numbers to be a box. */
+static bool is_heading(const char *line)
+{
+    int numbers = 0;
+    for (const char *c = line; *c; c++)
+        numbers += strchr(",; \t", *c) && isdigit((unsigned char)c[1]);
+    unsigned char first = (unsigned char)line[strspn(line, ",;<[( \t")];
+    return (isalpha(first) || first >= 0x80) && numbers < 4;
+}
+
+/* A header must not announce other columns. */
 static hr_status check_heading(const char *line, hr_error *error)
 {
     static const char *const corners[] = {"x2", "xmax", "x_max", "right"};
     const char *frame = strcasestr(line, "frame"), *width = strcasestr(line, "width");
     const char *height = strcasestr(line, "height");
+    int separators = 0;
+    for (const char *c = line; *c; c++)
+        separators += strchr(",; \t", *c) != NULL;
+    if (separators < HEIGHT)
+        return HR_OK; /* a title */
     bool differs = width && height && height < width;
     differs |= frame && strpbrk(frame, ",;\t") && strpbrk(line, ",;\t") < frame;
     for (size_t i = 0; i < HR_COUNT_OF(corners); i++) {
@@ -162,9 +178,10 @@ static hr_status take_line(reader *r, hr_error *error)
     char *line = trimmed(r->line);
     if (*line == '#' || !line[strspn(line, ",; \t")])
         return HR_OK;
-    bool starts_with_word = isalpha((unsigned char)line[strspn(line, ",;<[( \t")]);
-    if (r->boxes->count == 0 && starts_with_word && r->line_number <= 5)
+    if (r->boxes->count == 0 && is_heading(line)) {
+        r->has_title = !strcasestr(line, "frame");
         return check_heading(line, error);
+    }
     bool has_fractions = strchr(line, '.') || strpbrk(line, ";\t");
     row cut = split(line);
     if (!has_fractions && cut.count > MOT_COLUMNS && cut.count <= 2 * MOT_COLUMNS)
@@ -207,6 +224,9 @@ hr_status hr_mot_read(const char *path, hr_mot_boxes *boxes, hr_error *error)
             status = take_line(&r, error);
     if (status != HR_OK)
         hr_error_prefix(error, "%s, line %zu", path, r.line_number);
+    else if (boxes->count == 0 && r.has_title)
+        status =
+            HR_FAIL(error, HR_BAD_INPUT, "%s is not MOT text: it has words but no boxes", path);
     fill_unused_scores(boxes);
     free(r.line);
     fclose(r.file);

@@ -194,7 +194,7 @@ static hr_status find_events(const hr_step_call *call, hr_timeline timeline, dou
 
 static hr_status run(const hr_step_call *call, hr_error *error)
 {
-    hr_timeline timeline = {hr_call_field(call, "time"), call->table->rows};
+    hr_timeline timeline = {hr_table_find(call->table, "time")->host, call->table->rows};
     HR_TRY(check_times(timeline, error));
     double *memory = hr_alloc_data(timeline.rows, 2 * sizeof *memory, error);
     if (!memory)

@@ -10,8 +10,12 @@ typedef struct {
     double measurement, first_rate, drift, acceleration;
 } noise;
 
-static const noise of_centre = {0.15, 1.5, 0.12, 0.6};
+static const noise of_centre = {0.15, 5, 0.12, 0.6};
 static const noise of_extent = {.measurement = 0.15, .drift = 0.1};
+
+/* A turn takes an acceleration of speed squared over radius, so what is fast is less predictable.
+ */
+#define SWERVE 0.2
 
 static double squared(double value)
 {
@@ -32,7 +36,8 @@ static hr_filtered start(double value, const noise *n, double size)
 
 static void predict(hr_filtered *f, double t, const noise *n, double size)
 {
-    double push = squared(n->acceleration * size) * t;
+    double turning = SWERVE * f->rate * f->rate / size;
+    double push = (squared(n->acceleration * size) + squared(turning)) * t;
     f->value += t * f->rate;
     f->variance += t * (2 * f->covariance + t * f->rate_variance) + push * t * t / 3 +
                    squared(n->drift * size) * t;

@@ -88,7 +88,7 @@ static int by_frame_then_score(const void *left, const void *right)
 /* Sampling drops a few frames at the end. More than that suggests a file of another video. */
 static void warn_if_longer(const hr_step_call *call, const char *path, int64_t last_frame)
 {
-    const int64_t *index = hr_call_field(call, "index");
+    const int64_t *index = hr_table_find(call->table, "index")->host;
     size_t rows = call->table->rows;
     int64_t widest_step = 1;
     for (size_t i = 1; i < rows; i++)
@@ -101,7 +101,7 @@ static void warn_if_longer(const hr_step_call *call, const char *path, int64_t l
 /* Keeps the sorted boxes of the frames that were read, and turns their frames into rows. */
 static void keep_wanted(const hr_step_call *call, hr_mot_boxes *boxes)
 {
-    const int64_t *index = hr_call_field(call, "index");
+    const int64_t *index = hr_table_find(call->table, "index")->host;
     float min_score = (float)((const options *)call->options)->min_score;
     size_t kept = 0, row = 0, rows = call->table->rows;
     for (size_t i = 0; i < boxes->count; i++) {

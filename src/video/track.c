@@ -136,7 +136,7 @@ static hr_status run(const hr_step_call *call, hr_error *error)
 {
     const options *given = call->options;
     hr_tracker_input in = {.frames = call->table->rows,
-                           .time = hr_call_field(call, "time"),
+                           .time = hr_table_find(call->table, "time")->host,
                            .count = hr_call_side_rows(call, detections),
                            .frame = hr_call_side_field(call, detections, "frame"),
                            .box = hr_call_side_field(call, detections, "box"),

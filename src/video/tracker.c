@@ -10,7 +10,7 @@
 #define WEAK_IOU 0.5
 #define PLAUSIBLE 9.49 /* the surprise that 5% of true boxes exceed */
 #define OVERLAP_SHARE 0.4
-#define RECENT_SECONDS 0.25
+#define BRIEF_GAP 0.25 /* seconds; about as long as a prediction stays good */
 
 typedef struct {
     hr_box_filter filter;
@@ -29,18 +29,18 @@ typedef struct {
 /* One round of association: which tracks meet which of the boxes that are still free. */
 typedef struct {
     bool confirmed, tentative; /* tracks */
-    bool only_recent;
-    bool weak;        /* boxes, in place of the strong */
-    bool by_distance; /* in place of overlap */
+    double unseen;             /* for at most so many seconds */
+    bool weak;                 /* boxes, in place of the strong */
+    bool by_distance;          /* in place of overlap */
 } round_rule;
 
 static const round_rule rounds[] = {
-    {.confirmed = true},
-    {.confirmed = true, .only_recent = true, .weak = true},
-    {.tentative = true},
+    {.confirmed = true, .unseen = INFINITY},
+    {.confirmed = true, .unseen = BRIEF_GAP, .weak = true},
+    {.tentative = true, .unseen = BRIEF_GAP},
     /* For what moves further than its own size between frames. */
-    {.confirmed = true, .tentative = true, .only_recent = true, .by_distance = true},
-    {.tentative = true, .weak = true},
+    {.confirmed = true, .tentative = true, .unseen = 0, .by_distance = true},
+    {.tentative = true, .unseen = BRIEF_GAP, .weak = true},
 };
 
 typedef struct {
@@ -106,8 +106,7 @@ static void advance(tracker *t)
     size_t kept = 0;
     for (size_t i = 0; i < t->tracks.count; i++) {
         track own = t->tracks.items[i];
-        if (!was_seen_within(t, &own,
-                             is_confirmed(t, &own) ? max_gap : fmin(RECENT_SECONDS, max_gap)))
+        if (!was_seen_within(t, &own, is_confirmed(t, &own) ? max_gap : fmin(BRIEF_GAP, max_gap)))
             continue;
         hr_box_filter_predict(&own.filter, fmax(time[t->frame] - time[t->frame - 1], 0));
         t->tracks.items[kept++] = own;
@@ -183,7 +182,7 @@ static void associate(tracker *t, round_rule rule)
         track *own = &t->tracks.items[i];
         if (own->last_frame == t->frame ||
             !(is_confirmed(t, own) ? rule.confirmed : rule.tentative) ||
-            (rule.only_recent && !was_seen_within(t, own, RECENT_SECONDS)))
+            !was_seen_within(t, own, rule.unseen))
             continue;
         HR_PUSH(t->rows, own);
         list_choices(t, own, rule);
