@@ -1,4 +1,5 @@
-"""Times the `features` kernel's work as PyTorch or CuPy code does it, for scripts/gpu-check.
+"""Times kernels' work as Python libraries do it, for scripts/gpu-check: `features` in PyTorch or
+CuPy, and `preprocess` in torchvision.
 
 The neighbours come from chunks of all distances, in float32, with the points already on the GPU.
 That is quadratic, so compare the rate only with Harrow's at the same number of points.
@@ -16,10 +17,11 @@ import numpy.typing as npt
 K = 20
 QUERIES_AT_ONCE = 2048
 REPEATS = 3
+SIDE = 640
 
 Points = npt.NDArray[np.float32]
 
-# Computes every point's eigenvalues and vectors, waits, and returns the eigenvalues' mean sum.
+# Computes, waits, and returns a number of the result: for features, the eigenvalues' mean sum.
 Work = Callable[[], float]
 
 
@@ -71,18 +73,24 @@ def with_cupy(survey: Points, on_cpu: bool) -> Work:
     return lambda: solve_all(library, points, nearest_to)
 
 
-def main() -> None:
-    peers = {"torch": with_torch, "cupy": with_cupy}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=peers)
-    parser.add_argument("--points", type=int, default=100_000)
-    parser.add_argument("--cpu", action="store_true", help="try it without a GPU; NumPy plays CuPy")
-    arguments = parser.parse_args()
-    if arguments.points < K:
-        parser.error(f"--points is at least {K}")
+def with_torchvision(frames: int, on_cpu: bool) -> Work:
+    """As kernels/bench/preprocess.c: one batch of 720p frames to 640 x 640, normalised."""
+    import torch
+    from torchvision.transforms.v2 import functional
 
-    work = peers[arguments.peer](make_survey(arguments.points), arguments.cpu)
-    print(f"mean sum of eigenvalues: {work():.5f} m^2")
+    device = "cpu" if on_cpu else "cuda"
+    batch = torch.randint(256, (frames, 720, 1280, 3), dtype=torch.uint8, device=device)
+
+    def work() -> float:
+        resized = functional.resize(batch.permute(0, 3, 1, 2), [SIDE, SIDE], antialias=True)
+        scaled = functional.to_dtype(resized, torch.float32, scale=True)
+        tensor = functional.normalize(scaled, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225], True)
+        return float(tensor[-1, -1, -1, -1])
+
+    return work
+
+
+def least_seconds(work: Work) -> float:
     best = math.inf
     give_up = time.perf_counter() + 5
     for _ in range(REPEATS):
@@ -91,7 +99,31 @@ def main() -> None:
         best = min(best, time.perf_counter() - start)
         if time.perf_counter() > give_up:
             break
-    print(f"{arguments.points / best / 1e6:.3f} M points/s at {arguments.points}, by brute force")
+    return best
+
+
+def main() -> None:
+    peers = {"torch": with_torch, "cupy": with_cupy}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=[*peers, "torchvision"])
+    parser.add_argument("--points", type=int, default=100_000)
+    parser.add_argument("--pixels", type=int, default=32 * SIDE**2, help="of torchvision's output")
+    parser.add_argument("--cpu", action="store_true", help="try it without a GPU; NumPy plays CuPy")
+    arguments = parser.parse_args()
+    if arguments.points < K:
+        parser.error(f"--points is at least {K}")
+
+    if arguments.peer == "torchvision":
+        frames = max(arguments.pixels // SIDE**2, 1)
+        work = with_torchvision(frames, arguments.cpu)
+        work()
+        pixels = frames * SIDE**2
+        print(f"{pixels / least_seconds(work) / 1e6:.3f} M pixels/s at {pixels}")
+        return
+    work = peers[arguments.peer](make_survey(arguments.points), arguments.cpu)
+    print(f"mean sum of eigenvalues: {work():.5f} m^2")
+    rate = arguments.points / least_seconds(work) / 1e6
+    print(f"{rate:.3f} M points/s at {arguments.points}, by brute force")
 
 
 if __name__ == "__main__":

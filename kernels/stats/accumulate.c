@@ -4,15 +4,16 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "kernels/stats/terms.h"
+#include "kernels/stats/narrow.h"
 
-enum { BLOCK_ROWS = 16384 };
+enum { BLOCK_ROWS = HR_MOST_NARROW_VALUES };
 
 typedef struct {
     const void *values;
     hr_type type;
     size_t rows;
     uint32_t width;
+    hr_isa isa;
     hr_moments *moments;
     pthread_mutex_t lock; /* of `moments` */
 } accumulation;
@@ -85,27 +86,17 @@ static uint64_t add_binade(const binade *sums, uint32_t index, hr_subtotal *subt
     return count;
 }
 
-/* Makes the bits of floats order as signed integers do, and undoes that. */
-static inline uint32_t flip_negative(uint32_t bits)
-{
-    return bits ^ ((0 - (bits >> 31)) >> 1);
-}
-
-/* Inlined for float32 and for float16. */
-HR_INLINE void accumulate_floats(const void *values, hr_type type, size_t first, size_t end,
-                                 size_t stride, hr_moments *moments)
+static void accumulate_binades(const float *values, size_t count, hr_moments *moments)
 {
     binade binades[BINADES] = {{0}};
     int32_t least = INT32_MAX;
     int32_t greatest = INT32_MIN;
-    for (size_t at = first; at < end; at += stride) {
-        float value = type == HR_F16 ? hr_widen_half(((const uint16_t *)values)[at])
-                                     : ((const float *)values)[at];
-        if (isnan(value))
+    for (size_t at = 0; at < count; at++) {
+        if (isnan(values[at]))
             continue;
         uint32_t bits;
-        memcpy(&bits, &value, sizeof bits);
-        int32_t order = (int32_t)flip_negative(bits);
+        memcpy(&bits, &values[at], sizeof bits);
+        int32_t order = (int32_t)hr_flip_negative(bits);
         least = HR_MIN(least, order);
         greatest = HR_MAX(greatest, order);
         uint64_t fraction = bits & ((1U << FRACTION_BITS) - 1);
@@ -115,13 +106,41 @@ HR_INLINE void accumulate_floats(const void *values, hr_type type, size_t first,
     }
     if (least > greatest)
         return;
-    moments->inverted_least = ~term_of_bits(flip_negative((uint32_t)least)).key;
-    moments->greatest = term_of_bits(flip_negative((uint32_t)greatest)).key;
+    moments->inverted_least = ~term_of_bits(hr_flip_negative((uint32_t)least)).key;
+    moments->greatest = term_of_bits(hr_flip_negative((uint32_t)greatest)).key;
     hr_subtotal subtotals[HR_PLACES] = {{0}};
     for (uint32_t i = 0; i < BINADES; i++)
         if (binades[i].count_and_sum != 0)
             moments->count += add_binade(&binades[i], i, subtotals);
     add_subtotals(subtotals, moments);
+}
+
+/* Takes float32 or float16, from `first` to before `end` in steps of a row. */
+static void accumulate_floats(const accumulation *all, size_t first, size_t end,
+                              hr_moments *moments)
+{
+    float gathered[BLOCK_ROWS];
+    gathered[0] = 0; /* gcc cannot tell that a block is never empty */
+    const float *values = gathered;
+    size_t stride = all->width, count = HR_DIVIDE_UP(end - first, stride);
+    if (all->type == HR_F16)
+        for (size_t i = 0; i < count; i++)
+            gathered[i] = hr_widen_half(((const uint16_t *)all->values)[first + i * stride]);
+    else if (stride > 1)
+        for (size_t i = 0; i < count; i++)
+            gathered[i] = ((const float *)all->values)[first + i * stride];
+    else
+        values = (const float *)all->values + first;
+
+    hr_narrow_sums sums;
+    if (!hr_sum_narrow(all->isa, values, count, &sums)) {
+        accumulate_binades(values, count, moments);
+        return;
+    }
+    moments->count = count;
+    moments->inverted_least = ~hr_float32_term(sums.least).key;
+    moments->greatest = hr_float32_term(sums.greatest).key;
+    add_subtotal(&sums.subtotal, sums.place, moments);
 }
 
 static void accumulate_block(void *context, size_t index)
@@ -147,10 +166,8 @@ static void accumulate_block(void *context, size_t index)
         FOR_TYPE(HR_I64);
         FOR_TYPE(HR_F64);
     case HR_F32:
-        accumulate_floats(all->values, HR_F32, first, end, all->width, &part);
-        break;
     case HR_F16:
-        accumulate_floats(all->values, HR_F16, first, end, all->width, &part);
+        accumulate_floats(all, first, end, &part);
         break;
     default:
         break;
@@ -226,7 +243,7 @@ static hr_status add_on_device(hr_stream *stream, const accumulation *all, hr_er
 hr_status hr_moments_add(const hr_exec *exec, const void *values, hr_type type, size_t rows,
                          uint32_t width, hr_moments *moments, hr_error *error)
 {
-    accumulation all = {values, type, rows, width, moments, PTHREAD_MUTEX_INITIALIZER};
+    accumulation all = {values, type, rows, width, exec->isa, moments, PTHREAD_MUTEX_INITIALIZER};
     if (exec->stream)
         return add_on_device(exec->stream, &all, error);
     if (type == HR_U8 && LANES % width == 0)

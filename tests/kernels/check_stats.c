@@ -6,7 +6,7 @@
 #include "kernels/stats/moments.h"
 #include "tests/kernels/check.h"
 
-typedef enum { ANY_BITS, FINITE_BITS, CLUSTERED, EXTREMES, ALL_ONES, FILLINGS } filling;
+typedef enum { ANY_BITS, FINITE_BITS, CLUSTERED, EXTREMES, ALL_ONES, NARROW, FILLINGS } filling;
 
 typedef struct {
     hr_type type;
@@ -18,8 +18,9 @@ typedef struct {
 static long double value_of_half(uint16_t half)
 {
     int exponent = half >> 10 & 31, fraction = half & 1023;
-    long double size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                                      : ldexpl(fraction + (exponent ? 1024 : 0), HR_MAX(exponent, 1) - 25);
+    long double size = exponent == 31
+                           ? (fraction ? NAN : INFINITY)
+                           : ldexpl(fraction + (exponent ? 1024 : 0), HR_MAX(exponent, 1) - 25);
     return half >> 15 ? -size : size;
 }
 
@@ -65,6 +66,12 @@ static void fill_value(hr_random *random, const stats_case *data, filling kind, 
         ((float *)data->values)[at] = (float)hr_random_between(random, -1, 1);
     if (kind == CLUSTERED && data->type == HR_F64)
         ((double *)data->values)[at] = hr_random_between(random, 6e6, 6e6 + 1);
+    /* Their exponents span 21 in every first component, which the short cut takes, and else 22. */
+    if (kind == NARROW && data->type == HR_F32)
+        ((float *)data->values)[at] =
+            ldexpf((float)hr_random_between(random, 1, 1.999) *
+                       (float)((int)hr_random_below(random, 3) - 1),
+                   3 - (int)hr_random_below(random, at % data->width ? 23 : 22));
     if (kind == FINITE_BITS && !isfinite(value_at(data, at)))
         memset(bytes, 0, size);
 }
@@ -184,6 +191,7 @@ static void run(checker *check)
     }
     check_filling(check, HR_F32, EXTREMES, 5, 70);
     check_filling(check, HR_F32, CLUSTERED, 45001, 2);
+    check_filling(check, HR_F32, NARROW, 21001, 2);
     check_filling(check, HR_F32, EXTREMES, 21001, 1);
     check_filling(check, HR_F64, CLUSTERED, 21001, 3);
     check_filling(check, HR_F64, FINITE_BITS, 21001, 1);

@@ -13,6 +13,7 @@ foreach(source IN LISTS run_tests)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 add_dependencies(test_on_device harrow-sim)
+add_dependencies(test_preprocess harrow-sim)
 add_dependencies(test_ground_runs harrow-sim)
 add_dependencies(test_point_steps harrow-sim)
 
