@@ -12,6 +12,7 @@
 #include "formats/las/write.h"
 #include "job/options.h"
 #include "lidar/sample.h"
+#include "video/sample.h"
 
 #define NUMERIC_FLAG(flag, member, type, low, high)                                                \
     {                                                                                              \
@@ -106,18 +107,25 @@ static int run(int argc, char **argv)
     if (read_arguments(argc, argv, &plan, &error) != HR_OK)
         return hr_usage_error("sample", "%s", error.text);
 
+    hr_sample_files pictures = {0};
+    hr_add_sample_pictures(plan.seed, &pictures);
+    plan.others = &pictures;
     uint64_t points;
     char *folder = hr_path_absolute(NULL, argv[optind]);
     hr_pool *pool = pool_for_all_cores();
     hr_status status = hr_write_sample(folder, &plan, pool, &points, &error);
     hr_pool_destroy(pool);
     free(folder);
+    for (size_t i = 0; i < pictures.count; i++)
+        free(pictures.items[i].content.items);
+    free(pictures.items);
     if (status != HR_OK) {
         hr_log_error("%s", error.text);
         return status == HR_BAD_USAGE ? HR_EXIT_USAGE : HR_EXIT_FAILED;
     }
     size_t tiles = (size_t)plan.columns * (size_t)plan.rows;
-    printf("Wrote %zu %s tile%s with %s points, and truth.json. Next:\n\n  harrow run ", tiles,
+    printf("Wrote %zu %s tile%s with %s points, and truth.json; also a video and a few images,\n"
+           "which mixed.yaml runs with the tiles. Next:\n\n  harrow run ", tiles,
            plan.compressed ? "LAZ" : "LAS", hr_plural(tiles), hr_count_text((double)points).text);
     print_for_shell(argv[optind]);
     puts(argv[optind][strlen(argv[optind]) - 1] == '/' ? "job.yaml" : "/job.yaml");
@@ -126,11 +134,13 @@ static int run(int argc, char **argv)
 
 const hr_command hr_command_sample = {
     .name = "sample",
-    .summary = "generate a town of LiDAR tiles, and a job to run on it",
+    .summary = "generate LiDAR tiles, images and a video, and jobs to run on them",
     .usage =
         "usage: harrow sample DIR [OPTION]...\n\n"
         "Writes adjacent tiles of a generated town to DIR/tiles, with the true classes of its\n"
         "ground, roofs and trees; its buildings to DIR/truth.json; and a job to DIR/job.yaml.\n"
+        "Also writes a few images to DIR/images; a video to DIR/video, with its true motion and\n"
+        "loudness in DIR/video.json; and a job for all three kinds to DIR/mixed.yaml.\n"
         "It replaces an earlier sample's unchanged files, and no others.\n\n"
         "  --grid CxR      columns and rows of tiles (3x2)\n"
         "  --tile-size N   a tile's side in whole metres (100)\n"

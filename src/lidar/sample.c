@@ -53,9 +53,21 @@ static hr_town_tile tile_at(const sample *out, size_t index)
                           .wkt = out->wkt};
 }
 
-/* The files are numbered: the tiles, then the truth, then the job. */
+/* The files are numbered: the tiles, then the truth, then the job, then the others. */
+static size_t file_count(const hr_sample_plan *plan)
+{
+    return tile_count(plan) + 2 + (plan->others ? plan->others->count : 0);
+}
+
+static const hr_sample_file *other_file(const hr_sample_plan *plan, size_t index)
+{
+    return index < tile_count(plan) + 2 ? NULL : &plan->others->items[index - tile_count(plan) - 2];
+}
+
 static char *file_path(const sample *out, size_t index)
 {
+    if (other_file(out->plan, index))
+        return hr_path_absolute(out->folder, other_file(out->plan, index)->name);
     if (index >= tile_count(out->plan))
         return hr_path_absolute(out->folder,
                                 index == tile_count(out->plan) ? "truth.json" : "job.yaml");
@@ -95,7 +107,7 @@ static bool is_ours(const sample *out, const char *path)
 static hr_status check_way_is_clear(const sample *out)
 {
     hr_status status = HR_OK;
-    for (size_t i = 0; i < tile_count(out->plan) + 2 && status == HR_OK; i++) {
+    for (size_t i = 0; i < file_count(out->plan) && status == HR_OK; i++) {
         struct stat info;
         char *path = file_path(out, i);
         if (lstat(path, &info) == 0 && !is_ours(out, path))
@@ -201,7 +213,10 @@ static hr_status draft_file(const sample *out, size_t index, const char *draft, 
     FILE *file = fopen(draft, "we");
     if (!file)
         return hr_output_failed(error, "create", draft);
-    if (index == tile_count(out->plan))
+    const hr_sample_file *other = other_file(out->plan, index);
+    if (other)
+        (void)fwrite(other->content.items, 1, other->content.count, file); /* checked on closing */
+    else if (index == tile_count(out->plan))
         print_truth(file, out->plan);
     else
         fputs(job_text, file);
@@ -272,7 +287,7 @@ hr_status hr_write_sample(const char *folder, const hr_sample_plan *plan, hr_poo
                   .lock = PTHREAD_MUTEX_INITIALIZER,
                   .error = error};
     out.status = prepare(&out);
-    hr_parallel_for(pool, tile_count(plan) + 2, write_one_file, &out);
+    hr_parallel_for(pool, file_count(plan), write_one_file, &out);
     *points = out.points;
     pthread_mutex_destroy(&out.lock);
     free(out.earlier.items);

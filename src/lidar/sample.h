@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/pool.h"
+#include "base/sample_file.h"
 
 typedef struct {
     int columns, rows;
@@ -13,6 +14,7 @@ typedef struct {
     double density; /* pulses per square metre */
     int seed;
     bool compressed;
+    const hr_sample_files *others; /* written with the rest; may be NULL */
 } hr_sample_plan;
 
 /* Writes tiles/, truth.json and job.yaml in the absolute `folder`, replacing an earlier sample's

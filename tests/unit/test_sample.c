@@ -12,7 +12,7 @@
 
 static hr_status write_sample(int side, int tile_size, uint64_t *points, hr_error *error)
 {
-    hr_sample_plan plan = {side, side, tile_size, 2.5, 1, HR_LAZ_IS_AVAILABLE};
+    hr_sample_plan plan = {side, side, tile_size, 2.5, 1, HR_LAZ_IS_AVAILABLE, NULL};
     char *folder = hr_path_absolute(NULL, "town");
     hr_pool *pool = hr_pool_create(2);
     hr_status status = hr_write_sample(folder, &plan, pool, points, error);
