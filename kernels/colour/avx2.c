@@ -12,7 +12,7 @@ enum { PIXELS = 32 };
 typedef enum { FULL_CHROMA, HALF_CHROMA, PAIRED_CHROMA } layout;
 
 typedef struct {
-    const uint8_t *rows[3];
+    const uint8_t *rows[3], *further_rows[3]; /* the second are NULL unless rows are blended */
     __m128i widening;
     __m256i black, luma_gain, red_from_v, green_from_u, green_from_v, blue_from_u;
 } span;
@@ -33,8 +33,13 @@ VECTOR_CODE __m256i load(const uint8_t *bytes)
 /* 16 widened samples. */
 VECTOR_CODE __m256i load_plain(const span *in, int plane, size_t at, bool deep)
 {
-    if (deep)
-        return _mm256_sll_epi16(load(in->rows[plane] + 2 * at), in->widening);
+    if (deep) {
+        __m256i own = _mm256_sll_epi16(load(in->rows[plane] + 2 * at), in->widening);
+        if (plane == 0 || !in->further_rows[plane])
+            return own;
+        __m256i further = _mm256_sll_epi16(load(in->further_rows[plane] + 2 * at), in->widening);
+        return _mm256_avg_epu16(own, _mm256_avg_epu16(own, further));
+    }
     __m128i bytes = _mm_loadu_si128((const __m128i *)(in->rows[plane] + at));
     return _mm256_slli_epi16(_mm256_cvtepu8_epi16(bytes), 8);
 }
@@ -159,6 +164,8 @@ __attribute__((target("avx2"))) uint32_t hr_convert_span_avx2(const hr_conversio
     const hr_yuv *yuv = &how->yuv;
     const span in = {{hr_plane_row(yuv, 0, y), hr_plane_row(yuv, 1, y),
                       yuv->interleaved ? NULL : hr_plane_row(yuv, 2, y)},
+                     {NULL, yuv->blends_rows ? hr_further_row(yuv, 1, y) : NULL,
+                      yuv->blends_rows && !yuv->interleaved ? hr_further_row(yuv, 2, y) : NULL},
                      _mm_cvtsi32_si128(how->widening),
                      _mm256_set1_epi16(how->black),
                      _mm256_set1_epi16(how->luma_gain),

@@ -1,5 +1,5 @@
-/* A decoder's YUV picture to upright 8-bit RGB. Each pixel takes the chroma sample that covers it,
- * and is within 0.55 of the exact value. */
+/* A decoder's YUV picture to upright 8-bit RGB. A pixel takes the chroma sample that covers it,
+ * unless rows are blended, and is within 0.55 of the exact value. */
 #pragma once
 
 #include <stddef.h>
@@ -22,6 +22,7 @@ typedef struct {
     int chroma_shift_x;       /* 0 or 1 */
     int chroma_shift_y;       /* 0 or 1 */
     bool interleaved;         /* planes[1] holds pairs of U and V, and chroma_shift_x is 1 */
+    bool blends_rows; /* a quarter of chroma is from the next nearest row; needs over 8 bits */
     bool full_range;
     double red_weight, blue_weight; /* Kr and Kb of the matrix */
 } hr_yuv;

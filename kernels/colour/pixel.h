@@ -43,15 +43,29 @@ HR_INLINE const uint8_t *hr_plane_row(const hr_yuv *yuv, int plane, uint32_t y)
     return yuv->planes[plane] + (plane ? y >> yuv->chroma_shift_y : y) * yuv->pitches[plane];
 }
 
+/* The chroma row that is second nearest to picture row y. */
+HR_INLINE const uint8_t *hr_further_row(const hr_yuv *yuv, int plane, uint32_t y)
+{
+    return hr_plane_row(yuv, plane, y % 2 ? y + (y + 1 < yuv->height) : y - (y > 0));
+}
+
+HR_INLINE int hr_chroma_at(const hr_conversion *how, int plane, size_t at, uint32_t y)
+{
+    int value = hr_widened_sample(how, hr_plane_row(&how->yuv, plane, y), at);
+    if (how->yuv.blends_rows) {
+        int further = hr_widened_sample(how, hr_further_row(&how->yuv, plane, y), at);
+        value = (value + ((value + further + 1) >> 1) + 1) >> 1;
+    }
+    return value - 0x8000;
+}
+
 HR_INLINE hr_colour hr_colour_at(const hr_conversion *how, uint32_t x, uint32_t y)
 {
     const hr_yuv *yuv = &how->yuv;
     size_t column = x >> yuv->chroma_shift_x;
-    const uint8_t *u_row = hr_plane_row(yuv, 1, y);
-    int u = hr_widened_sample(how, u_row, yuv->interleaved ? 2 * column : column) - 0x8000;
-    int v = (yuv->interleaved ? hr_widened_sample(how, u_row, 2 * column + 1)
-                              : hr_widened_sample(how, hr_plane_row(yuv, 2, y), column)) -
-            0x8000;
+    int u = hr_chroma_at(how, 1, yuv->interleaved ? 2 * column : column, y);
+    int v = yuv->interleaved ? hr_chroma_at(how, 1, 2 * column + 1, y)
+                             : hr_chroma_at(how, 2, column, y);
     int above_black = (hr_widened_sample(how, hr_plane_row(yuv, 0, y), x) >> 1) - how->black;
     int luma = hr_rounded_product(above_black, how->luma_gain) + (1 << (HR_COLOUR_FRACTION - 1));
     int green = hr_rounded_product(u, how->green_from_u) + hr_rounded_product(v, how->green_from_v);

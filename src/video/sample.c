@@ -36,7 +36,7 @@ static const char mixed_job[] =
     "      - motion\n"
     "      - loudness\n"
     "      - events: {of: loudness, above: -20, high: [motion], name: bang}\n"
-    "    keep: [index, time, flow_magnitude, motion, loudness]\n"
+    "    keep: [index, time, flow_magnitude, motion, loudness, events]\n"
     "    export: [clips]\n"
 #endif
     ;
@@ -118,12 +118,13 @@ void hr_add_sample_pictures(int seed, hr_sample_files *files)
                                                         images[i].height, images[i].width)});
     HR_PUSH(*files, (hr_sample_file){"video/slide.avi", make_video(pattern)});
     free(pattern);
-    add_text(files, "video.json",
-             hr_format("{\n  \"video\": \"video/slide.avi\", \"frames\": %d, \"frame_rate\": %d, "
-                       "\"size\": [%d, %d],\n  \"calm\": {\"flow\": [%d, %d], \"loudness\": -40.0},\n"
-                       "  \"loud\": {\"flow\": [%d, %d], \"loudness\": -6.0, \"start\": %g, "
-                       "\"end\": %g}\n}\n",
-                       FRAMES, RATE, HEIGHT, WIDTH, CALM_X, CALM_Y, LOUD_X, LOUD_Y,
-                       (double)FIRST_LOUD / RATE, (double)END_OF_LOUD / RATE));
+    add_text(
+        files, "video.json",
+        hr_format("{\n  \"video\": \"video/slide.avi\", \"frames\": %d, \"frame_rate\": %d, "
+                  "\"size\": [%d, %d],\n  \"calm\": {\"flow\": [%d, %d], \"loudness\": -40.0},\n"
+                  "  \"loud\": {\"flow\": [%d, %d], \"loudness\": -6.0, \"start\": %g, "
+                  "\"end\": %g}\n}\n",
+                  FRAMES, RATE, HEIGHT, WIDTH, CALM_X, CALM_Y, LOUD_X, LOUD_Y,
+                  (double)FIRST_LOUD / RATE, (double)END_OF_LOUD / RATE));
     add_text(files, "mixed.yaml", hr_copy(mixed_job));
 }

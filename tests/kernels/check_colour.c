@@ -45,14 +45,23 @@ static double sample_at(const hr_yuv *yuv, int plane, size_t column, size_t row)
                           : bytes[column];
 }
 
+static double chroma_at(const hr_yuv *yuv, int plane, size_t column, size_t y)
+{
+    if (!yuv->blends_rows)
+        return sample_at(yuv, plane, column, y >> yuv->chroma_shift_y);
+    double row = fmin(fmax(((double)y - 0.5) / 2, 0), (yuv->height - 1) >> 1);
+    double above = sample_at(yuv, plane, column, (size_t)floor(row));
+    return above + (row - floor(row)) * (sample_at(yuv, plane, column, (size_t)ceil(row)) - above);
+}
+
 /* The equations of ITU-T H.273. */
 static void exact_colour(const hr_yuv *yuv, size_t x, size_t y, double rgb[3])
 {
-    size_t column = x >> yuv->chroma_shift_x, row = y >> yuv->chroma_shift_y;
+    size_t column = x >> yuv->chroma_shift_x;
     double level = 1 << (yuv->depth - 8), top = (1 << yuv->depth) - 1;
-    double u = sample_at(yuv, 1, yuv->interleaved ? 2 * column : column, row);
+    double u = chroma_at(yuv, 1, yuv->interleaved ? 2 * column : column, y);
     double v =
-        yuv->interleaved ? sample_at(yuv, 1, 2 * column + 1, row) : sample_at(yuv, 2, column, row);
+        yuv->interleaved ? chroma_at(yuv, 1, 2 * column + 1, y) : chroma_at(yuv, 2, column, y);
     double luma = sample_at(yuv, 0, x, y), chroma_span = yuv->full_range ? top : 224 * level;
     luma = yuv->full_range ? luma / top : (luma / level - 16) / 219;
     rgb[0] = luma + 2 * (1 - yuv->red_weight) * (v - 128 * level) / chroma_span;
@@ -137,6 +146,7 @@ static void run(checker *check)
                             .chroma_shift_x = layout > 0,
                             .chroma_shift_y = layout > 1,
                             .interleaved = layout == 3,
+                            .blends_rows = layout > 1 && depth > 8 && !turn.transposed,
                             .full_range = hr_random_below(&check->random, 2),
                             .red_weight = weight[0],
                             .blue_weight = weight[1]});

@@ -61,15 +61,17 @@ def tool(name: str, arguments: str, folder: Path) -> bytes:
     return done.stdout
 
 
-def harrow(*arguments: object, folder: Path) -> str:
+def harrow(*arguments: object, folder: Path, statuses: tuple[int, ...] = (0,)) -> str:
     done = subprocess.run([HARROW, *map(str, arguments)], cwd=folder, capture_output=True)
-    assert done.returncode == 0, done.stderr + done.stdout
+    assert done.returncode in statuses, (done.stderr + done.stdout).decode()
     return done.stdout.decode()
 
 
-def run(folder: Path, output: str, pipeline: dict[str, object], *options: object) -> Path:
+def run(folder: Path, output: str, pipeline: dict[str, object]) -> Path:
     (folder / "job.json").write_text(json.dumps({"pipelines": {"v": pipeline}}))
-    harrow("run", "job.json", "--output", output, "--device", "cpu", *options, folder=folder)
+    harrow("run", "job.json", "--output", output, "--device", "cpu", folder=folder, statuses=(0, 1))
+    status = json.loads(harrow("status", output, "--json", folder=folder, statuses=(0, 1)))
+    assert status["failures"] == []
     return folder / output / "v"
 
 
@@ -113,17 +115,16 @@ def assert_matches(file: Path, result: Path, pictures: bytes) -> None:
     expected = np.frombuffer(pictures, np.uint8).reshape(-1, *tensor.shape[1:])
     times = probed_times(file)
     count = len(index)
-    assert count == len(times) or (file.name.startswith("cut_") and count == len(times) - 1)
+    # ffmpeg also shows a frame that was cut short, and the few after it.
+    assert len(times) - 4 * file.name.startswith("cut_") <= count <= len(times)
     assert np.array_equal(index, np.arange(count))
     if file.name in EVENLY_TIMED:
         times = np.arange(count) / 12
     known = ~np.isnan(times[:count])
     assert np.all(np.diff(time) > 0) and np.allclose(time[known], times[:count][known], atol=2e-6)
-    if count < len(times):  # ffmpeg also shows the frame that was cut short, wherever it falls
-        return
-    # Beyond 8 bits, and in scaling, ffmpeg interpolates chroma between rows.
-    is_interpolated = any(word in file.name for word in ("hevc", "resized"))
-    errors = np.abs(tensor.astype(np.int16) - expected).mean(axis=(1, 2, 3))
+    # Beyond 8 bits, for NV12 and in scaling, ffmpeg interpolates chroma between rows.
+    is_interpolated = any(word in file.name for word in ("hevc", "nv12", "resized"))
+    errors = np.abs(tensor.astype(np.int16) - expected[:count]).mean(axis=(1, 2, 3))
     assert errors.max() < (6 if is_interpolated else 1.5)
 
 
@@ -151,7 +152,7 @@ def test_every_kind_has_ffprobes_frames_and_ffmpegs_pictures(clips: Path, tmp_pa
 def test_one_segment_and_many_are_the_same(clips: Path) -> None:
     run(clips.parent, "one", pictures_of("clips", segment=1e6))
     harrow("diff", "one", "many", folder=clips.parent)
-    many = json.loads(harrow("status", "many", "--json", folder=clips.parent))
+    many = json.loads(harrow("status", "many", "--json", folder=clips.parent, statuses=(0, 1)))
     assert many["partial"] == len(TRUNCATED)
     assert many["last_run"]["decodes"] > 5 * (many["done"] - len(UNCUT))
 

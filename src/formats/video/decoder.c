@@ -14,14 +14,15 @@ static uint8_t *last_samples(const AVFrame *frame, int height, int width)
 {
     const AVPixFmtDescriptor *format = hr_av.av_pix_fmt_desc_get(frame->format);
     if (!format || format->flags & (AV_PIX_FMT_FLAG_HWACCEL | AV_PIX_FMT_FLAG_BITSTREAM) ||
-        height < 1 || width < (int)sizeof unfinished)
+        height < 2 || width < (int)sizeof unfinished)
         return NULL;
     return frame->data[0] + (ptrdiff_t)(height - 1) * frame->linesize[0] +
            (ptrdiff_t)width * format->comp[0].step - sizeof unfinished;
 }
 
 /* Some decoders abandon a damaged picture without a word, and leave the rest of it as some earlier
- * picture's. Their buffers are therefore cleared, and marked in the corner that is decoded last. */
+ * picture's. Their buffers are therefore cleared, and marked in the corner that is decoded last,
+ * in both fields. */
 static int get_marked_buffer(AVCodecContext *context, AVFrame *frame, int flags)
 {
     int result = hr_av.avcodec_default_get_buffer2(context, frame, flags);
@@ -33,6 +34,7 @@ static int get_marked_buffer(AVCodecContext *context, AVFrame *frame, int flags)
     for (size_t i = 0; i < HR_COUNT_OF(frame->buf) && frame->buf[i]; i++)
         memset(frame->buf[i]->data, 0, frame->buf[i]->size);
     memcpy(corner, unfinished, sizeof unfinished);
+    memcpy(corner - frame->linesize[0], unfinished, sizeof unfinished);
     return result;
 }
 
@@ -43,7 +45,8 @@ bool hr_decoder_frame_is_spoilt(const hr_decoder *decoder)
         return true;
     const uint8_t *corner =
         decoder->marks_frames ? last_samples(frame, frame->height, frame->width) : NULL;
-    return corner && memcmp(corner, unfinished, sizeof unfinished) == 0;
+    return corner && (memcmp(corner, unfinished, sizeof unfinished) == 0 ||
+                      memcmp(corner - frame->linesize[0], unfinished, sizeof unfinished) == 0);
 }
 
 /* If NVDEC cannot take the stream, FFmpeg asks again without it. */
@@ -77,7 +80,8 @@ hr_status hr_decoder_open(const AVStream *stream, hr_decoder_settings settings, 
                                ? hr_av.avcodec_find_decoder_by_name("av1")
                                : hr_av.avcodec_find_decoder(id);
     *decoder = (hr_decoder){.frame = hr_must(hr_av.av_frame_alloc()),
-                            .marks_frames = id == AV_CODEC_ID_HEVC || id == AV_CODEC_ID_MJPEG};
+                            .marks_frames = id == AV_CODEC_ID_HEVC || id == AV_CODEC_ID_MJPEG ||
+                                            settings.has_fields};
     AVCodecContext *context = decoder->context = hr_must(hr_av.avcodec_alloc_context3(codec));
     int result = hr_av.avcodec_parameters_to_context(context, stream->codecpar);
     if (result < 0)

@@ -5,8 +5,9 @@
 
 typedef struct {
     int threads;
-    int reordering; /* frames to hold back, at least */
-    bool on_device; /* the one that is current on the calling thread */
+    int reordering;  /* frames to hold back, at least */
+    bool has_fields; /* H.264 pictures that are half a frame */
+    bool on_device;  /* the one that is current on the calling thread */
 } hr_decoder_settings;
 
 /* It must not move while it is open. */

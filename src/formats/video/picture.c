@@ -61,6 +61,8 @@ static bool describe(const hr_painter *painter, const AVFrame *frame, hr_yuv *yu
                     .chroma_shift_y = format->log2_chroma_h,
                     .interleaved = u->plane == v->plane,
                     .full_range = has_full_range(frame, format)};
+    /* FFmpeg interpolates chroma only beyond 8 bits, and only down the upright picture. */
+    yuv->blends_rows = y->depth > 8 && yuv->chroma_shift_y == 1 && !painter->turn.transposed;
     set_weights(frame->colorspace, yuv);
     for (int plane = 0; plane < (yuv->interleaved ? 2 : 3); plane++) {
         if (frame->linesize[plane] <= 0)

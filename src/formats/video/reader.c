@@ -96,7 +96,8 @@ static void warn_of_fallback(const hr_video_reader *reader, const char *cause)
 static hr_status open_decoder(hr_video_reader *reader, bool has_device, hr_error *error)
 {
     hr_decoder_settings settings = {reader->manner == QUICKLY ? reader->settings.threads : 1,
-                                    reader->segment.head.reordering, false};
+                                    reader->segment.head.reordering,
+                                    reader->segment.head.has_fields, false};
     reader->on_device = false;
     if (reader->manner == QUICKLY && reader->settings.wants_device) {
         settings.on_device = true;
@@ -150,7 +151,7 @@ static bool bear_fault(hr_video_reader *reader, size_t frame)
     const hr_segment_head *head = &reader->segment.head;
     /* A damaged entry is patched up from the picture before it. */
     if (frame == 0 && head->start.number > 0 && reader->manner != FROM_THE_START &&
-        !reader->on_device && !reader->decoder.marks_frames)
+        !reader->on_device && head->codec != AV_CODEC_ID_HEVC && head->codec != AV_CODEC_ID_MJPEG)
         start_again(reader, FROM_THE_START);
     else if (reader->manner == QUICKLY)
         start_again(reader, ON_ONE_THREAD);

@@ -49,6 +49,7 @@ static void add_packet(hr_scan *scan, hr_syntax *syntax, bool follows_hole)
                                .setup = (uint16_t)HR_MAX(setup, 0),
                                .is_marked_key = packet->flags & AV_PKT_FLAG_KEY,
                            });
+    scan->has_fields |= facts.flags & HR_PACKET_FIELD;
     scan->last_is_suspect = packet->flags & AV_PKT_FLAG_CORRUPT;
 }
 

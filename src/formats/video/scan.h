@@ -24,7 +24,7 @@ typedef struct hr_scan {
     hr_demuxer demuxer; /* at the file's end */
     HR_LIST(hr_scanned_packet) packets;
     HR_LIST(hr_bytes) setups;
-    bool orders_are_distinct;
+    bool orders_are_distinct, has_fields;
     bool is_truncated;    /* the container shows that its end is missing */
     bool last_is_suspect; /* the last packet may be only a part of itself */
     bool has_holes;       /* the demuxer has skipped bytes that it could not understand */

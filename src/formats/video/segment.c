@@ -37,6 +37,7 @@ hr_bytes hr_timeline_segment(const hr_timeline *timeline, size_t first, size_t e
         .stream = scan->demuxer.stream->index,
         .codec = (int32_t)scan->demuxer.stream->codecpar->codec_id,
         .reordering = HR_MAX(scan->reordering, scan->demuxer.stream->codecpar->video_delay),
+        .has_fields = scan->has_fields,
         .transposed = scan->turn.transposed,
         .flips_x = scan->turn.flips_x,
         .flips_y = scan->turn.flips_y,

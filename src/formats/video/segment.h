@@ -10,7 +10,7 @@ typedef struct {
     uint32_t packet_count, frame_count, setup_bytes;
     uint32_t height, width;
     int32_t stream, codec, reordering;
-    uint8_t transposed, flips_x, flips_y, unused[5];
+    uint8_t transposed, flips_x, flips_y, has_fields, unused[4];
 } hr_segment_head;
 
 typedef struct {

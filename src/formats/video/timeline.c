@@ -130,7 +130,7 @@ typedef struct {
     bool first_frame_only;
     hr_demuxer demuxer;
     hr_decoder decoder;
-    bool has_frame;
+    bool has_frame, has_ended;
 } trial;
 
 static void take_size(const trial *attempt)
@@ -170,7 +170,9 @@ static void take_frame(trial *attempt)
     if (attempt->first_frame_only || number < 0 || (size_t)number >= build->scan->packets.count ||
         !belongs(build->scan, attempt->span, (size_t)number))
         return;
-    if (is_cut_short(attempt, (size_t)number)) {
+    /* The few frames after such a one go with it, so that the numbers have no gap. */
+    attempt->has_ended |= is_cut_short(attempt, (size_t)number);
+    if (attempt->has_ended) {
         build->scan->is_truncated = true;
         return;
     }
@@ -206,7 +208,8 @@ static hr_status decode_packets(trial *attempt, hr_error *error)
     hr_bookmark bookmark = hr_scan_bookmark(scan, span.entry);
     HR_TRY(hr_demuxer_open_at(scan->demuxer.path, stream->index, stream->codecpar->codec_id,
                               &bookmark, &attempt->demuxer, error));
-    HR_TRY(hr_decoder_open(stream, (hr_decoder_settings){1, scan->reordering, false},
+    HR_TRY(hr_decoder_open(stream,
+                           (hr_decoder_settings){1, scan->reordering, scan->has_fields, false},
                            &attempt->decoder, error));
     /* What comes before a recording's first entry is not expected to decode. */
     bool has_begun = false, ended = false;
