@@ -23,6 +23,11 @@ typedef struct {
 
 extern const hr_kernel hr_kernel_boxes;
 extern const hr_kernel hr_kernel_features;
+extern const hr_kernel hr_kernel_denoise;
+extern const hr_kernel hr_kernel_curvature;
+extern const hr_kernel hr_kernel_radiometry;
+extern const hr_kernel hr_kernel_neighbors;
+extern const hr_kernel hr_kernel_voxelize;
 extern const hr_kernel hr_kernel_ground;
 extern const hr_kernel hr_kernel_classify;
 extern const hr_kernel hr_kernel_flow;

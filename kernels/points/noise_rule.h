@@ -106,7 +106,7 @@ HR_INLINE unsigned long long hr_window_key(const hr_noise_cells *cells, hr_point
 }
 
 /* That of the four cells together, or of one of them if it is higher: where sparse ground meets
- * dense, the dense side's points would outvote it. A cell needs 2k points to have a say. */
+ * dense, the dense side's points would outvote it. A cell needs k points to have a say. */
 HR_INLINE double hr_window_threshold(const hr_noise_cells *cells, unsigned long long window)
 {
     hr_tally all = {0, 0, 0};
@@ -116,7 +116,7 @@ HR_INLINE double hr_window_threshold(const hr_noise_cells *cells, unsigned long 
         all.count += one.count;
         all.sum += one.sum;
         all.squares += one.squares;
-        if (one.count >= 2 * (unsigned long long)cells->k)
+        if (one.count >= (unsigned long long)cells->k)
             threshold = fmax(threshold, hr_threshold_of(one, cells->std_ratio));
     }
     return fmax(threshold, hr_threshold_of(all, cells->std_ratio));

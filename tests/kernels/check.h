@@ -32,6 +32,11 @@ typedef struct {
 
 extern const kernel_check check_boxes;
 extern const kernel_check check_features;
+extern const kernel_check check_denoise;
+extern const kernel_check check_curvature;
+extern const kernel_check check_radiometry;
+extern const kernel_check check_neighbors;
+extern const kernel_check check_voxelize;
 extern const kernel_check check_ground;
 extern const kernel_check check_classify;
 extern const kernel_check check_flow;

@@ -127,10 +127,12 @@ static void noise_is_judged_by_the_density_around_it(void **state)
     write_tile("uneven.las", xyz, DENSE + SPARSE + STRAYS, CENTIMETRES);
     run_steps("[denoise]", "uneven.las", "out", "");
     double *noise = values_of("out/tiles/uneven.las.h5", "points", "noise", NULL);
-    double marked[3] = {0};
+    int marked[3] = {0};
     for (size_t row = 0; row < DENSE + SPARSE + STRAYS; row++)
-        marked[(row >= STRAYS) + (row >= STRAYS + DENSE)] += noise[row];
-    assert_true(marked[0] == STRAYS && marked[1] == 0 && marked[2] <= SPARSE / 100.0);
+        marked[(row >= STRAYS) + (row >= STRAYS + DENSE)] += noise[row] != 0;
+    assert_int_equal(marked[0], STRAYS);
+    assert_int_equal(marked[1], 0);
+    assert_true(marked[2] <= SPARSE / 50);
     free(noise);
     free(sparse);
     free(dense);

@@ -180,10 +180,12 @@ static void store_staged_chunk(hr_column *column, size_t chunk)
         hr_h5_leave();
         return;
     }
-    const unsigned char *values = column->staged + chunk * size;
+    /* A last chunk is written whole, since it may be the end of the file. */
+    unsigned char *values = column->staged + chunk * size;
+    memset(values + rows * column->row_bytes, 0, size - rows * column->row_bytes);
     uint64_t offset = place_chunk(column, first, rows, values);
     if (offset > 0)
-        hr_disk_write(&column->file->disk, offset, values, rows * column->row_bytes);
+        hr_disk_write(&column->file->disk, offset, values, size);
 }
 
 typedef struct {
