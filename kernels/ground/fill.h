@@ -19,6 +19,23 @@ HR_INLINE hr_ray hr_find_ground(const hr_sheet *sheet, int x, int y, ptrdiff_t a
     return ray;
 }
 
+/* An arrival without an opposite counts for little. Returns the number of pairs. */
+HR_INLINE int hr_blend_rays(hr_blend *blend, const hr_ray *rays)
+{
+    int pairs = 0;
+    for (int direction = 0; direction < HR_DIRECTIONS / 2; direction++) {
+        hr_ray a = rays[direction], b = rays[direction + HR_DIRECTIONS / 2];
+        hr_ray either = a.end == HR_RAY_ARRIVES ? a : b;
+        float between = hr_between(a, b);
+        pairs += hr_is_level(between);
+        if (hr_is_level(between))
+            hr_blend_add(blend, between, 1 / (a.distance * b.distance));
+        else if (either.end == HR_RAY_ARRIVES)
+            hr_blend_add(blend, either.z, 0.01F / (either.distance * either.distance));
+    }
+    return pairs;
+}
+
 /* For ground so sparse that it slips between the rays. Amid buildings with no ground at all, the
  * lowest of their surface has to do. */
 HR_INLINE float hr_level_from_afar(const hr_sheet *sheet, int x, int y)
@@ -65,7 +82,7 @@ HR_INLINE float hr_fill_level(const hr_sheet *sheet, int x, int y, ptrdiff_t at)
     hr_blend blend = {0, 0, 0};
     const float far = HR_FILL_REACH * HR_GROUND_CELL;
     if (hr_blend_rays(&blend, rays) == 0 && hr_is_level(bridged))
-        hr_blend_add(&blend, bridged, 1 / (far * far));
+        hr_blend_add(&blend, bridged, 4 / (far * far));
     if (blend.weight == 0)
         return hr_level_from_afar(sheet, x, y);
     return hr_blend_level(blend);

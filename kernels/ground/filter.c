@@ -68,7 +68,7 @@ static void make_surface(filter *f)
 {
     if (f->settings->method != HR_GROUND_SOURCE) {
         run(f, HR_PASS_CHOOSE_LOWS, HR_LONE_REACH);
-        run(f, HR_PASS_DROP_PITS, HR_CLUSTER_REACH);
+        run(f, HR_PASS_DROP_STRAYS, HR_CLUSTER_REACH);
     }
     run_on_squares(f, HR_PASS_REDUCE_SQUARES, 1);
     int squares = (int)ceil(f->settings->widest_roof / HR_SQUARE) + 2;

@@ -57,15 +57,16 @@ HR_INLINE bool hr_is_lone_outlier(const hr_sheet *sheet, ptrdiff_t at, float z)
     const float near = 0.5F;
     enum { SIDE = 2 * HR_LONE_REACH + 1 };
     float sorted[SIDE * SIDE];
-    int count = 0, company = 0;
+    int count = 0, company = 0, not_above = 0;
     for (int dy = -HR_LONE_REACH; dy <= HR_LONE_REACH; dy++)
         for (int dx = -HR_LONE_REACH; dx <= HR_LONE_REACH; dx++) {
             float other = sheet->floors[at + (ptrdiff_t)dy * sheet->width + dx];
             company += fabsf(other - z) < near;
-            if (hr_is_level(other))
-                sorted[count++] = other;
+            not_above += other - near <= z;
+            sorted[count] = other;
+            count += hr_is_level(other);
         }
-    if (company >= HR_LONE_COMPANY || count < 5)
+    if (company >= HR_LONE_COMPANY || not_above > count / 4 || count < 5)
         return false;
     for (int i = 1; i < count; i++) {
         float other = sorted[i];
@@ -93,31 +94,42 @@ HR_INLINE void hr_choose_low(const hr_sheet *sheet, ptrdiff_t at)
     sheet->raw_lows[at] = low;
 }
 
-/* Whether all but a few cells around rise from it more steeply than ground would, or there are
- * hardly any. */
-HR_INLINE bool hr_is_in_pit(const hr_sheet *sheet, ptrdiff_t at, float z)
+/* Of the other cells up to two away. This quick look settles most. */
+HR_INLINE int hr_count_near(const hr_sheet *sheet, ptrdiff_t at, float z, float near)
+{
+    int count = -1;
+    for (int dy = -2; dy <= 2; dy++)
+        for (int dx = -2; dx <= 2; dx++)
+            count += fabsf(sheet->raw_lows[at + (ptrdiff_t)dy * sheet->width + dx].z - z) < near;
+    return count;
+}
+
+/* Whether hardly any cells around are near its height. Under water and beyond
+ * the survey's edge, all that is around an outlier may be other outliers. */
+HR_INLINE bool hr_lacks_company(const hr_sheet *sheet, ptrdiff_t at, float z)
 {
     const float depth = 1, slope = 0.3F;
+    if (hr_count_near(sheet, at, z, depth + slope * HR_GROUND_CELL) >= HR_CLUSTER_COMPANY)
+        return false;
     int cells = 0, company = 0;
     for (int ring = 1; ring <= HR_CLUSTER_REACH; ring++) {
-        float ceiling = z + depth + slope * HR_GROUND_CELL * (float)ring;
+        float near = depth + slope * HR_GROUND_CELL * (float)ring;
         for (int dy = -ring; dy <= ring; dy++)
             for (int dx = -ring; dx <= ring; dx += dy == -ring || dy == ring ? 1 : 2 * ring) {
                 float other = sheet->raw_lows[at + (ptrdiff_t)dy * sheet->width + dx].z;
                 cells += hr_is_level(other);
-                company += other < ceiling;
+                company += fabsf(other - z) < near;
             }
         if (company >= HR_CLUSTER_COMPANY)
             return false;
     }
-    enum { SIDE = 2 * HR_CLUSTER_REACH + 1 };
-    return cells < 2 || company * (SIDE * SIDE - 1) < cells * HR_CLUSTER_COMPANY;
+    return company < 2 || 2 * company < cells;
 }
 
-HR_INLINE void hr_drop_pit(const hr_sheet *sheet, ptrdiff_t at)
+HR_INLINE void hr_drop_stray(const hr_sheet *sheet, ptrdiff_t at)
 {
     hr_low low = sheet->raw_lows[at];
-    if (hr_is_level(low.z) && hr_is_in_pit(sheet, at, low.z))
+    if (hr_is_level(low.z) && hr_lacks_company(sheet, at, low.z))
         low.z = HR_NO_LEVEL;
     sheet->lows[at] = low;
 }

@@ -11,7 +11,7 @@
 #define HR_SHEET_PASSES(PASS)                                                                      \
     PASS(HR_PASS_UNPACK, hr_unpack_cell(sheet, x, y, at))                                          \
     PASS(HR_PASS_CHOOSE_LOWS, hr_choose_low(sheet, at))                                            \
-    PASS(HR_PASS_DROP_PITS, hr_drop_pit(sheet, at))                                                \
+    PASS(HR_PASS_DROP_STRAYS, hr_drop_stray(sheet, at))                                            \
     PASS(HR_PASS_REDUCE_SQUARES, hr_reduce_square(sheet, x, y, at))                                \
     PASS(HR_PASS_BRIDGE, hr_bridge_square(sheet, x, y))                                            \
     PASS(HR_PASS_SURFACE, hr_make_surface(sheet, x, y, at))                                        \

@@ -95,37 +95,28 @@ HR_INLINE float hr_blend_level(hr_blend blend)
     return blend.weight > 0 ? blend.first + blend.sum / blend.weight : HR_NO_LEVEL;
 }
 
-/* Interpolates between opposite arrivals, which is exact on a plane. One without an opposite counts
- * for little. Returns the number of pairs. */
-HR_INLINE int hr_blend_rays(hr_blend *blend, const hr_ray *rays)
+/* Interpolates between opposite rays, which is exact on a plane; HR_NO_LEVEL unless both arrive. */
+HR_INLINE float hr_between(hr_ray a, hr_ray b)
 {
-    int pairs = 0;
-    for (int direction = 0; direction < HR_DIRECTIONS / 2; direction++) {
-        hr_ray a = rays[direction], b = rays[direction + HR_DIRECTIONS / 2];
-        if (a.end == HR_RAY_ARRIVES && b.end == HR_RAY_ARRIVES) {
-            float z = a.z + (b.z - a.z) * (a.distance / (a.distance + b.distance));
-            hr_blend_add(blend, z, 1 / (a.distance * b.distance));
-            pairs++;
-        } else if (a.end == HR_RAY_ARRIVES || b.end == HR_RAY_ARRIVES) {
-            hr_ray only = a.end == HR_RAY_ARRIVES ? a : b;
-            hr_blend_add(blend, only.z, 0.01F / (only.distance * only.distance));
-        }
-    }
-    return pairs;
+    if (a.end != HR_RAY_ARRIVES || b.end != HR_RAY_ARRIVES)
+        return HR_NO_LEVEL;
+    return a.z + (b.z - a.z) * (a.distance / (a.distance + b.distance));
 }
 
-/* An arrival well above the lowest is on a lower roof, or on a tree at the shore. */
-HR_INLINE float hr_level_of_lower_arrivals(hr_ray *rays)
+/* A pair that passes well above the lowest has an end on a lower roof, or on a tree at the shore.
+ */
+HR_INLINE float hr_level_of_lower_pairs(const hr_ray *rays)
 {
-    hr_ray lowest = {HR_RAY_ABSTAINS, HR_NO_LEVEL, 0};
-    for (int i = 0; i < HR_DIRECTIONS; i++)
-        if (rays[i].end == HR_RAY_ARRIVES && rays[i].z < lowest.z)
-            lowest = rays[i];
-    for (int i = 0; i < HR_DIRECTIONS; i++)
-        if (rays[i].z > lowest.z + 2 + 0.02F * (rays[i].distance + lowest.distance))
-            rays[i].end = HR_RAY_ABSTAINS;
+    enum { PAIRS = HR_DIRECTIONS / 2 };
+    float levels[PAIRS], lowest = HR_NO_LEVEL;
+    for (int i = 0; i < PAIRS; i++) {
+        levels[i] = hr_between(rays[i], rays[i + PAIRS]);
+        lowest = hr_lesser(lowest, levels[i]);
+    }
     hr_blend blend = {0, 0, 0};
-    hr_blend_rays(&blend, rays);
+    for (int i = 0; i < PAIRS; i++)
+        if (hr_is_level(levels[i]) && levels[i] < lowest + 1)
+            hr_blend_add(&blend, levels[i], 1 / (rays[i].distance * rays[i + PAIRS].distance));
     return hr_blend_level(blend);
 }
 
@@ -151,10 +142,8 @@ HR_INLINE float hr_bridge(const hr_sheet *sheet, int x, int y)
         if (endless > 2 || ray.end == HR_RAY_DESCENDS)
             return HR_NO_LEVEL;
     }
-    hr_blend blend = {0, 0, 0};
-    if (hr_blend_rays(&blend, rays) == 0 || (!is_empty && arrivals < (endless > 0 ? 6 : 5)))
-        return HR_NO_LEVEL;
-    return sheet->classes ? hr_blend_level(blend) : hr_level_of_lower_arrivals(rays);
+    bool is_enclosed = is_empty || arrivals >= (endless > 0 ? 6 : 5);
+    return is_enclosed ? hr_level_of_lower_pairs(rays) : HR_NO_LEVEL;
 }
 
 HR_INLINE void hr_bridge_square(const hr_sheet *sheet, int x, int y)

@@ -3,7 +3,7 @@
 
 #include "kernels/ground/ground.h"
 
-enum { PAGE_BITS = 3, PAGE_SIDE = 1 << PAGE_BITS, PAGE_CELLS = PAGE_SIDE * PAGE_SIDE };
+enum { BATCH = 64, PAGE_BITS = 3, PAGE_SIDE = 1 << PAGE_BITS, PAGE_CELLS = PAGE_SIDE * PAGE_SIDE };
 
 typedef struct {
     uint64_t keys[HR_LOWEST_KEPT];
@@ -76,24 +76,38 @@ static void pick_page(const lowest *cells, uint8_t *picked)
             picked[cell->rows[i]] = 1;
 }
 
+/* Points may come in any order, so their cells are asked of memory before any is used. */
+static hr_status keep_batch(page_table *table, const double *positions, const uint8_t *classes,
+                            size_t first, size_t count, hr_error *error)
+{
+    lowest *cells[BATCH];
+    uint64_t keys[BATCH];
+    page last = {0};
+    for (size_t i = 0; i < count; i++) {
+        const double *position = positions + 3 * (first + i);
+        int64_t column = hr_cell_of(position[0]), row = hr_cell_of(position[1]);
+        if (!last.cells || last.column != column >> PAGE_BITS || last.row != row >> PAGE_BITS)
+            last = find_page(table, column >> PAGE_BITS, row >> PAGE_BITS, error);
+        if (!last.cells)
+            return HR_NO_MEMORY;
+        cells[i] = &last.cells[(row & (PAGE_SIDE - 1)) * PAGE_SIDE + (column & (PAGE_SIDE - 1))];
+        keys[i] =
+            hr_low_key(position, column, row, !classes || classes[first + i] == HR_GROUND_CLASS);
+        __builtin_prefetch(cells[i]->keys);
+        __builtin_prefetch(&cells[i]->rows[HR_LOWEST_KEPT - 1]);
+    }
+    for (size_t i = 0; i < count; i++)
+        keep(cells[i], keys[i], first + i);
+    return HR_OK;
+}
+
 hr_status hr_ground_thin(const double *positions, const uint8_t *classes, size_t rows,
                          uint8_t *picked, hr_error *error)
 {
     page_table table = {HR_NEW(page, 64), 64, 0};
-    page last = {0};
     hr_status status = HR_OK;
-    for (size_t i = 0; i < rows; i++) {
-        const double *position = positions + 3 * i;
-        int64_t column = hr_cell_of(position[0]), row = hr_cell_of(position[1]);
-        if (!last.cells || last.column != column >> PAGE_BITS || last.row != row >> PAGE_BITS)
-            last = find_page(&table, column >> PAGE_BITS, row >> PAGE_BITS, error);
-        if (!last.cells) {
-            status = HR_NO_MEMORY;
-            break;
-        }
-        keep(&last.cells[(row & (PAGE_SIDE - 1)) * PAGE_SIDE + (column & (PAGE_SIDE - 1))],
-             hr_low_key(position, column, row, !classes || classes[i] == HR_GROUND_CLASS), i);
-    }
+    for (size_t first = 0; first < rows && status == HR_OK; first += BATCH)
+        status = keep_batch(&table, positions, classes, first, HR_MIN(rows - first, BATCH), error);
     for (const page *slot = table.slots; slot < table.slots + table.capacity; slot++) {
         if (slot->cells)
             pick_page(slot->cells, picked);

@@ -18,6 +18,11 @@ static double level(double x, double y)
     return 35 + 0.004 * x - 0.003 * y;
 }
 
+static double incline(double x, double y)
+{
+    return 35 + 0.1 * x + 0.04 * y;
+}
+
 static double cliff(double x, double y)
 {
     return rolling(x, y) + (x + 0.3 * y + 6 * sin(y / 17) > 100 ? 25 : 0);
@@ -86,11 +91,13 @@ const landscape landscapes[] = {
     {"peak", 150, 2, peak, NULL, 0.3, 0, 0.04},
     {"factory", 320, 1, level, factory, 0, 0, 0.04},
     {"halls", 240, 1, level, low_halls, 0.05, 0, 0.04},
+    {"sloping roof", 320, 1, incline, factory, 0.05, 0, 0.04},
     {"edge", 200, 1, level, hall_at_the_edge, 0, 0, 0.04},
     {"outliers", 120, 4, rolling, houses, 0.1, 0.01, 0.04},
     {"sparse outliers", 300, 0.5, rolling, NULL, 0, 0.02, 0.04},
     {"dense outliers", 40, 100, rolling, houses, 0.1, 0.005, 0.04},
     {"lake", 200, 1.5, level, lake, 0.1, 0, 0.04},
+    {"echoes under water", 200, 1.5, level, lake, 0.1, 0.005, 0.04},
     {"sparse", 400, 0.3, rolling, houses, 0.2, 0, 0.1},
     {"dense", 40, 100, rolling, houses, 0.3, 0, 0.1},
     {"forest", 120, 4, peak, NULL, 0.93, 0, 0.04},
@@ -125,9 +132,9 @@ surveyed survey_landscape(const landscape *land, uint64_t seed)
         double x = floor(hr_random_between(&random, 0, 100 * land->side)) / 100;
         double y = floor(hr_random_between(&random, 0, 100 * land->side)) / 100;
         double roof = land->roofs ? land->roofs(x, y) : 0;
-        if (isnan(roof))
-            continue;
         double height = draw_height(land, roof, &random);
+        if (isnan(height))
+            continue;
         double z =
             land->ground(x, y) + height + hr_random_between(&random, -land->noise, land->noise);
         double *position = points.positions + 3 * points.count;
