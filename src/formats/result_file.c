@@ -112,7 +112,7 @@ static void add_columns(hr_result_writer *writer, const hr_result_layout *layout
         if (column->offset > 0)
             end = HR_MAX(end, column->offset + column->rows * column->row_bytes);
     if (end >= LEAST_RESERVED_BYTES && !hr_h5_failed(file))
-        hr_disk_reserve(&file->disk, end);
+        hr_disk_reserve(&file->disk, 0, end);
 }
 
 static hr_status close_writer(hr_result_writer *writer, bool keep, hr_error *error)

@@ -55,9 +55,9 @@ void hr_put_unsigned(hr_bytes *out, uint64_t number)
 static void put_decimal(hr_bytes *out, bool negative, uint64_t digits, int places)
 {
     char text[MOST_NUMBER_BYTES], *end = text + sizeof text;
+    memset(text, '0', sizeof text);
     char *start = digits_before(end, digits), *point = end - places - 1;
-    while (start > point)
-        *--start = '0';
+    start = HR_MIN(start, point);
     for (char *moved = start; moved <= point; moved++)
         moved[-1] = *moved;
     *point = '.';

@@ -1,4 +1,4 @@
-/* `harrow export` and a pipeline's `export:`, on tiles. */
+/* `harrow export` and a pipeline's `export:`, on whole runs. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -160,6 +160,43 @@ static void a_failed_export_fails_its_input_and_keeps_the_result(void **state)
     assert_exits(0, "diff -r x out/exports/city");
 }
 
+/* A BMP of one row. */
+static void write_image(const char *path, uint8_t width)
+{
+    uint8_t file[54 + 1024] = {
+        'B', 'M', [10] = 54, [14] = 40, [18] = width, [22] = 1, [26] = 1, [28] = 24};
+    write_file(path, file, sizeof file);
+}
+
+static void assert_images(const char *rows)
+{
+    assert_exits(0, "tail -n +2 out/exports/photos/images.csv");
+    assert_string_equal(said, rows);
+}
+
+static void images_are_exported_whole_as_their_folder_changes(void **state)
+{
+    (void)state;
+    write_text_file("job.yaml", "output: out\npipelines:\n  photos:\n    images: photos\n"
+                                "    settle: 0\n    steps: [preprocess]\n    keep: [size]\n"
+                                "    export: csv\n");
+    write_image("photos/a.bmp", 1);
+    write_image("photos/c.bmp", 3);
+    write_image("photos/d.bmp", 4);
+    assert_exits(0, EXPORTING "&& " STAMPS " >before && " EXPORTING "&& " STAMPS " | cmp - before");
+    write_image("photos/b.bmp", 2);
+    write_image("photos/c.bmp", 30);
+    assert_exits(0, EXPORTING "--ranks 2");
+    assert_images("a.bmp,1,1\nb.bmp,1,2\nc.bmp,1,30\nd.bmp,1,4\n");
+    write_text_file("photos/d.bmp", "broken");
+    assert_exits(1, "rm photos/a.bmp && " EXPORTING);
+    assert_images("a.bmp,1,1\nb.bmp,1,2\nc.bmp,1,30\n");
+    assert_exits(1, EXPORTING "--prune");
+    assert_images("b.bmp,1,2\nc.bmp,1,30\n");
+    assert_exits(1, EXPORTING "--output fresh --set shard=1");
+    assert_exits(0, "harrow diff out fresh && diff -r out/exports fresh/exports");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +206,7 @@ int main(void)
         scratch_test(what_lies_among_the_inputs_is_not_replaced),
         scratch_test(exports_are_resumed_with_their_results),
         scratch_test(a_failed_export_fails_its_input_and_keeps_the_result),
+        scratch_test(images_are_exported_whole_as_their_folder_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -266,8 +266,11 @@ static void write_rows(hr_column *column, size_t rows)
         /* What write_back left of the last row goes with this one, unless others lie between. */
         if (offset > column->written_back + 2 * (uint64_t)WRITE_BACK_BYTES)
             column->written_back = offset;
-        if (offset > 0)
-            write_incoming(column, offset, 1);
+        if (offset == 0)
+            return;
+        if (column->row_bytes >= PIECE_BYTES)
+            hr_disk_reserve(&column->file->disk, offset, column->row_bytes);
+        write_incoming(column, offset, 1);
     }
 }
 

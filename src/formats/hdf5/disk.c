@@ -74,11 +74,12 @@ bool hr_disk_write(hr_disk *disk, uint64_t offset, const void *data, size_t size
     return !disk->failure;
 }
 
-void hr_disk_reserve(hr_disk *disk, uint64_t size)
+void hr_disk_reserve(hr_disk *disk, uint64_t offset, uint64_t size)
 {
-    if (size > disk->size_limit)
+    if (offset + size > disk->size_limit)
         fail(disk, EFBIG);
-    else if (fallocate(disk->descriptor, 0, 0, (off_t)size) && (errno == ENOSPC || errno == EDQUOT))
+    else if (fallocate(disk->descriptor, 0, (off_t)offset, (off_t)size) &&
+             (errno == ENOSPC || errno == EDQUOT))
         fail(disk, errno);
 }
 

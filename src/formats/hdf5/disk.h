@@ -34,9 +34,9 @@ void hr_disk_close(hr_disk *disk);
 bool hr_disk_read(hr_disk *disk, uint64_t offset, void *data, size_t size);
 bool hr_disk_write(hr_disk *disk, uint64_t offset, const void *data, size_t size);
 
-/* Takes the space for the file's first `size` bytes, where the file system can. Writing is then
+/* Takes the space for a range, where the file system can. Writing is then
  * faster, and a full disk shows before the work is done. */
-void hr_disk_reserve(hr_disk *disk, uint64_t size);
+void hr_disk_reserve(hr_disk *disk, uint64_t offset, uint64_t size);
 
 /* Starts a range on its way to the device, so that a later fsync has less to wait for. */
 void hr_disk_write_back(hr_disk *disk, uint64_t offset, uint64_t size);

@@ -16,9 +16,10 @@ static hr_status open_sample(const char *folder, const hr_section *section,
                              hr_result_reader **sample, hr_error *error)
 {
     hr_status status = HR_FAIL(error, HR_BAD_INPUT, "it has no results yet");
-    for (size_t i = 0; i < 2 * section->records.count && status != HR_OK; i++) {
-        const hr_record *record = &section->records.items[i % section->records.count];
-        bool last_resort = i >= section->records.count;
+    size_t count = section->records.count;
+    for (size_t i = 0; i < 2 * count && status != HR_OK; i++) {
+        bool last_resort = i >= count;
+        const hr_record *record = &section->records.items[last_resort ? i - count : i];
         if (!hr_is_exportable(record) || (record->facts.state == HR_VANISHED) != last_resort)
             continue;
         char *path = hr_stored_path(folder, section->name, record->name, record->facts.shard);

@@ -116,9 +116,11 @@ hr_status hr_manifest_delete(hr_manifest *manifest, size_t entry, hr_error *erro
     hr_status status = stays ? hr_output_failed(error, "delete", path) : HR_OK;
     free(path);
     HR_TRY(status);
-    free(deleted->format);
-    free(deleted->name);
+    hr_manifest_entry gone = *deleted;
     *deleted = manifest->entries.items[--manifest->entries.count];
+    manifest->entries.items[manifest->entries.count] = (hr_manifest_entry){0};
+    free(gone.format);
+    free(gone.name);
     return HR_OK;
 }
 
@@ -138,8 +140,8 @@ static hr_status prune_manifest(hr_manifest *manifest, const hr_section *section
     const hr_record *record = hr_section_find(section, manifest->input);
     if (!*manifest->input || (record && record->facts.state != HR_VANISHED))
         return HR_OK;
-    while (manifest->entries.count > 0)
-        HR_TRY(hr_manifest_delete(manifest, 0, error));
+    for (size_t i = manifest->entries.count; i-- > 0;)
+        HR_TRY(hr_manifest_delete(manifest, i, error));
     delete_empty_folders(manifest);
     return unlink(manifest->path) == 0 ? HR_OK : hr_output_failed(error, "delete", manifest->path);
 }
