@@ -65,6 +65,8 @@ static void write_option(hr_page page, const hr_option *option)
     const char *initial = option->initial;
     if (!initial && option->kind == HR_OPTION_FLAG)
         initial = "false";
+    if (option->required)
+        initial = "none: it must be given";
     hr_advice accepts = hr_option_accepts(option);
     if (page.markdown) {
         write_row(page.stream, option->name,
@@ -96,6 +98,8 @@ static hr_advice type_text(const hr_field_spec *field)
     for (int i = 0; i < HR_MAX_ROW_DIMENSIONS && field->shape[i] > 0; i++)
         used +=
             snprintf(type.text + used, sizeof type.text - (size_t)used, " x %u", field->shape[i]);
+    if (field->pixels != HR_NOT_PIXELS)
+        snprintf(type.text, sizeof type.text, "%s for each pixel", hr_type_name(field->type));
     return type;
 }
 
@@ -106,14 +110,17 @@ static void write_field(hr_page page, const hr_field_spec *field)
                                           [HR_NEVER_KEPT] = "never"};
     hr_advice type = type_text(field);
     const char *unit = hr_equal(field->unit, "1") ? "" : field->unit;
+    char name[2 * HR_MAX_NAME];
+    snprintf(name, sizeof name, "%s%s%s", field->table ? field->table : "", field->table ? "/" : "",
+             field->name);
     if (page.markdown) {
         write_row(
-            page.stream, field->name,
+            page.stream, name,
             (const char *const[]){type.text, unit, keeping[field->keeping], field->meaning, NULL});
         return;
     }
-    fprintf(page.stream, "  %s: %s%s%s; stored: %s\n", field->name, type.text,
-            *unit ? "; unit: " : "", unit, keeping[field->keeping]);
+    fprintf(page.stream, "  %s: %s%s%s; stored: %s\n", name, type.text, *unit ? "; unit: " : "",
+            unit, keeping[field->keeping]);
     write_wrapped(page, 6, field->meaning);
 }
 
@@ -141,7 +148,9 @@ static void write_title(hr_page page, const char *name, const char *kind, int ve
 void hr_write_source(hr_page page, const hr_source *source)
 {
     write_title(page, source->name, "Source", source->version, source->summary);
-    write_paragraph(page, hr_format("A folder gives its %s files. Their rows go to `/%s`.",
+    write_paragraph(page, hr_format(source->is_folder
+                                        ? "An input is a folder of %s files. Its rows go to `/%s`."
+                                        : "A folder gives its %s files. Their rows go to `/%s`.",
                                     hr_join_words(source->extensions, "and").text, source->table));
     write_options(page, "Option", source->options);
     write_fields(page, source->fields);
@@ -149,8 +158,12 @@ void hr_write_source(hr_page page, const hr_source *source)
 
 static char *reach_text(const hr_step *step)
 {
-    if (step->scope == HR_SCOPE_PIPELINE)
+    if (step->scope == HR_SCOPE_PIPELINE && !step->run)
         return hr_copy("Its outcome covers the whole pipeline, and goes to `index.h5`.");
+    if (step->sees_pictures)
+        return hr_copy("It runs as pictures are decoded.");
+    if (step->tables && !hr_equal(step->tables[0], "points"))
+        return hr_copy("It runs after decoding, so changing it decodes no picture again.");
     if (!step->reach)
         return hr_copy("It needs no halo.");
     hr_error error;
@@ -170,10 +183,15 @@ void hr_write_step(hr_page page, const hr_step *step)
     write_paragraph(page, hr_copy(step->help));
     hr_advice reads = hr_join_words(step->reads, "and");
     char *reach = reach_text(step);
-    write_paragraph(page, hr_format("It reads %s%s%s. %s", reads.text,
-                                    *reads.text && step->reads_kept_fields ? ", and " : "",
-                                    step->reads_kept_fields ? "every stored field before it" : "",
-                                    reach));
+    char *uses = step->tables
+                     ? hr_format("It works on %s%s%s. ", hr_join_words(step->tables, "and").text,
+                                 *reads.text ? ", and reads " : "", reads.text)
+                     : hr_format("It reads %s%s%s. ", reads.text,
+                                 *reads.text && step->reads_kept_fields ? ", and " : "",
+                                 step->reads_kept_fields ? "every stored field before it" : "");
+    write_paragraph(page, hr_format("%s%s%s", uses, reach,
+                                    step->repeatable ? " It may be listed more than once." : ""));
+    free(uses);
     free(reach);
     write_options(page, "Option", step->options);
     write_fields(page, step->writes);
@@ -183,10 +201,13 @@ void hr_write_overview(FILE *stream, const hr_registry *registry)
 {
     fputs("Sources:\n", stream);
     for (const hr_source *const *source = registry->sources; *source; source++)
-        fprintf(stream, "  %-10s %s\n", (*source)->name, (*source)->summary);
+        fprintf(stream, "  %-18s %s\n", (*source)->name, (*source)->summary);
     fputs("\nSteps:\n", stream);
     for (const hr_step *const *step = registry->steps; *step; step++)
-        fprintf(stream, "  %-10s %s\n", (*step)->name, (*step)->summary);
+        fprintf(stream, "  %-18s %s\n", (*step)->name, (*step)->summary);
+    fputs("\nExports:\n", stream);
+    for (const hr_exporter *const *exporter = registry->exporters; *exporter; exporter++)
+        fprintf(stream, "  %-18s %s\n", (*exporter)->name, (*exporter)->summary);
 }
 
 void hr_write_reference(FILE *stream, const hr_registry *registry)

@@ -5,6 +5,7 @@
  *   TRAP_DOES   crash | hang | full (the disk) | a signal's number, sent once to the process;
  *               any number, 0 too, also slows each open
  *   TRAP_ONCE   a folder; if given, the trap springs only for the process that makes it */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -12,6 +13,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -55,5 +57,15 @@ static int trapped_open(const char *path, int flags, ...)
     return -1;
 }
 
+static FILE *trapped_fopen(const char *path, const char *mode)
+{
+    __typeof__(trapped_fopen) *real = dlsym(RTLD_NEXT, "fopen64");
+    if (!spring(path))
+        return real(path, mode);
+    errno = ENOSPC;
+    return NULL;
+}
+
+__typeof__(trapped_fopen) fopen __attribute__((alias("trapped_fopen")));
 __typeof__(trapped_open) open __attribute__((alias("trapped_open")));
 __typeof__(trapped_open) open64 __attribute__((alias("trapped_open")));

@@ -25,6 +25,14 @@
 
 void assert_contains(const char *text, const char *words);
 
+/* cmocka 1 and 2 have no name for this in common. */
+#define assert_between(value, least, most)                                                         \
+    do {                                                                                           \
+        long found_value = (long)(value);                                                          \
+        if (found_value < (least) || found_value > (most))                                         \
+            fail_msg("%s is %ld", #value, found_value);                                            \
+    } while (0)
+
 /* Set-up and tear-down that run a test inside a new, empty current folder. */
 int enter_scratch_folder(void **state);
 int leave_scratch_folder(void **state);

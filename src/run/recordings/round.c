@@ -82,7 +82,7 @@ static void take_segments(hr_recording_round *round, const hr_cut_report *cut, h
         *segment = (hr_segment){hr_take_bytes(&details), .rank = -1};
         HR_TAKE(&details, segment->lacks);
         live->parts_lacking += (size_t)__builtin_popcount(segment->lacks);
-        if (!(segment->lacks & HR_LACKS_BODY) && !one->retried)
+        if (!(segment->lacks & HR_LACKS_BODY) && one->retries == 0)
             count_progress(round, one, i, cut->segments);
     }
     if (live->parts_lacking == 0)
@@ -126,7 +126,7 @@ static void take_part(hr_recording_round *round, hr_report *report)
         segment->lacks &= is_body ? HR_LACKS_SEAM : HR_LACKS_BODY;
         if (is_body) {
             segment->rank = report->from;
-            if (!one->retried)
+            if (one->retries == 0)
                 count_progress(round, one, part.segment, one->live->cut.segments);
             hr_order_seam_if_ready(round, part.number, part.segment, report->from);
             hr_order_seam_if_ready(round, part.number, part.segment + 1, report->from);
@@ -142,7 +142,7 @@ static void retry(hr_recording_round *round, uint32_t number)
     hr_wanted_recording *one = &round->wanted.items[number];
     if (one->live->cut.wide_in_result)
         one->record->facts.key = (hr_key){0};
-    one->retried = true;
+    one->retries++;
     free_live(one);
     for (hr_rank_queue *queue = round->ranks; queue < round->ranks + round->coordinator->ranks;
          queue++)
@@ -161,7 +161,7 @@ static void take_finished(hr_recording_round *round, hr_report *report)
     const hr_pipeline *pipeline = hr_pipeline_of(round, one);
     const hr_judge *judge = &round->judges[one->pipeline];
     bool is_done = false;
-    if (finished.lost_work && !one->retried)
+    if (finished.lost_work && one->retries <= 2 * one->live->cut.segments)
         retry(round, finished.number);
     else
         is_done = !take_failure(round, one, finished.status, cause);

@@ -29,7 +29,8 @@ typedef struct {
     hr_record *record;
     uint32_t pipeline;
     uint32_t tasks;
-    bool retried, abandoned;
+    uint32_t retries; /* each may find only one of several damaged parts */
+    bool abandoned;
     hr_cut_recording_state *live;
 } hr_wanted_recording;
 
