@@ -9,6 +9,8 @@ else()
 endif()
 add_library(harrow_core STATIC ${core_sources})
 target_link_libraries(harrow_core PUBLIC harrow_kernels harrow_dependencies)
+set_property(SOURCE job/shipped.c APPEND PROPERTY COMPILE_DEFINITIONS
+             HARROW_CHECKOUT_JOBS="${HARROW_ROOT}/jobs")
 
 add_executable(harrow cli/main.c)
 target_link_libraries(harrow PRIVATE harrow_core)

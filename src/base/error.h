@@ -1,6 +1,8 @@
 /* A function that can fail returns a status and writes the cause to the caller's hr_error. */
 #pragma once
 
+#include <stdbool.h>
+
 /* The status says what has to give way, so the runner needs no other knowledge of a failure. */
 typedef enum {
     HR_OK = 0,
@@ -10,7 +12,14 @@ typedef enum {
     HR_DEVICE_NO_MEMORY, /* worth retrying with less */
     HR_DEVICE_FAULT,     /* the device cannot be used again in this process */
     HR_OUTPUT_FAILED,    /* a full disk or an unwritable folder: the run stops */
+    HR_STEP_UNUSABLE,    /* it cannot be set up on this rank: the run ends, and would again */
 } hr_status;
+
+/* Whether the failure is no input's own. */
+static inline bool hr_stops_the_run(hr_status status)
+{
+    return status == HR_DEVICE_FAULT || status == HR_OUTPUT_FAILED || status == HR_STEP_UNUSABLE;
+}
 
 typedef struct {
     char text[1024];

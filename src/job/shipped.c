@@ -21,7 +21,7 @@ static char *shipped_folder(void)
     if (access(installed, F_OK) == 0)
         return installed;
     free(installed);
-    return hr_path_absolute(__FILE__, "../../../jobs");
+    return hr_copy(HARROW_CHECKOUT_JOBS);
 }
 
 static size_t stem_length(const char *name)

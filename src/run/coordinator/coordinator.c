@@ -132,6 +132,8 @@ static hr_run_outcome close_run(hr_coordinator *self, bool surveyed, bool comple
     self->ledger.last_run.indexed = surveyed && indexed == HR_OK;
     tally counts = count_records(self);
     record_run(self, &counts);
+    if (self->refused)
+        return HR_RUN_REFUSED;
     complete &= !self->faulted;
     log_summary(self, &counts, complete);
     if (!complete)

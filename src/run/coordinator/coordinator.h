@@ -43,6 +43,7 @@ typedef struct {
     bool in_round, computed_any;
     bool stopping; /* nothing new is begun */
     bool faulted;  /* the reason for that is a fault, not a request */
+    bool refused;  /* and the same command would meet it again */
 } hr_coordinator;
 
 hr_run_outcome hr_coordinate(hr_coordinator *self);

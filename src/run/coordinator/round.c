@@ -24,7 +24,8 @@ static bool take_failure(hr_round *round, const hr_round_input *input, hr_status
                          const char *cause)
 {
     abandon(round, input);
-    if (status == HR_OUTPUT_FAILED || status == HR_DEVICE_FAULT) {
+    if (hr_stops_the_run(status)) {
+        round->coordinator->refused |= status == HR_STEP_UNUSABLE;
         hr_error fault;
         hr_error_set(&fault, "%s: %s", input->record->name, cause);
         hr_stop_for_fault(round->coordinator, fault.text);

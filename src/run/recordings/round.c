@@ -32,7 +32,8 @@ static void conclude(hr_recording_round *round, hr_wanted_recording *one)
 static bool take_failure(hr_recording_round *round, hr_wanted_recording *one, hr_status status,
                          const char *cause)
 {
-    if (status == HR_OUTPUT_FAILED || status == HR_DEVICE_FAULT) {
+    if (hr_stops_the_run(status)) {
+        round->coordinator->refused |= status == HR_STEP_UNUSABLE;
         hr_error fault;
         hr_error_set(&fault, "%s: %s", one->record->name, cause);
         hr_stop_for_fault(round->coordinator, fault.text);

@@ -193,7 +193,8 @@ static void take_report(shard_round *self, hr_report *arrived)
     const hr_judge *judge = &self->judges[work->pipeline];
     const member *members = self->members.items + work->first_member;
     hr_take_work_figures(coordinator, work->pipeline, members->record->name, &arrived->body);
-    bool is_fault = report.status == HR_OUTPUT_FAILED || report.status == HR_DEVICE_FAULT;
+    bool is_fault = hr_stops_the_run(report.status);
+    coordinator->refused |= report.status == HR_STEP_UNUSABLE;
     if (is_fault)
         hr_stop_for_fault(coordinator, cause);
     for (const member *one = members; one < members + work->members; one++) {

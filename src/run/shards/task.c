@@ -32,11 +32,6 @@ static hr_status describe(hr_member *const *members, size_t count, hr_table *row
     return HR_OK;
 }
 
-static bool stops_the_run(hr_status status)
-{
-    return status == HR_OUTPUT_FAILED || status == HR_DEVICE_FAULT;
-}
-
 static hr_status process(shard_task *self, hr_member **members, size_t count, hr_error *error);
 
 /* To find which of them a step could not take. */
@@ -68,7 +63,7 @@ static hr_status process(shard_task *self, hr_member **members, size_t count, hr
         status = hr_shard_add_batch(self->writer, members, &self->batch, error);
     figures->write_seconds += hr_now() - start;
     hr_table_free(&rows);
-    if (stepped || stops_the_run(status))
+    if (stepped || hr_stops_the_run(status))
         return status;
     if (count != 1)
         return process_singly(self, members, count, error);
