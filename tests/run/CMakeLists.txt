@@ -1,9 +1,8 @@
 # Each test_NAME.c runs the built program from outside.
 add_library(trap MODULE trap.c)
 target_compile_options(trap PRIVATE -U_FORTIFY_SOURCE)
-add_library(harrow_runs STATIC runs.c seams.c)
 target_link_libraries(trap PRIVATE ${CMAKE_DL_LIBS})
-add_library(harrow_runs STATIC runs.c)
+add_library(harrow_runs STATIC runs.c seams.c)
 target_link_libraries(harrow_runs PUBLIC harrow_test_support)
 
 file(GLOB run_tests CONFIGURE_DEPENDS test_*.c)
