@@ -5,7 +5,7 @@
 
 The inputs come from the built kernel itself, which needs building again afterwards. With
 --leave-out it fits without that site, prints the site's figures and writes nothing. It learns from
-IGN's LiDAR HD (Licence Ouverte 2.0), the Dutch AHN (CC0) and scenes.py. It takes about a minute.
+IGN's LiDAR HD (Licence Ouverte 2.0), the Dutch AHN (CC0) and scenes.py. It takes two minutes.
 """
 
 import argparse
@@ -16,19 +16,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from common import ROOT
 
 from classifier import sites
 from classifier.scenes import make_scene
 from classifier.sites import Array, Survey
+from common import ROOT
 
 # As in kernels/classify/network.h.
 CLUES, INPUTS, HIDDEN, ROUNDS, KINDS = 44, 66, 32, 3, 3
 
-# Points drawn from each copy of a site.
-SAMPLES = {"ign_block": 30000, "ign_sparse": 20000, "ahn": 7000, "scenes": 2500}
-SCENES = 96
-STEPS, BATCH, RATE, DECAY = 10000, 512, 0.01, 0.03
+# Points drawn from each copy of a site, and three times as many from the site as it is.
+SAMPLES = {"ign_block": 30000, "ign_sparse": 25000, "ahn": 9000, "scenes": 2500}
+SCENES = 144
+STEPS, BATCH, RATE, DECAY = 20000, 512, 0.01, 0.06
 
 
 class Arguments(ctypes.Structure):
@@ -61,7 +61,7 @@ class Kernel:
     def run(self, example: Example, networks: Sequence[Array]) -> tuple[Array, Array]:
         """The classes of the wanted rows, and the last network's inputs for them."""
         survey = example.survey
-        arrays = [
+        arrays: list[Array | None] = [
             np.ascontiguousarray(survey.xyz, np.float64),
             np.ascontiguousarray(example.ground, np.uint8),
             np.ascontiguousarray(example.height, np.float32),
@@ -75,7 +75,8 @@ class Kernel:
         for i, array in enumerate(arrays):
             arguments.arrays[i] = None if array is None else array.ctypes.data
         arguments.outputs[0] = classes.ctypes.data
-        weights = np.concatenate(networks).astype(np.float32)
+        # An hr_network is padded to 16 bytes.
+        weights = np.concatenate([np.pad(n, (0, -len(n) % 4)) for n in networks], dtype=np.float32)
         execution, error = (ctypes.c_void_p * 3)(), ctypes.create_string_buffer(1024)
         execution[2] = self.library.hr_best_isa()
         if self.library.hr_classify_with(
@@ -147,6 +148,11 @@ def sampled(example: Example, count: int) -> Example:
     return Example(survey, example.ground[order], example.height[order], len(chosen))
 
 
+def examples_of(harrow: Path, data: Path, name: str) -> list[Example]:
+    copies = with_ground(harrow, copies_of(data, name))
+    return [sampled(copy, SAMPLES[name] * (1 if i else 3)) for i, copy in enumerate(copies)]
+
+
 def fit_network(inputs: Array, allowed: Array) -> Array:
     """Adam on the chance of the allowed kinds. Gives the floats of an hr_network."""
     random = np.random.default_rng(0)
@@ -154,9 +160,10 @@ def fit_network(inputs: Array, allowed: Array) -> Array:
     scale = np.float32(1 / 64)
     shapes = [(INPUTS, HIDDEN), (HIDDEN,), (HIDDEN, KINDS), (KINDS,)]
     ends = np.cumsum([np.prod(shape) for shape in shapes])
-    weights = random.normal(0, 0.15, ends[-1]).astype(np.float32)
+    weights: Array = random.normal(0, 0.15, ends[-1]).astype(np.float32)
     first, first_bias, second, second_bias = (
-        part.reshape(shape) for part, shape in zip(np.split(weights, ends[:-1]), shapes, strict=True)
+        part.reshape(shape)
+        for part, shape in zip(np.split(weights, ends[:-1]), shapes, strict=True)
     )
     first[mean == 0] = 0
     momentum, energy = np.zeros_like(weights), np.zeros_like(weights)
@@ -203,8 +210,8 @@ def as_c(networks: Sequence[Array]) -> str:
         a, b, c, d = np.split(network, np.cumsum([INPUTS * HIDDEN, HIDDEN, HIDDEN * KINDS]))
         bodies.append(f"{{{table(a, HIDDEN)}, {row(b)}, {table(c, KINDS)}, {row(d)}}},")
     return (
-        "/* Written by bench/classifier/fit.py, from generated scenes and the labels of IGN's LiDAR\n"
-        " * HD (Licence Ouverte 2.0) and the Dutch AHN (CC0). */\n"
+        "/* Written by bench/classifier/fit.py, from generated scenes and the labels of IGN's\n"
+        " * LiDAR HD (Licence Ouverte 2.0) and the Dutch AHN (CC0). */\n"
         '#include "kernels/classify/network.h"\n\n'
         f"const hr_network hr_fitted_networks[HR_ROUNDS] = {{{''.join(bodies)}}};\n"
     )
@@ -224,10 +231,10 @@ def main() -> None:
     arguments = parser.parse_args()
     harrow, kernel = arguments.build / "harrow", Kernel(arguments.build)
     examples = [
-        sampled(example, count)
-        for name, count in SAMPLES.items()
+        example
+        for name in SAMPLES
         if name != arguments.leave_out
-        for example in with_ground(harrow, copies_of(arguments.data, name))
+        for example in examples_of(harrow, arguments.data, name)
     ]
     networks = fit(kernel, examples)
     if not arguments.leave_out:

@@ -41,10 +41,13 @@ class Frame:
 class Scanner:
     """Rays run up from the ground towards the aircraft, so the first echo is the farthest."""
 
-    def __init__(self, random: np.random.Generator, side: float, density: float) -> None:
+    def __init__(
+        self, random: np.random.Generator, side: float, density: float, wild: bool
+    ) -> None:
         self.random, self.side = random, side
         self.resolution = random.uniform(0.5, 2)  # the least gap between a pulse's echoes
-        self.slope = random.normal(0, random.choice([0.01, 0.05, 0.2]), 2)
+        self.slope = random.normal(0, random.choice([0.05, 0.5] if wild else [0.01, 0.05, 0.2]), 2)
+        self.ridges = random.choice([0, 4, 12]) if wild else 0
         count = int(side * side * density)
         strips = random.integers(1, 4)
         if random.random() < 0.4:
@@ -65,7 +68,9 @@ class Scanner:
         self.echoes: list[tuple[Array, Array, Array, Array]] = [ground]
 
     def terrain(self, xy: Array) -> Array:
-        return np.asarray(xy @ self.slope + np.sin(xy[..., 0] / 17) * np.cos(xy[..., 1] / 23))
+        x, y = xy[..., 0], xy[..., 1]
+        crags = -abs(np.sin(x / 13 + np.sin(y / 7) / 2)) + 0.06 * np.sin(x / 0.9) * np.sin(y / 1.3)
+        return np.asarray(xy @ self.slope + np.sin(x / 17) * np.cos(y / 23) + self.ridges * crags)
 
     def place(self, x: float, y: float, turn: float) -> Frame:
         return Frame(np.array([x, y, self.terrain(np.array([x, y]))]), turn)
@@ -135,7 +140,9 @@ class Scanner:
 
 def add_wing(scan: Scanner, frame: Frame, a: float, b: float, eaves: float) -> None:
     random, between = scan.random, scan.random.uniform
-    solid = Stuff(BUILDING, stops=between(0.93, 1), roughness=random.choice([0, 0.01, 0.03]))
+    solid = Stuff(
+        BUILDING, stops=between(0.93, 1), roughness=float(random.choice([0.0, 0.01, 0.03]))
+    )
     pitch = 0 if random.random() < 0.35 else min(between(0.15, 1.5), 7 / b)
     ridge = eaves + pitch * b
     roof: list[Plane] = [(0, pitch, 1, ridge), (0, -pitch, 1, ridge)]
@@ -144,7 +151,7 @@ def add_wing(scan: Scanner, frame: Frame, a: float, b: float, eaves: float) -> N
     overhang = between(0, 0.6) if pitch else 0
     scan.box(frame, (a, b, eaves - 0.2, ridge), solid, roof)
     # Windows and ledges make a wall deep, and split the pulses that graze it.
-    front = Stuff(BUILDING, random.choice([0, 0.3, 1.2]), between(0.3, 1))
+    front = Stuff(BUILDING, float(random.choice([0.0, 0.3, 1.2])), between(0.3, 1))
     scan.box(frame, (a - overhang, b - overhang, -5, eaves), front)
     scan.box(frame, (a - overhang - 0.4, b - overhang - 0.4, -5, eaves), solid)
     for _ in range(random.poisson(min(a * b / 12, 15))):  # chimneys, dormers and machines
@@ -214,7 +221,9 @@ def add_clutter(scan: Scanner, frame: Frame) -> None:
         case 5:  # bushes
             for _ in range(scan.random.integers(1, 6)):
                 leaves = Stuff(PLANT, between(0.02, 0.25), between(0.4, 1), roughness=0.04)
-                scan.blob(frame.moved(*between(-3, 3, 2)), *between(0.5, 2.8, 2), leaves)
+                scan.blob(
+                    frame.moved(*between(-3, 3, 2)), between(0.5, 2.8), between(0.5, 2.8), leaves
+                )
         case _:  # tall grass, a crop or scrub
             top = between(0.4, 2.5)
             scan.box(frame, (*between(3, 9, 2), -2, top), Stuff(PLANT, top / 3, 0.9, roughness=0.1))
@@ -234,17 +243,18 @@ def make_scene(seed: int) -> Survey:
     between = random.uniform
     density = 0.3 * (50 / 0.3) ** (seed * 0.618034 % 1)
     side = float(np.clip(np.sqrt(25000 / density), 40, 150))
-    scan = Scanner(random, side, density)
     is_forest = seed % 4 == 3
+    scan = Scanner(random, side, density, is_forest)
     lots = max(1, round(side / (9 if is_forest else random.choice([16, 20, 28, 50]))))
     lot, street = side / lots, between(0, np.pi)
     conifers, depth, tallest = random.random() ** 2, np.exp(between(-3, 0.7)), between(8, 32)
+    trees = random.choice([0.5, 3, 6])
     for column, row in np.ndindex(lots, lots):
         x, y = (column + 0.5) * lot, (row + 0.5) * lot
         is_built = not is_forest and random.random() < 0.7
         if is_built:
             add_building(scan, scan.place(x, y, street + random.normal(0, 0.1)), lot * 0.45)
-        for i in range(random.poisson(3 if is_forest else lot / 3)):
+        for i in range(random.poisson(trees if is_forest else lot / 3)):
             angle, out = between(0, 2 * np.pi), lot * between(0.47 if is_built else 0, 0.65)
             frame = scan.place(x + out * np.cos(angle), y + out * np.sin(angle), angle + np.pi / 2)
             if is_forest or i % 3 == 0:

@@ -100,7 +100,9 @@ def run_steps(
         for i, survey in enumerate(surveys):
             write_las(survey, folder / f"{i}.las")
         pipeline = {"lidar": "*.las", "halo": False, "steps": steps, "keep": fields}
-        (folder / "job.yaml").write_text(json.dumps({"output": "out", "pipelines": {"p": pipeline}}))
+        (folder / "job.yaml").write_text(
+            json.dumps({"output": "out", "pipelines": {"p": pipeline}})
+        )
         command = [harrow, "run", folder / "job.yaml", "--device", "cpu", "--threads", "1"]
         done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
         if done.returncode != 0:

@@ -6,6 +6,9 @@
 /* Nothing here measures how sure `denoise` was. */
 #define HR_NOISE_CONFIDENCE 0.5F
 
+/* Metres above the terrain at which ground is about as likely to be grass or a kerb. */
+#define HR_DOUBTFUL_GROUND 0.125F
+
 HR_INLINE void hr_set_class(const hr_scene *scene, size_t row, int code, float confidence)
 {
     const hr_classify_args *args = &scene->args;
@@ -40,9 +43,9 @@ HR_INLINE void hr_label_ground(const hr_scene *scene, size_t index)
     for (uint32_t i = 0; i < column->ground_points; i++) {
         uint32_t row = scene->order[column->first_ground + i];
         float height = hr_height_of(scene, row);
-        float off = hr_least(height > 0 ? height : -0.25F * height, 1);
-        float doubt = off * off / (off * off + 0.04F);
-        hr_set_class(scene, row, HR_CLASS_GROUND, (is_crowded ? 0.95F : 0.995F) - 0.7F * doubt);
+        float off = hr_least(height > 0 ? height : -0.2F * height, 1) / HR_DOUBTFUL_GROUND;
+        float doubt = 1 - 1 / (1 + off * off * off);
+        hr_set_class(scene, row, HR_CLASS_GROUND, (is_crowded ? 0.95F : 0.997F) - 0.75F * doubt);
     }
 }
 

@@ -16,6 +16,7 @@ endforeach()
 add_dependencies(test_on_device harrow-sim)
 add_dependencies(test_preprocess harrow-sim)
 add_dependencies(test_ground_runs harrow-sim)
+add_dependencies(test_classify harrow-sim)
 add_dependencies(test_point_steps harrow-sim)
 
 foreach(name IN ITEMS test_detect test_infer test_providers)
