@@ -122,7 +122,8 @@ static void vegetation_is_divided_at_the_heights_given(void **state)
     write_town(3);
     assert_exits(0, CLASSIFY
                  "town.las --output out --set medium_vegetation=5 --set high_vegetation=7.5");
-    values classes = read_values(TOWN_RESULT, "class"), heights = read_values(TOWN_RESULT, "height");
+    values classes = read_values(TOWN_RESULT, "class"),
+           heights = read_values(TOWN_RESULT, "height");
     int seen[3] = {0};
     for (size_t i = 0; i < classes.count; i++) {
         if (merged(classes.at[i]) != HR_CLASS_HIGH_VEGETATION)
@@ -186,12 +187,14 @@ static void no_cut_or_device_changes_a_class(void **state)
     assert_device_changes_nothing("[ground, classify]", "town.las");
 }
 
-static confusion *classify_real(const char *folder, const char *const *names)
+static confusion *classify_real(const char *folder, bool halo, const char *const *names)
 {
     char *path = real_data_or_skip(folder);
-    if (shell(CLASSIFY "%s --output out", path) != 0 && strstr(said, "LASzip"))
-        skip();
+    int status = shell(CLASSIFY "%s --output out --set halo=%s", path, halo ? "true" : "false");
     free(path);
+    if (status != 0 && strstr(said, "LASzip"))
+        skip();
+    assert_int_equal(status, 0);
     confusion *counts = HR_NEW(confusion, 1);
     for (; *names; names++) {
         char *result = hr_format("out/tiles/%s.laz.h5", *names);
@@ -204,9 +207,14 @@ static confusion *classify_real(const char *folder, const char *const *names)
 static void a_french_town_is_right(void **state)
 {
     (void)state;
-    const char *const names[] = {"77050_627755", "77050_627760", "77055_627755", "77055_627760",
-                                 "77060_627755", "77060_627760", NULL};
-    confusion *counts = classify_real("lidar/ign_block", names);
+    const char *const names[] = {"77050_627755",
+                                 "77050_627760",
+                                 "77055_627755",
+                                 "77055_627760",
+                                 "77060_627755",
+                                 "77060_627760",
+                                 NULL};
+    confusion *counts = classify_real("lidar/ign_block", true, names);
     assert_iou(counts, HR_CLASS_BUILDING, 90);
     assert_iou(counts, HR_CLASS_HIGH_VEGETATION, 88);
     free(counts);
@@ -216,7 +224,7 @@ static void amsterdam_s_buildings_are_found(void **state)
 {
     (void)state;
     const char *const names[] = {"ahn_2386_9702", "ahn_2397_9705", NULL};
-    confusion *counts = classify_real("lidar/ahn", names);
+    confusion *counts = classify_real("lidar/ahn", false, names);
     assert_iou(counts, HR_CLASS_BUILDING, 85);
     free(counts);
 }
@@ -225,7 +233,7 @@ static void forests_have_no_buildings(void **state)
 {
     (void)state;
     confusion *counts =
-        classify_real("lidar/forest", (const char *const[]){"Megaplot", "Topography", NULL});
+        classify_real("lidar/forest", false, (const char *const[]){"Megaplot", "Topography", NULL});
     const double *unlabelled = counts->of[HR_CLASS_OTHER];
     assert_true(unlabelled[HR_CLASS_BUILDING] < 0.005 * unlabelled[HR_CLASS_HIGH_VEGETATION]);
     free(counts);
