@@ -1,6 +1,6 @@
 """Video: decoding and preprocessing beside OpenCV, two ranks on one long video, and memory.
 
-It needs OpenCV's Python package, and ffmpeg on the PATH or in .env.
+It needs the Python packages of OpenCV and ONNX, and ffmpeg on the PATH or in .env.
 """
 
 import argparse
@@ -49,10 +49,29 @@ def opencv_seconds(video: Path) -> tuple[float, int]:
     return time.process_time() - start, frames
 
 
+def write_idle_model(path: Path) -> None:
+    import onnx.parser
+
+    onnx.save(
+        onnx.parser.parse_model(
+            f'''<ir_version: 8, opset_import: ["" : 13]>
+            idle (float[N, 3, {SIDE}, {SIDE}] tensor) => (float[N, 3, 1, 1] corner)
+            <int64[2] zeros = {{0, 0}}, int64[2] ones = {{1, 1}}, int64[2] axes = {{2, 3}}>
+            {{ corner = Slice(tensor, zeros, ones, axes) }}'''
+        ),
+        path,
+    )
+
+
 def beside_opencv(harrow: Path, video: Path, repeats: int) -> None:
-    """Both make every frame's 640 x 640 float32 tensor with the same filter, and store none."""
-    steps = [{"preprocess": {"size": SIDE, "antialias": False}}]
-    pipeline: dict[str, object] = {"steps": steps, "keep": ["index", "time"]}
+    """Both make every frame's float32 tensor, with the same filter, and store none.
+
+    Harrow would skip a step whose output nobody reads, so a model takes one pixel of each.
+    """
+    model = video.parent / "idle.onnx"
+    in_own_process(write_idle_model, model)
+    steps = [{"preprocess": {"size": SIDE, "antialias": False}}, {"infer": {"model": str(model)}}]
+    pipeline: dict[str, object] = {"steps": steps, "keep": ["index", "time", "corner"]}
     ours, theirs = [], []
     for _ in range(repeats):
         ours.append(run(harrow, video, pipeline, ["--threads", 1]).cpu_seconds)

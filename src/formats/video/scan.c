@@ -110,12 +110,13 @@ static void judge_end(hr_scan *scan)
     int64_t file_size = hr_av.avio_size(demuxer->format->pb);
     bool is_ragged = ends_within_ts_packet(scan, file_size);
     bool is_stream = hr_demuxer_is_byte_stream(demuxer);
-    scan->is_truncated = is_ragged || (scan->last_is_suspect && !is_stream) ||
+    hr_scanned_packet *last = &scan->packets.items[scan->packets.count - 1];
+    bool lacks_field = last->flags & HR_PACKET_FIELD && !(last->flags & HR_PACKET_SECOND_FIELD);
+    scan->is_truncated = is_ragged || lacks_field || (scan->last_is_suspect && !is_stream) ||
                          demuxer->stopped_early || demuxer->complaints.ended_early ||
                          claims_more_bytes(demuxer, (uint64_t)file_size);
     scan->last_is_suspect |= is_ragged;
     if (is_stream || scan->last_is_suspect) {
-        hr_scanned_packet *last = &scan->packets.items[scan->packets.count - 1];
         last->flags = (last->flags | HR_PACKET_ODD) & ~(ENTRY_FLAGS | HR_PACKET_DISPOSABLE);
     }
 }

@@ -156,7 +156,8 @@ static bool is_cut_short(const trial *attempt, size_t packet)
     enum AVCodecID codec = attempt->decoder.context->codec_id;
     bool would_tell = codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_MPEG2VIDEO;
     bool is_stream = hr_demuxer_is_byte_stream(&scan->demuxer);
-    return is_last && (hr_decoder_frame_is_spoilt(&attempt->decoder) ||
+    bool is_half = packet == last && scan->packets.items[last].flags & HR_PACKET_FIELD;
+    return is_last && (is_half || hr_decoder_frame_is_spoilt(&attempt->decoder) ||
                        (scan->last_is_suspect && !(is_stream && would_tell)));
 }
 
