@@ -57,7 +57,7 @@ EVENLY_TIMED = {"raw.h264", "raw.hevc", "h264_fields.h264", "reset.ts", "resized
 def tool(name: str, arguments: str, folder: Path) -> bytes:
     command = [name, "-v", "error", *shlex.split(arguments)]
     done = subprocess.run(command, cwd=folder, env={"PATH": PATH}, capture_output=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[-1000:]
     return done.stdout
 
 

@@ -65,7 +65,7 @@ static void ranks_segments_and_devices_change_nothing(void **state)
     assert_int_equal(figure("one", "decodes"), 6);
     assert_exits(0, "harrow run job.yaml --output many --device cpu --set segment=0.1 --ranks 3 && "
                     "harrow diff one many");
-    assert_true(figure("many", "decodes") >= 31);
+    assert_true(figure("many", "decodes") >= 30);
 
     assert_exits(0, "harrow run job.yaml --output no-gpu --device cpu --set decoder=gpu");
     assert_contains(said, "falls back to the CPU");

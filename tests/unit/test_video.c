@@ -132,7 +132,11 @@ static void segments_threads_and_skipping_change_no_frame(void **state)
         reading one = read_as(clips[i], whole), many = read_as(clips[i], in_pieces);
         assert_int_equal(one.count, 48);
         assert_int_equal(one.segments, 1);
-        assert_int_equal(many.segments, strstr(clips[i], "refresh") ? 1 : 6);
+        /* The last run of a transport stream is decoded, and an open one stays with its neighbour.
+         */
+        assert_int_equal(many.segments, strstr(clips[i], "refresh") ? 1
+                                        : strstr(clips[i], ".ts")   ? 5
+                                                                    : 6);
         assert_string_equal(one.damage, "");
         for (int64_t frame = 0; frame < 48; frame++)
             assert_true(one.rows[frame].index == frame &&
@@ -147,7 +151,7 @@ static void segments_threads_and_skipping_change_no_frame(void **state)
             assert_memory_equal(&some.rows[n], &one.rows[15 * n], sizeof(row));
         some = read_as(clips[i], (request){.sampling.segment = 0.01, .last_row_only = true});
         for (size_t n = 0; n < some.segments; n++)
-            assert_memory_equal(&some.rows[n], &one.rows[48 / some.segments * (n + 1) - 1],
+            assert_memory_equal(&some.rows[n], &one.rows[n + 1 < some.segments ? 8 * n + 7 : 47],
                                 sizeof(row));
         some = read_as(clips[i], (request){.sampling.fps = 12, .no_pictures = true});
         assert_int_equal(some.count, 48);
@@ -212,6 +216,24 @@ static void damage_in_the_middle_is_the_same_however_the_file_is_cut(void **stat
         if (reported < 3 && !strstr(clips[i], ".h264"))
             fail_msg("damage to %s is seldom reported", clips[i]);
     }
+}
+
+static void lost_transport_packets_change_nothing_beside_a_cut(void **state)
+{
+    (void)state;
+    needs_ffmpeg();
+    enum { UNIT = 188, LOST = 5 * UNIT };
+    size_t size, reported = 0;
+    for (size_t at = 30 * UNIT; at < 100 * UNIT; at += 5 * UNIT) {
+        char *data = read_file(CLIP("h264_open.ts"), &size);
+        memmove(data + at, data + at + LOST, size - at - LOST);
+        write_file("holed.ts", data, size - LOST);
+        free(data);
+        reading one = read_as("holed.ts", whole), many = read_as("holed.ts", in_pieces);
+        assert_same(&one, &many);
+        reported += *one.damage != 0;
+    }
+    assert_true(reported >= 7);
 }
 
 static void what_is_no_video_is_refused_with_its_cause(void **state)
@@ -281,6 +303,7 @@ int main(void)
         cmocka_unit_test(frame_times_come_without_a_reader),
         scratch_test(a_truncated_file_gives_only_frames_that_are_intact),
         scratch_test(damage_in_the_middle_is_the_same_however_the_file_is_cut),
+        scratch_test(lost_transport_packets_change_nothing_beside_a_cut),
         scratch_test(what_is_no_video_is_refused_with_its_cause),
         scratch_test(a_folder_is_read_in_natural_order_and_bad_frames_are_named),
     };

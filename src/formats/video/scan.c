@@ -47,6 +47,7 @@ static void add_packet(hr_scan *scan, hr_syntax *syntax, bool follows_hole)
                                .duration = has_duration ? (int32_t)packet->duration : 0,
                                .flags = (uint16_t)facts.flags,
                                .setup = (uint16_t)HR_MAX(setup, 0),
+                               .follows_loss = packet->flags & AV_PKT_FLAG_CORRUPT,
                                .is_marked_key = packet->flags & AV_PKT_FLAG_KEY,
                            });
     scan->has_fields |= facts.flags & HR_PACKET_FIELD;
@@ -144,6 +145,15 @@ static void confirm_entry(hr_scan *scan, size_t at)
         entry->flags &= ~ENTRY_FLAGS;
 }
 
+/* A transport stream's counters also skip where two whole streams were joined. */
+static bool is_near_a_start(const hr_scan *scan, size_t at)
+{
+    for (size_t i = at - HR_MIN(at, (size_t)1); i <= at + 2; i++)
+        if (i >= scan->packets.count || scan->packets.items[i].is_marked_key)
+            return true;
+    return false;
+}
+
 static void confirm_packets(hr_scan *scan)
 {
     hr_scanned_packet *packets = scan->packets.items;
@@ -155,6 +165,7 @@ static void confirm_packets(hr_scan *scan)
             packets[i].flags = (packets[i].flags | HR_PACKET_ODD) & ~ENTRY_FLAGS;
         if (packets[i].flags & HR_PACKET_ENTRY)
             confirm_entry(scan, i);
+        scan->has_holes |= packets[i].follows_loss && !is_near_a_start(scan, i);
     }
 }
 

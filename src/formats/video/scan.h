@@ -10,6 +10,7 @@ typedef struct {
     int32_t size, duration;
     uint16_t flags;      /* HR_PACKET_... */
     uint16_t setup;      /* an entry's, in `setups` */
+    bool follows_loss;   /* of a part of the container */
     bool is_marked_key;  /* by the container */
     uint8_t lead_length; /* an entry's: of the packets after it, the last that is shown before it */
 } hr_scanned_packet;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/hash.h"
 #include "formats/video/decoder.h"
 #include "formats/video/picture.h"
 #include "formats/video/scan.h"
@@ -23,7 +24,7 @@ typedef struct {
     hr_timeline *timeline;
     hr_scan *scan;
     HR_LIST(shown_packet) shown; /* of the run being looked at */
-    bool saw_damage;
+    bool saw_damage, is_near_irregular;
 } builder;
 
 static size_t entry_after(const hr_scan *scan, size_t packet)
@@ -113,21 +114,34 @@ static bool is_regular(builder *build, run span)
     return build->shown.items[0].packet == span.entry && order_is_sound(build, times_are_reordered);
 }
 
+/* For a missing reference an H.264 decoder puts any picture that it holds, even one from before a
+ * recovery point. So there is no cut at one beside an irregular run, or in a damaged file. */
+static bool may_reach_back(const hr_scan *scan, size_t entry)
+{
+    return scan->demuxer.stream->codecpar->codec_id == AV_CODEC_ID_H264 &&
+           !(scan->packets.items[entry].flags & HR_PACKET_CLOSED);
+}
+
 static void add_frame(builder *build, size_t packet, run span)
 {
     hr_timeline *timeline = build->timeline;
     if (build->scan->packets.items[packet].flags & HR_PACKET_HIDDEN)
         return;
     size_t count = timeline->frames.count;
-    bool is_entry = count == 0 || (packet == span.entry && packet > 0 &&
-                                   timeline->frames.items[count - 1].packet != packet);
+    bool is_entry =
+        count == 0 ||
+        (packet == span.entry && packet > 0 && timeline->frames.items[count - 1].packet != packet &&
+         !(build->is_near_irregular && may_reach_back(build->scan, packet)));
     HR_PUSH(timeline->frames, (hr_timeline_frame){0, (uint32_t)packet, is_entry});
 }
+
+typedef enum { FRAMES, FIRST_SIZE, LAST_PICTURE, LAST_PICTURE_PADDED } aim;
 
 typedef struct {
     builder *build;
     run span;
-    bool first_frame_only;
+    aim aim;
+    uint64_t last_picture; /* a hash of the frame in the file's last packet */
     hr_demuxer demuxer;
     hr_decoder decoder;
     bool has_frame, has_ended;
@@ -168,7 +182,12 @@ static void take_frame(trial *attempt)
     if (build->timeline->height == 0)
         take_size(attempt);
     attempt->has_frame = true;
-    if (attempt->first_frame_only || number < 0 || (size_t)number >= build->scan->packets.count ||
+    const AVFrame *frame = attempt->decoder.frame;
+    if (attempt->aim >= LAST_PICTURE && (size_t)number + 1 == build->scan->packets.count)
+        for (ptrdiff_t y = 0; y < frame->height; y++)
+            attempt->last_picture = hr_hash(frame->data[0] + y * frame->linesize[0],
+                                            (size_t)frame->width, attempt->last_picture);
+    if (attempt->aim != FRAMES || number < 0 || (size_t)number >= build->scan->packets.count ||
         !belongs(build->scan, attempt->span, (size_t)number))
         return;
     /* The few frames after such a one go with it, so that the numbers have no gap. */
@@ -201,6 +220,18 @@ static bool exchange(trial *attempt, AVPacket *packet, size_t number)
     return errors == 0;
 }
 
+static hr_status pad(AVPacket *packet, hr_error *error)
+{
+    enum { BYTES = 64 };
+    int result = hr_av.av_packet_make_writable(packet);
+    if (result >= 0)
+        result = hr_av.av_grow_packet(packet, BYTES);
+    if (result < 0)
+        return hr_av_failed(result, "decode a frame", error);
+    memset(packet->data + packet->size - BYTES, 0xa5, BYTES);
+    return HR_OK;
+}
+
 static hr_status decode_packets(trial *attempt, hr_error *error)
 {
     hr_scan *scan = attempt->build->scan;
@@ -220,10 +251,14 @@ static hr_status decode_packets(trial *attempt, hr_error *error)
             return HR_FAIL(error, HR_BAD_INPUT, "it changed while it was being read");
         const hr_scanned_packet *packet = &scan->packets.items[i];
         has_begun |= packet->flags & HR_PACKET_ENTRY || attempt->has_frame;
+        if (attempt->aim == LAST_PICTURE_PADDED && i + 1 == scan->packets.count)
+            HR_TRY(pad(attempt->demuxer.packet, error));
         bool went_well = exchange(attempt, attempt->demuxer.packet, i);
-        if (attempt->first_frame_only && (i > span.entry || !(packet->flags & HR_PACKET_FIELD)))
+        if (attempt->aim == FIRST_SIZE && (i > span.entry || !(packet->flags & HR_PACKET_FIELD)))
             break;
-        if (!went_well && i + 1 == scan->packets.count)
+        if (attempt->aim != FRAMES)
+            continue;
+        if (!went_well && has_begun && i + 1 == scan->packets.count)
             scan->is_truncated = true;
         else if (!went_well && has_begun && belongs(scan, span, i))
             attempt->build->saw_damage |= attempt->has_frame || packet->flags & HR_PACKET_ODD;
@@ -232,13 +267,32 @@ static hr_status decode_packets(trial *attempt, hr_error *error)
     return HR_OK;
 }
 
-static hr_status decode(builder *build, run span, bool first_frame_only, hr_error *error)
+static hr_status decode(builder *build, run span, aim wanted, uint64_t *last_picture,
+                        hr_error *error)
 {
-    trial attempt = {.build = build, .span = span, .first_frame_only = first_frame_only};
+    trial attempt = {.build = build, .span = span, .aim = wanted};
     hr_status status = decode_packets(&attempt, error);
+    if (last_picture)
+        *last_picture = attempt.last_picture;
     hr_decoder_close(&attempt.decoder);
     hr_demuxer_close(&attempt.demuxer);
     return status;
+}
+
+/* The HEVC decoder reads past the end of a packet that was cut short, and says nothing. Only then
+ * do bytes that are put there change the picture. */
+static hr_status test_last_packet(builder *build, run span, hr_error *error)
+{
+    hr_scan *scan = build->scan;
+    if (end_of(scan, span) < scan->packets.count || scan->last_is_suspect ||
+        scan->demuxer.stream->codecpar->codec_id != AV_CODEC_ID_HEVC ||
+        !hr_demuxer_is_byte_stream(&scan->demuxer))
+        return HR_OK;
+    uint64_t plain, padded;
+    HR_TRY(decode(build, span, LAST_PICTURE, &plain, error));
+    HR_TRY(decode(build, span, LAST_PICTURE_PADDED, &padded, error));
+    scan->last_is_suspect = plain != padded;
+    return HR_OK;
 }
 
 /* Neighbouring irregular runs are decoded as one, and a reader must later do just the same. */
@@ -251,7 +305,9 @@ static hr_status add_irregular_runs(builder *build, run *span, hr_error *error)
             break;
         span->next_entry = next.next_entry;
     }
-    HR_TRY(decode(build, *span, false, error));
+    build->is_near_irregular = true;
+    HR_TRY(test_last_packet(build, *span, error));
+    HR_TRY(decode(build, *span, FRAMES, NULL, error));
     for (size_t i = span->entry; i < end_of(scan, *span); i++)
         scan->packets.items[i].flags |= HR_PACKET_DECODED;
     return HR_OK;
@@ -267,7 +323,7 @@ static hr_status add_frames(builder *build, hr_error *error)
             continue;
         }
         if (build->timeline->height == 0)
-            HR_TRY(decode(build, span, true, error));
+            HR_TRY(decode(build, span, FIRST_SIZE, NULL, error));
         /* Where even the entry cannot be decoded, the headers promise nothing. */
         if (build->timeline->height == 0) {
             HR_TRY(add_irregular_runs(build, &span, error));
@@ -275,6 +331,7 @@ static hr_status add_frames(builder *build, hr_error *error)
         }
         for (size_t i = 0; i < build->shown.count; i++)
             add_frame(build, build->shown.items[i].packet, span);
+        build->is_near_irregular = false;
     }
     return HR_OK;
 }
@@ -292,6 +349,9 @@ hr_status hr_timeline_read(const char *path, hr_timeline *timeline, hr_error *er
         return HR_FAIL(error, HR_BAD_INPUT, "%s",
                        scan->is_truncated ? "it is truncated before its first whole frame"
                                           : "none of its frames can be decoded");
+    for (size_t i = 1; i < timeline->frames.count && (scan->has_holes || build.saw_damage); i++)
+        timeline->frames.items[i].is_entry &=
+            !may_reach_back(scan, timeline->frames.items[i].packet);
     hr_set_times(timeline);
     timeline->codec = hr_av.avcodec_get_name(scan->demuxer.stream->codecpar->codec_id);
     timeline->damage = scan->is_truncated ? "the recording is truncated; its intact frames are kept"
