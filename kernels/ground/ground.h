@@ -18,7 +18,7 @@ typedef struct {
 
     double window, slope; /* the largest opening's radius, and the rise that it allows */
 
-    double resolution; /* between the cloth's particles: 0.5 to 8 */
+    double resolution; /* between the cloth's particles: 0.25 to 8 */
     int iterations;
     int rigidness; /* 1 to 3 */
 } hr_ground_settings;

@@ -76,10 +76,11 @@ static const hr_option option_table[] = {
      .least = 0.25,
      .most = 8},
     {.name = "iterations",
-     .help = "cloth: time steps; a finer cloth needs more",
+     .help = "cloth: time steps; auto is 200 over the resolution",
      .kind = HR_OPTION_INTEGER,
      .offset = offsetof(options, iterations),
-     .initial = "100",
+     .initial = "auto",
+     .word_for_zero = "auto",
      .least = 1,
      .most = 10000},
     {.name = "rigidness",
@@ -115,13 +116,14 @@ static const char *const reads[] = {"position", NULL};
 
 static hr_ground_settings settings_of(const options *given)
 {
+    int iterations = given->iterations ? given->iterations : (int)ceil(200 / given->resolution);
     return (hr_ground_settings){.method = (hr_ground_method)given->method,
                                 .widest_roof = given->widest_roof,
                                 .follows_slopes = given->slope_smooth,
                                 .window = given->window,
                                 .slope = given->slope,
                                 .resolution = given->resolution,
-                                .iterations = given->iterations,
+                                .iterations = iterations,
                                 .rigidness = given->rigidness};
 }
 
