@@ -1,14 +1,15 @@
 """Decoding and preprocessing beside Pillow and OpenCV on one thread, and memory against count.
 
 Each side reads JPEGs and makes 640 x 640 float32 tensors, channels first. The peers' times are the
-CPU seconds of their loops. Harrow's first is the wall time of its steps, which needs a quiet machine;
-its second is the CPU time of the whole command, start-up, checksums and syncing included.
+CPU seconds of their loops. Harrow's first is the wall time of its steps, which needs a quiet
+machine; its second is the CPU time of the whole command, with start-up, checksums and syncing.
 """
 
 import argparse
 import json
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,6 +18,15 @@ from typing import Any
 from common import ROOT, Usage, describe_machine, in_own_process, measure
 
 SIDE = 640
+
+# Runs a rank, and writes its peak memory in KiB to a file that ends with its number.
+NOTE_PEAK = """
+import os, sys
+_, status, used = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1] + os.environ["OMPI_COMM_WORLD_RANK"], "w") as note:
+    note.write(str(used.ru_maxrss))
+sys.exit(status != 0)
+"""
 
 
 def time_peer(peer: str, files: list[Path], store: Path | None) -> float:
@@ -55,12 +65,15 @@ def link_copies(originals: list[Path], folder: Path, count: int) -> None:
         (folder / f"{i:06}.jpg").symlink_to(originals[i % len(originals)])
 
 
-def run_harrow(harrow: Path, images: Path, options: dict[str, Any]) -> tuple[Usage, dict[str, Any]]:
+def run_harrow(
+    command: list[object], images: Path, options: dict[str, Any]
+) -> tuple[Usage, dict[str, Any]]:
+    """`command` ends with the program. Also gives the seconds of each step."""
     job, output = images.parent / "job.json", images.parent / "out"
     pipeline = {"images": str(images), "steps": [{"preprocess": options}]}
     job.write_text(json.dumps({"pipelines": {"p": pipeline}}))
-    usage = measure([harrow, "run", job, "--output", output, "--device", "cpu", "--threads", 1])
-    status = json.loads(subprocess.check_output([harrow, "status", output, "--json"]))
+    usage = measure([*command, "run", job, "--output", output, "--device", "cpu", "--threads", 1])
+    status = json.loads(subprocess.check_output([str(command[-1]), "status", output, "--json"]))
     shutil.rmtree(output)
     return usage, status["last_run"]["step_seconds"]
 
@@ -70,7 +83,7 @@ def compare_rates(arguments: argparse.Namespace, originals: list[Path], work: Pa
     files = sorted((work / "timed").iterdir())
     seconds: dict[str, list[float]] = {}
     for _ in range(arguments.repeats):
-        usage, steps = run_harrow(arguments.harrow, work / "timed", {"preset": "rtdetr"})
+        usage, steps = run_harrow([arguments.harrow], work / "timed", {"preset": "rtdetr"})
         seconds.setdefault("Harrow", []).append(steps["read"] + steps["preprocess"])
         seconds.setdefault("Harrow, stored", []).append(usage.cpu_seconds)
         for peer in ("Pillow", "OpenCV"):
@@ -93,12 +106,16 @@ def write_thumbnail(original: Path, file: Path) -> None:
 
 def compare_memory(arguments: argparse.Namespace, original: Path, work: Path) -> None:
     in_own_process(write_thumbnail, original, work / "small.jpg")
-    print("\npeak memory of one rank, which also coordinates")
+    launcher = [arguments.harrow.parent / "mpirun", "-n", 2, "--oversubscribe"]
+    noted = [sys.executable, "-S", "-c", NOTE_PEAK, work / "peak-", arguments.harrow]
+    print(
+        "\npeak memory in MiB, on thumbnails\n   images   worker   rank 0, which also coordinates"
+    )
     for count in arguments.counts:
-        folder = work / str(count)
-        link_copies([work / "small.jpg"], folder, count)
-        usage, _ = run_harrow(arguments.harrow, folder, {"size": 16})
-        print(f"  {count:7} images {usage.peak_bytes / 2**20:6.1f} MiB")
+        link_copies([work / "small.jpg"], work / str(count), count)
+        run_harrow([*launcher, *noted], work / str(count), {"size": 16})
+        first, worker = (int((work / f"peak-{rank}").read_text()) / 1024 for rank in (0, 1))
+        print(f"  {count:7} {worker:8.1f} {first:8.1f}")
 
 
 def main() -> None:

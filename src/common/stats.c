@@ -14,7 +14,8 @@ typedef struct {
 enum { MOST_CHANNELS = 4096 };
 
 /* Stands for the pictures, which are no field. */
-static const hr_field_spec decoded_pixels = {"pixels", HR_U8, {0, 0, 3}, .pixels = HR_CHANNELS_LAST};
+static const hr_field_spec decoded_pixels = {
+    "pixels", HR_U8, {0, 0, 3}, .pixels = HR_CHANNELS_LAST};
 
 typedef struct {
     const char *name;
@@ -224,7 +225,8 @@ static hr_status conclude(const void *given, const hr_field_specs *reads, const 
         hr_table table = {0};
         status = conclude_field(total->count > 0 ? &cursor : NULL, head, &table, error);
         if (status == HR_OK)
-            HR_PUSH(*outcomes, (hr_outcome){hr_format("stats/%s", head.name), outcome_specs, table});
+            HR_PUSH(*outcomes,
+                    (hr_outcome){hr_format("stats/%s", head.name), outcome_specs, table});
         else
             hr_table_free(&table);
     }
@@ -252,7 +254,9 @@ const hr_step hr_step_stats = {
         "before this step, with one row for each component and the columns count, mean, std (of "
         "the population), min and max. NaN is skipped. An infinite value counts and shows in "
         "min or max; it makes mean infinite, or NaN if both signs occur, and std NaN. Sums are "
-        "exact, so ranks, order and tiling do not change a bit. A field of pixels gets one row for each channel. On images it also covers `tensor`, stored or not, or without a `preprocess` before it the decoded pixels, as stats/pixels.",
+        "exact, so ranks, order and tiling do not change a bit. A field of pixels gets one row for "
+        "each channel. On images it also covers `tensor`, stored or not, or without a `preprocess` "
+        "before it the decoded pixels, as stats/pixels.",
     .version = 1,
     .scope = HR_SCOPE_PIPELINE,
     .options = (const hr_option[]){{0}},

@@ -25,6 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         status = hr_image_decode(data, size, height, width, rgb, &error);
         free(rgb);
     }
-    require(status == HR_OK || ((status == HR_BAD_INPUT || status == HR_NO_MEMORY) && error.text[0]));
+    require(status == HR_OK ||
+            ((status == HR_BAD_INPUT || status == HR_NO_MEMORY) && error.text[0]));
     return 0;
 }

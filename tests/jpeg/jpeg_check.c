@@ -15,8 +15,9 @@ typedef struct {
     int components, luma_blocks; /* along each axis of a unit: 2 is 4:2:0 */
 } layout;
 
-static const layout layouts[FILES] = {{64, 64, 3, 1},  {75, 131, 3, 2}, {64, 64, 3, 1}, {97, 66, 1, 1},
-                                      {128, 96, 3, 2}, {480, 640, 3, 2}, {67, 203, 3, 1}};
+static const layout layouts[FILES] = {{64, 64, 3, 1}, {75, 131, 3, 2}, {64, 64, 3, 1},
+                                      {97, 66, 1, 1}, {128, 96, 3, 2}, {480, 640, 3, 2},
+                                      {67, 203, 3, 1}};
 
 /* Y, Cb or Cr about 128. */
 static int shade(uint32_t y, uint32_t x, int component)
@@ -67,7 +68,8 @@ static void put_bits(writer *out, unsigned value, int count)
         out->pending = out->pending << 1 | (value >> count & 1);
         if (out->pending < 256)
             continue;
-        hr_put(&out->file, (const uint8_t[]){(uint8_t)out->pending, 0}, out->pending == 511 ? 2 : 1);
+        hr_put(&out->file, (const uint8_t[]){(uint8_t)out->pending, 0},
+               out->pending == 511 ? 2 : 1);
         out->pending = 1;
     }
 }
@@ -122,7 +124,8 @@ static hr_status judge(hr_stream *stream, const hr_device_jpeg *jpeg, int index,
     if (index == CUT_SHORT || (index == NO_IMAGE && !jpeg->decoded))
         return HR_OK;
     if (index == NO_IMAGE || !jpeg->decoded)
-        return HR_FAIL(error, HR_BAD_INPUT, "file %d was%s decoded", index, jpeg->decoded ? "" : " not");
+        return HR_FAIL(error, HR_BAD_INPUT, "file %d was%s decoded", index,
+                       jpeg->decoded ? "" : " not");
     size_t bytes = (size_t)jpeg->height * jpeg->width * 3;
     uint8_t *rgb = HR_NEW(uint8_t, bytes);
     hr_status status = hr_download(stream, rgb, jpeg->rgb, bytes, error);
@@ -144,7 +147,8 @@ static hr_status check_batch(hr_jpeg_decoder *decoder, hr_stream *stream, hr_err
         if (status == HR_OK)
             status = hr_device_alloc(stream, (size_t)of.height * of.width * 3, &rgb, error);
         files[i] = make_jpeg(of);
-        jpegs[i] = (hr_device_jpeg){files[i].items, files[i].count, of.height, of.width, rgb, false};
+        jpegs[i] =
+            (hr_device_jpeg){files[i].items, files[i].count, of.height, of.width, rgb, false};
     }
     memset(files[NO_IMAGE].items + 2, 0, files[NO_IMAGE].count - 2);
     jpegs[CUT_SHORT].size -= 100;

@@ -16,7 +16,8 @@ STANDS_FOR(nvjpeg::state *, nvjpegJpegState_t);
 STANDS_FOR(nvjpeg::device_allocator *, nvjpegDevAllocator_t *);
 STANDS_FOR(nvjpeg::pinned_allocator *, nvjpegPinnedAllocator_t *);
 
-#define DECLARES(ours, real) static_assert(std::is_same_v<theirs<nvjpeg::ours>::type, decltype(real)>)
+#define DECLARES(ours, real)                                                                       \
+    static_assert(std::is_same_v<theirs<nvjpeg::ours>::type, decltype(real)>)
 DECLARES(create, nvjpegCreateEx);
 DECLARES(destroy, nvjpegDestroy);
 DECLARES(create_state, nvjpegJpegStateCreate);

@@ -165,7 +165,9 @@ def test_filters_give_pillows_pixels(name, pictures, tmp_path):
 
 def test_without_antialiasing_it_gives_opencvs_pixels(pictures, tmp_path):
     cv2 = pytest.importorskip("cv2")
-    rows = run(tmp_path, pictures, [{"preprocess": {"size": [96, 128], "antialias": False, **LEVELS}}])
+    rows = run(
+        tmp_path, pictures, [{"preprocess": {"size": [96, 128], "antialias": False, **LEVELS}}]
+    )
     for file in pictures:
         expected = cv2.resize(np.asarray(upright(file)), (128, 96))
         assert np.array_equal(rows[file.name]["tensor"], expected), file.name

@@ -131,8 +131,8 @@ void add_wave(int place, double amount, double *block, size_t pitch)
         block[i / 8 * pitch + i % 8] += amount / 4 * down[i / 8] * along[i % 8];
 }
 
-void read_block(scan_reader &in, const jpeg_file &file, const jpeg_component &component, plane &into,
-                int y, int x)
+void read_block(scan_reader &in, const jpeg_file &file, const jpeg_component &component,
+                plane &into, int y, int x)
 {
     double *block = &into.samples[(size_t)y * into.width + x];
     const int *quantiser = file.quantisers[component.quantiser];

@@ -97,7 +97,8 @@ status nvjpegDecodeBatched(library *, state *decoder, const unsigned char *const
     std::vector<sim::jpeg_file> files((size_t)decoder->batch);
     std::vector<std::vector<uint8_t>> pixels(files.size());
     for (size_t i = 0; i < files.size(); i++)
-        if (!sim::parse_jpeg(data[i], sizes[i], files[i]) || !sim::decode_jpeg(files[i], pixels[i])) {
+        if (!sim::parse_jpeg(data[i], sizes[i], files[i]) ||
+            !sim::decode_jpeg(files[i], pixels[i])) {
             decoder->batch = 0;
             return BAD_JPEG;
         }

@@ -11,9 +11,9 @@ enum { HEIGHT = 18, WIDTH = 21 };
 static const struct {
     const char *name;
     int tolerance;
-} seeds[] = {{"plain.jpg", 4},  {"turned.jpg", 12}, {"cmyk.jpg", 3},     {"plain.png", 0},
-             {"turned.png", 0}, {"plain.bmp", 0},   {"plain.webp", 0},   {"turned.webp", 12},
-             {"turned.tif", 0}, {"tiled.tif", 0},   {"jpeg.tif", 4},     {"ycbcr.tif", 3}};
+} seeds[] = {{"plain.jpg", 4},  {"turned.jpg", 12}, {"cmyk.jpg", 3},   {"plain.png", 0},
+             {"turned.png", 0}, {"plain.bmp", 0},   {"plain.webp", 0}, {"turned.webp", 12},
+             {"turned.tif", 0}, {"tiled.tif", 0},   {"jpeg.tif", 4},   {"ycbcr.tif", 3}};
 
 static uint8_t *read_seed(const char *name, size_t *size)
 {
@@ -48,8 +48,8 @@ static void every_format_gives_the_upright_picture(void **state)
         assert_ok(hr_image_decode(data, size, height, width, &rgb[0][0][0], &error));
         if (largest_difference(rgb) > seeds[i].tolerance)
             fail_msg("%s is %d levels off", seeds[i].name, largest_difference(rgb));
-        assert_fails(hr_image_decode(data, size, WIDTH, HEIGHT, &rgb[0][0][0], &error), HR_BAD_INPUT,
-                     "21 x 18 pixels, not 18 x 21");
+        assert_fails(hr_image_decode(data, size, WIDTH, HEIGHT, &rgb[0][0][0], &error),
+                     HR_BAD_INPUT, "21 x 18 pixels, not 18 x 21");
         assert_int_equal(hr_is_ordinary_jpeg(data, size), hr_equal(seeds[i].name, "plain.jpg"));
         free(data);
     }

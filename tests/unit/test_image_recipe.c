@@ -28,7 +28,8 @@ static void assert_same(hr_image_recipe a, hr_image_recipe b)
 static void presets_place_pictures(void **state)
 {
     (void)state;
-    hr_image_recipe detr = hr_preset_recipe(HR_PRESET_DETR), yolo = hr_preset_recipe(HR_PRESET_YOLO);
+    hr_image_recipe detr = hr_preset_recipe(HR_PRESET_DETR),
+                    yolo = hr_preset_recipe(HR_PRESET_YOLO);
     assert_placed(detr, 480, 640, (hr_placement){800, 1066, 0, 0, 800, 1066});
     assert_placed(detr, 1080, 1920, (hr_placement){750, 1333, 0, 0, 750, 1333});
     assert_placed(detr, 1, 9000, (hr_placement){1, 1333, 0, 0, 1, 1333});
@@ -57,7 +58,8 @@ static void a_class_decides_what_a_bare_size_means(void **state)
     assert_same(configured("{\"image_processor_type\": \"RTDetrImageProcessorFast\", "
                            "\"image_mean\": [0.4, 0.4, 0.4], \"pad_size\": null}"),
                 hr_preset_recipe(HR_PRESET_RTDETR));
-    assert_placed(configured("{\"size\": 200}"), 480, 640, (hr_placement){200, 200, 0, 0, 200, 200});
+    assert_placed(configured("{\"size\": 200}"), 480, 640,
+                  (hr_placement){200, 200, 0, 0, 200, 200});
     assert_placed(configured("{\"size\": 300, \"max_size\": 320}"), 480, 640,
                   (hr_placement){240, 320, 0, 0, 240, 320});
     write_text_file("model/config.json", "{\"model_type\": \"resnet\"}");
@@ -77,7 +79,8 @@ static void a_configuration_that_cannot_be_followed_is_refused(void **state)
         {"{\"size\": 9, \"do_rescale\": 2}", "do_rescale must be true or false"},
         {"{\"size\": 9, \"image_mean\": [1, 2], \"image_std\": 1}", "each of three channels"},
         {"{\"size\": 9, \"image_mean\": 1, \"image_std\": 0}", "image_std must be"},
-        {"{\"size\": 9,\n\"keep_aspect_ratio\": true}", "json:2: keep_aspect_ratio is not supported"},
+        {"{\"size\": 9,\n\"keep_aspect_ratio\": true}",
+         "json:2: keep_aspect_ratio is not supported"},
     };
     for (size_t i = 0; i < HR_COUNT_OF(cases); i++) {
         hr_error error;

@@ -239,11 +239,11 @@ hr_status hr_preprocess_on_cpu(const hr_exec *exec, const hr_preprocess_plan *pl
                  .tables = tables,
                  .pixels = pixels,
                  .tensor = tensor,
-                 .mask = mask,
                  .value_bytes = hr_type_size(plan->format->type),
                  .bands = threads > 1 ? HR_DIVIDE_UP(2 * threads, plan->count) : 1,
                  .lock = PTHREAD_MUTEX_INITIALIZER,
                  .error = error};
+    all.mask = mask;
     hr_parallel_for(exec->pool, plan->count * all.bands, run_band, &all);
     pthread_mutex_destroy(&all.lock);
     free(tables);

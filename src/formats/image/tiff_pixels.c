@@ -41,7 +41,7 @@ static uint32_t level_of(const hr_tiff_pixels *kind, uint32_t sample)
         memcpy(&value, &sample, sizeof value);
         return (uint32_t)fminf(fmaxf(value, 0), 255);
     }
-    if (kind->is_signed && sample >> (kind->bits - 1))
+    if (kind->is_signed && (uint64_t)sample << 1 >> kind->bits)
         return 0;
     if (kind->bits == 32)
         return HR_MIN(sample, 255);
