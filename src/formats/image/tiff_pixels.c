@@ -47,7 +47,7 @@ static uint32_t level_of(const hr_tiff_pixels *kind, uint32_t sample)
         return HR_MIN(sample, 255);
     if (kind->bits == 16 && hr_tiff_channels(kind) > 1)
         return sample >> 8;
-    uint32_t most = (1U << (kind->bits - kind->is_signed)) - 1;
+    uint32_t most = ((1U << kind->bits) - 1) >> kind->is_signed;
     return (sample * 255 + most / 2) / HR_MAX(most, 1);
 }
 
