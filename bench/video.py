@@ -54,10 +54,10 @@ def write_idle_model(path: Path) -> None:
 
     onnx.save(
         onnx.parser.parse_model(
-            f'''<ir_version: 8, opset_import: ["" : 13]>
+            f"""<ir_version: 8, opset_import: ["" : 13]>
             idle (float[N, 3, {SIDE}, {SIDE}] tensor) => (float[N, 3, 1, 1] corner)
             <int64[2] zeros = {{0, 0}}, int64[2] ones = {{1, 1}}, int64[2] axes = {{2, 3}}>
-            {{ corner = Slice(tensor, zeros, ones, axes) }}'''
+            {{ corner = Slice(tensor, zeros, ones, axes) }}"""
         ),
         path,
     )

@@ -82,7 +82,8 @@ static void put_headers(hr_bytes *file, const hr_movie *movie)
     stream = begin(file, "LIST", "strl");
     PUT_WORDS(file, tag("strh"), 56, tag("auds"), 0, 0, 0, 0, 1, sample_rate, 0,
               frames * movie->samples_per_frame, 0, UINT32_MAX, 2, 0, 0);
-    PUT_WORDS(file, tag("strf"), 16, ONE_CHANNEL_OF_PCM, sample_rate, 2 * sample_rate, 2 | 16 << 16);
+    PUT_WORDS(file, tag("strf"), 16, ONE_CHANNEL_OF_PCM, sample_rate, 2 * sample_rate,
+              2 | 16 << 16);
     end(file, stream);
     end(file, headers);
 }
@@ -102,7 +103,8 @@ hr_bytes hr_encode_avi(const hr_movie *movie)
         PUT_WORDS(&index, tag("00dc"), KEYFRAME, (uint32_t)(chunk - 8 - media), size);
         chunk = begin(&file, "01wb", NULL);
         for (size_t i = 0; i < movie->samples_per_frame; i++, sample++)
-            hr_put(&file, (const uint8_t[]){(uint8_t)*sample, (uint8_t)((uint16_t)*sample >> 8)}, 2);
+            hr_put(&file, (const uint8_t[]){(uint8_t)*sample, (uint8_t)((uint16_t)*sample >> 8)},
+                   2);
         size = end(&file, chunk);
         PUT_WORDS(&index, tag("01wb"), KEYFRAME, (uint32_t)(chunk - 8 - media), size);
     }

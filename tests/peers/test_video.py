@@ -121,7 +121,8 @@ def assert_matches(file: Path, result: Path, pictures: bytes) -> None:
     if file.name in EVENLY_TIMED:
         times = np.arange(count) / 12
     known = ~np.isnan(times[:count])
-    assert np.all(np.diff(time) > 0) and np.allclose(time[known], times[:count][known], atol=2e-6)
+    assert np.all(np.diff(time) > 0)
+    assert np.allclose(time[known], times[:count][known], atol=2e-6)
     # Beyond 8 bits, for NV12 and in scaling, ffmpeg interpolates chroma between rows.
     is_interpolated = any(word in file.name for word in ("hevc", "nv12", "resized"))
     errors = np.abs(tensor.astype(np.int16) - expected[:count]).mean(axis=(1, 2, 3))
@@ -141,7 +142,9 @@ def test_every_kind_has_ffprobes_frames_and_ffmpegs_pictures(clips: Path, tmp_pa
     files = [clips / result.stem for result in results]
     assert len(files) > 50
     failures = {}
-    for file, result, pictures in zip(files, results, ffmpeg_pictures(files, tmp_path), strict=True):
+    for file, result, pictures in zip(
+        files, results, ffmpeg_pictures(files, tmp_path), strict=True
+    ):
         try:
             assert_matches(file, result, pictures)
         except (AssertionError, ValueError) as failure:
@@ -199,7 +202,8 @@ def test_clips_hold_the_sources_own_frames_and_sound(loud: Path, clips: Path) ->
     whole, *pieces = ffmpeg_pictures([clips / "sound.mp4", *exported], loud.parent)
     frame = 80 * 48 * 3
     for file, piece in zip(exported, pieces, strict=True):
-        assert 35 * frame <= len(piece) <= 40 * frame and piece == whole[8 * frame :][: len(piece)]
+        assert 35 * frame <= len(piece) <= 40 * frame
+        assert piece == whole[8 * frame :][: len(piece)]
         mono = "-af aresample=first_pts=0:min_hard_comp=0.001 -f f32le -"
         sound = np.frombuffer(tool("ffmpeg", f"-i {file.name} {mono}", file.parent), np.float32)
         assert np.argmax(np.abs(sound) > 0.4) / 48000 == pytest.approx(2 - 8 / 12, abs=0.03)

@@ -193,7 +193,7 @@ static hr_status open_stream(const char *path, bool studies, int index, enum AVC
                              hr_demuxer *demuxer, hr_error *error)
 {
     HR_TRY(hr_demuxer_open(path, studies, demuxer, error));
-    if ((unsigned)index < demuxer->format->nb_streams &&
+    if (index >= 0 && (unsigned)index < demuxer->format->nb_streams &&
         demuxer->format->streams[index]->codecpar->codec_id == codec) {
         hr_demuxer_select(demuxer, index);
         return HR_OK;

@@ -21,7 +21,8 @@
     X(av_log_set_callback) X(av_opt_get_int) X(av_opt_set_int) X(av_pix_fmt_desc_get) \
     X(av_strerror)
 #define HR_AVCODEC(X) \
-    X(av_grow_packet) X(av_packet_alloc) X(av_packet_free) X(av_packet_get_side_data) \
+    X(av_grow_packet) X(av_packet_alloc) X(av_packet_clone) X(av_packet_free) \
+    X(av_packet_get_side_data) \
     X(av_packet_make_writable) X(av_packet_unref) X(av_parser_close) X(av_parser_init) \
     X(av_parser_parse2) X(avcodec_alloc_context3) X(avcodec_default_get_buffer2) \
     X(avcodec_default_get_format) X(avcodec_descriptor_get) X(avcodec_find_decoder) \

@@ -50,6 +50,8 @@ static void add_packet(hr_scan *scan, hr_syntax *syntax, bool follows_hole)
                                .follows_loss = packet->flags & AV_PKT_FLAG_CORRUPT,
                                .is_marked_key = packet->flags & AV_PKT_FLAG_KEY,
                            });
+    if (!scan->first_packet)
+        scan->first_packet = hr_must(hr_av.av_packet_clone(packet));
     scan->has_fields |= facts.flags & HR_PACKET_FIELD;
     scan->last_is_suspect = packet->flags & AV_PKT_FLAG_CORRUPT;
 }
@@ -189,6 +191,8 @@ hr_status hr_scan_file(const char *path, hr_scan *scan, hr_error *error)
 void hr_scan_free(hr_scan *scan)
 {
     hr_demuxer_close(&scan->demuxer);
+    if (scan->first_packet)
+        hr_av.av_packet_free(&scan->first_packet);
     for (size_t i = 0; i < scan->setups.count; i++)
         free(scan->setups.items[i].items);
     free(scan->setups.items);

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct hr_scan {
     hr_demuxer demuxer; /* at the file's end */
     HR_LIST(hr_scanned_packet) packets;
+    AVPacket *first_packet;
     HR_LIST(hr_bytes) setups;
     bool orders_are_distinct, has_fields;
     bool is_truncated;    /* the container shows that its end is missing */

@@ -237,12 +237,18 @@ static hr_status decode_packets(trial *attempt, hr_error *error)
     hr_scan *scan = attempt->build->scan;
     const AVStream *stream = scan->demuxer.stream;
     run span = attempt->span;
-    hr_bookmark bookmark = hr_scan_bookmark(scan, span.entry);
-    HR_TRY(hr_demuxer_open_at(scan->demuxer.path, stream->index, stream->codecpar->codec_id,
-                              &bookmark, &attempt->demuxer, error));
     HR_TRY(hr_decoder_open(stream,
                            (hr_decoder_settings){1, scan->reordering, scan->has_fields, false},
                            &attempt->decoder, error));
+    /* Opening a long file again would double the memory of its index. */
+    if (attempt->aim == FIRST_SIZE && span.entry == 0 && !scan->has_fields) {
+        exchange(attempt, scan->first_packet, 0);
+        exchange(attempt, NULL, SIZE_MAX);
+        return HR_OK;
+    }
+    hr_bookmark bookmark = hr_scan_bookmark(scan, span.entry);
+    HR_TRY(hr_demuxer_open_at(scan->demuxer.path, stream->index, stream->codecpar->codec_id,
+                              &bookmark, &attempt->demuxer, error));
     /* What comes before a recording's first entry is not expected to decode. */
     bool has_begun = false, ended = false;
     for (size_t i = span.entry; i < end_of(scan, span); i++) {
