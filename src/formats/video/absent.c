@@ -37,7 +37,7 @@ hr_bytes hr_timeline_segment(const hr_timeline *timeline, size_t first, size_t e
 }
 
 hr_status hr_video_open(const char *path, const hr_bytes *segment,
-                        const hr_video_settings *settings, hr_video_reader **reader,
+                        const hr_video_settings *settings, hr_video_reader **opened,
                         hr_error *error)
 {
     return hr_video_load(error);
@@ -64,7 +64,7 @@ hr_status hr_video_read_sound(const char *path, void (*listen)(void *context, hr
     return hr_video_load(error);
 }
 
-hr_status hr_clipper_open(const char *path, hr_clipper **clipper, hr_error *error)
+hr_status hr_clipper_open(const char *path, hr_clipper **opened, hr_error *error)
 {
     return hr_video_load(error);
 }

@@ -22,13 +22,12 @@
     X(av_strerror)
 #define HR_AVCODEC(X) \
     X(av_grow_packet) X(av_packet_alloc) X(av_packet_clone) X(av_packet_free) \
-    X(av_packet_get_side_data) \
-    X(av_packet_make_writable) X(av_packet_unref) X(av_parser_close) X(av_parser_init) \
-    X(av_parser_parse2) X(avcodec_alloc_context3) X(avcodec_default_get_buffer2) \
-    X(avcodec_default_get_format) X(avcodec_descriptor_get) X(avcodec_find_decoder) \
-    X(avcodec_find_decoder_by_name) X(avcodec_free_context) X(avcodec_get_name) X(avcodec_open2) \
-    X(avcodec_parameters_copy) X(avcodec_parameters_to_context) X(avcodec_receive_frame) \
-    X(avcodec_send_packet)
+    X(av_packet_get_side_data) X(av_packet_make_writable) X(av_packet_unref) X(av_parser_close) \
+    X(av_parser_init) X(av_parser_parse2) X(avcodec_alloc_context3) \
+    X(avcodec_default_get_buffer2) X(avcodec_default_get_format) X(avcodec_descriptor_get) \
+    X(avcodec_find_decoder) X(avcodec_find_decoder_by_name) X(avcodec_free_context) \
+    X(avcodec_get_name) X(avcodec_open2) X(avcodec_parameters_copy) \
+    X(avcodec_parameters_to_context) X(avcodec_receive_frame) X(avcodec_send_packet)
 #define HR_AVFORMAT(X) \
     X(av_add_index_entry) X(av_guess_format) X(av_guess_frame_rate) X(av_interleaved_write_frame) \
     X(av_read_frame) X(av_seek_frame) X(av_write_trailer) X(avformat_alloc_context) \

@@ -64,7 +64,7 @@ typedef struct hr_video_reader hr_video_reader;
 
 /* `path` must outlast the reader, which is closed even if opening failed. */
 hr_status hr_video_open(const char *path, const hr_bytes *segment,
-                        const hr_video_settings *settings, hr_video_reader **reader,
+                        const hr_video_settings *settings, hr_video_reader **opened,
                         hr_error *error);
 
 /* Adds the next frame to `pictures`, unless that is NULL. */
@@ -91,7 +91,7 @@ hr_status hr_video_read_sound(const char *path, void (*listen)(void *context, hr
 typedef struct hr_clipper hr_clipper;
 
 /* `path` must outlast the clipper, which is closed even if opening failed. */
-hr_status hr_clipper_open(const char *path, hr_clipper **clipper, hr_error *error);
+hr_status hr_clipper_open(const char *path, hr_clipper **opened, hr_error *error);
 void hr_clipper_close(hr_clipper *clipper); /* accepts NULL */
 
 /* Of a container that takes the streams: "mp4", "mov", "webm" or "mkv". */
