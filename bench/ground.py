@@ -10,13 +10,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import h5py
 import laspy
 import numpy as np
-from common import add_common_arguments, describe_machine, make_cloud, measure
 from numpy.typing import NDArray
+
+from common import add_common_arguments, describe_machine, make_cloud, measure
 
 Labels = tuple[NDArray[np.bool_], NDArray[np.bool_]]  # found, and the survey's own
 FORGET_CLASSES = {"type": "filters.assign", "value": "Classification = 1"}
@@ -66,17 +68,16 @@ def compare_accuracy(harrow: Path, pdal: str, tiles: Path, folder: Path) -> bool
     print(f"{'total error, %':16}" + "".join(f"{site.stem:>8}" for site in samples), end="")
     print(f"{'mean':>8}{'block IoU':>12}")
     error, iou = {}, {}
-    for name, label, program in [
-        ("Harrow smrf", label_with_harrow, harrow),
-        ("Harrow cloth", label_with_harrow, harrow),
-        ("PDAL smrf", label_with_pdal, pdal),
-        ("PDAL csf", label_with_pdal, pdal),
-    ]:
-        *sites, (found, known) = (
-            label(program, name.split()[1], site, folder) for site in [*samples, block]
-        )
+    for name, label in {
+        "Harrow smrf": partial(label_with_harrow, harrow, "smrf"),
+        "Harrow cloth": partial(label_with_harrow, harrow, "cloth"),
+        "PDAL smrf": partial(label_with_pdal, pdal, "smrf"),
+        "PDAL csf": partial(label_with_pdal, pdal, "csf"),
+    }.items():
+        *sites, (found, known) = (label(site, folder) for site in [*samples, block])
         errors = [100 * np.mean(a != b) for a, b in sites]
-        error[name], iou[name] = np.mean(errors), 100 * (found & known).sum() / (found | known).sum()
+        error[name] = np.mean(errors)
+        iou[name] = 100 * (found & known).sum() / (found | known).sum()
         print(f"{name:16}" + "".join(f"{value:8.2f}" for value in [*errors, error[name]]), end="")
         print(f"{iou[name]:12.1f}")
     default = error["Harrow smrf"] <= 4.5 and iou["Harrow smrf"] >= 95

@@ -210,7 +210,10 @@ static void fetch_facets(hr_workspace *space, const hr_sheet *sheet, const hr_te
     hr_facet *fetched = NULL;
     if (space->exec->stream) {
         fetched = hr_alloc_data(count, sizeof(hr_facet), space->error);
-        space->status = fetched ? HR_OK : HR_NO_MEMORY;
+        if (!fetched) {
+            space->status = HR_NO_MEMORY;
+            return;
+        }
         hr_workspace_fetch(space, fetched, first, count * sizeof(hr_facet));
         first = fetched;
     }

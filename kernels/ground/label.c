@@ -63,6 +63,20 @@ static hr_cells wanted_cells(hr_workspace *space, const hr_label_args *args)
                          hr_cell_of((double)top * raster->cell));
 }
 
+static hr_cells samples_in(const hr_ground_raster *raster, hr_cells area)
+{
+    if (raster_values(raster) == 0)
+        return hr_no_cells();
+    double scale = HR_GROUND_CELL / raster->cell;
+    hr_cells near = {hr_whole_part((double)area.west * scale),
+                     hr_whole_part((double)area.south * scale),
+                     hr_whole_part((double)area.east * scale) + 1,
+                     hr_whole_part((double)area.north * scale) + 1};
+    hr_cells all = {raster->west, raster->north + 1 - (int64_t)raster->height,
+                    raster->west + (int64_t)raster->width, raster->north + 1};
+    return hr_cells_shared(near, all);
+}
+
 /* `l` has its area. Only the rows of facets that bear on that go to a device. */
 static hr_status label_patch(const hr_exec *exec, hr_labelling l, const hr_terrain_patch *patch,
                              hr_error *error)
@@ -88,7 +102,8 @@ static hr_status label_patch(const hr_exec *exec, hr_labelling l, const hr_terra
     run(&space, &l, HR_PASS_LABEL, l.args.rows);
     run(&space, &l, HR_PASS_LEVELS, plots);
     run(&space, &l, HR_PASS_FINISH, l.args.wanted_rows);
-    run(&space, &l, HR_PASS_RASTER, raster_values(&l.args.raster));
+    l.samples = samples_in(&l.args.raster, l.area);
+    run(&space, &l, HR_PASS_RASTER, hr_cells_count(l.samples));
     return hr_workspace_close(&space);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     hr_cells area;      /* what lies here gets results */
     hr_cells cells;     /* of the facets */
     const hr_facet *facets;
+    hr_cells samples; /* the raster's cells that may lie in the area */
     hr_cells plots;
     uint64_t *bands;   /* for each plot: a tally of the excesses near the terrain */
     uint64_t *tallies; /* for each plot: of the ground's residuals */
@@ -31,6 +32,7 @@ HR_INLINE float hr_quiet_nan(void)
 /* A tally is a count above a sum of millimetres, so that one integer addition updates both. */
 enum { HR_TALLY_SUM_BITS = 40, HR_TALLY_ZERO = 1 << 17 };
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes through it */
 HR_INLINE void hr_add_atomically(uint64_t *sum, uint64_t term)
 {
 #ifdef __CUDA_ARCH__
@@ -226,18 +228,28 @@ HR_INLINE void hr_label_row(const hr_labelling *l, size_t row)
         l->residuals[row] = HR_NO_LEVEL;
 }
 
+HR_INLINE bool hr_has_facet(const hr_labelling *l, double x, double y)
+{
+    int64_t column = hr_cell_of(x), row = hr_cell_of(y);
+    return hr_cells_hold(l->cells, column, row) &&
+           l->facets[hr_cells_index(l->cells, column, row)].z < HR_NO_LEVEL;
+}
+
 /* A plot's own ground corrects the terrain; its neighbours' counts as one point more. */
 HR_INLINE void hr_set_level(const hr_labelling *l, size_t plot)
 {
     uint32_t width = (uint32_t)(l->plots.east - l->plots.west);
     int64_t column = l->plots.west + (uint32_t)plot % width,
             row = l->plots.south + (uint32_t)plot / width;
+    l->levels[plot] = HR_NO_LEVEL;
+    if (!hr_has_facet(l, (double)column, (double)row))
+        return;
     hr_quad quad = hr_quad_at(l, (double)column + 0.5, (double)row + 0.5);
     float below = hr_residual(&quad, 0);
     uint64_t own = l->tallies[plot], around = hr_tally_around(l, l->tallies, column, row);
     float nearby = hr_tally_sum(around) / (hr_tally_count(around) + 1);
     float correction = (hr_tally_sum(own) + nearby) / (hr_tally_count(own) + 1);
-    l->levels[plot] = hr_is_level(below) ? correction - below : HR_NO_LEVEL;
+    l->levels[plot] = correction - below;
 }
 
 /* HR_NO_LEVEL where there is no ground. */
@@ -275,15 +287,19 @@ HR_INLINE bool hr_finish_row(const hr_labelling *l, size_t row)
     return hr_is_level(height) && row < l->args.own_rows;
 }
 
-HR_INLINE void hr_sample_raster(const hr_labelling *l, size_t value)
+HR_INLINE void hr_sample_raster(const hr_labelling *l, size_t sample)
 {
     const hr_ground_raster *raster = &l->args.raster;
-    double x = ((double)(raster->west + (int64_t)(value % raster->width)) + 0.5) * raster->cell;
-    double y = ((double)(raster->north - (int64_t)(value / raster->width)) + 0.5) * raster->cell;
+    size_t width = (size_t)(l->samples.east - l->samples.west);
+    int64_t column = l->samples.west + (int64_t)(sample % width);
+    int64_t row = l->samples.south + (int64_t)(sample / width);
+    double x = ((double)column + 0.5) * raster->cell, y = ((double)row + 0.5) * raster->cell;
     if (!hr_cells_hold(l->area, hr_cell_of(x), hr_cell_of(y)))
         return;
-    float below = hr_height_above(l, x, y, 0);
-    raster->values[value] = hr_is_level(below) ? 0 - below : hr_quiet_nan();
+    float below = hr_has_facet(l, x, y) ? hr_height_above(l, x, y, 0) : HR_NO_LEVEL;
+    raster
+        ->values[(size_t)(raster->north - row) * raster->width + (size_t)(column - raster->west)] =
+        hr_is_level(below) ? 0 - below : hr_quiet_nan();
 }
 
 /* Each pass with what it does for item `i` of the labelling `l`. */
