@@ -20,6 +20,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+
 from common import ROOT, Usage, describe_machine, in_own_process, measure
 
 os.environ |= {"OMP_NUM_THREADS": "1", "YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
@@ -56,8 +57,10 @@ def run_reference(model: Path, weights: str, photos: list[Path]) -> Detections:
         import onnx
         import ultralytics
 
-        yolo = ultralytics.YOLO(model)
-        batch = onnx.load(model).graph.input[0].type.tensor_type.shape.dim[0].dim_value or 1
+        exported = onnx.load(model)
+        is_rtdetr = any(entry.value == "RTDETRDecoder" for entry in exported.metadata_props)
+        yolo = (ultralytics.RTDETR if is_rtdetr else ultralytics.YOLO)(str(model))
+        batch = exported.graph.input[0].type.tensor_type.shape.dim[0].dim_value or 1
         for first in range(0, len(pictures), batch):
             group = (pictures + pictures)[first : first + batch]
             results = yolo(group, conf=THRESHOLD, rect=False, verbose=False)
@@ -132,7 +135,7 @@ def compare(ours: Detections, theirs: Detections) -> tuple[int, int, float, floa
             gaps = [np.abs(other - box) for other in left]
             near = [i for i, gap in enumerate(gaps) if gap[5] == 0 and gap[:4].max() < 5]
             if near:
-                best = min(near, key=lambda i: gaps[i][:4].max() + gaps[i][4])  # noqa: B023
+                best = min(near, key=lambda i: gaps[i][:4].max() + gaps[i][4])
                 errors.append(gaps[best])
                 del left[best]
             else:

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from common import ROOT
 from PIL import Image
+
+from common import ROOT
 
 os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
 
@@ -49,6 +50,17 @@ def make_yolo(architecture: str, path: Path, photos: Any, **settings: object) ->
     calibrate(yolo.model, photos)
     yolo.model.pt_path = str(path)
     yolo.export(format="onnx", simplify=False, **settings)
+
+
+def make_ultralytics_rtdetr(path: Path, photos: Any) -> None:
+    import ultralytics
+
+    torch.manual_seed(0)
+    detector = ultralytics.RTDETR("rtdetr-l.yaml")
+    detector.model.model[-1].dec_score_head[-1].weight.normal_(0, 0.08)
+    calibrate(detector.model, photos)
+    detector.model.pt_path = str(path)
+    detector.export(format="onnx", simplify=False, imgsz=320)
 
 
 def make_rtdetr(folder: Path, photos: Any) -> None:
@@ -115,7 +127,9 @@ def main() -> None:
         make_yolo("yolo11n", folder / "yolo11n.pt", photos)
         make_yolo("yolov8n", folder / "yolov8n-dynamic.pt", photos, dynamic=True)
         make_yolo("yolov10n", folder / "yolov10n-batch5.pt", photos, batch=5, nms=False)
-        make_yolo("yolo11n-seg", folder / "yolo11n-seg-320.pt", photos, imgsz=320)
+        make_yolo("yolo11n-pose", folder / "yolo11n-pose.pt", photos, imgsz=(320, 416))
+        make_yolo("yolo11n", folder / "yolo11n-nms.pt", photos, imgsz=320, nms=True)
+        make_ultralytics_rtdetr(folder / "rtdetr-l.pt", photos)
         make_rtdetr(folder, photos)
 
 

@@ -34,11 +34,12 @@ def load(name: str) -> tuple[Any, list[str]]:
     """The model, and the outputs that are worth exporting, of which it may lack some."""
     config = transformers.AutoConfig.from_pretrained(name)
     architecture = (config.architectures or [""])[0]
+    is_timm_classifier = config.model_type == "timm_wrapper" and config.num_labels > 0
     loader: Any = transformers.AutoModel
     outputs = ["image_embeds", "pooler_output", "last_hidden_state"]
     if architecture.endswith("ForObjectDetection"):
         loader, outputs = transformers.AutoModelForObjectDetection, ["logits", "pred_boxes"]
-    elif architecture.endswith("ForImageClassification"):
+    elif architecture.endswith("ForImageClassification") or is_timm_classifier:
         loader, outputs = transformers.AutoModelForImageClassification, ["logits"]
     elif architecture == "CLIPModel":
         loader = transformers.CLIPVisionModelWithProjection
@@ -58,6 +59,7 @@ def describe_preprocessing(processor: Any) -> dict[str, Any]:
         "resample": PILLOW_FILTERS[timm["interpolation"]],
         "do_center_crop": True,
         "crop_size": {"height": height, "width": width},
+        "crop_rounds_to_even": True,  # as torchvision, unlike transformers
         "do_rescale": True,
         "rescale_factor": 1 / 255,
         "do_normalize": True,

@@ -141,7 +141,7 @@ static void read_geometry(reader *in, hr_image_recipe *recipe)
         refuse(in, canvas, "after a centre crop is not supported");
     else if (canvas && pads)
         recipe->canvas = extent(in, canvas);
-    recipe->crop_rounds_down = true;
+    recipe->crop_rounds_down = !flag(in, "crop_rounds_to_even", false); /* export_model.py's key */
     recipe->format.pads_with_zero = !recipe->crop.height;
 }
 

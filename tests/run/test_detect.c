@@ -238,8 +238,8 @@ static void only_what_decides_the_results_redoes_them(void **state)
     assert_int_equal(figure("out", "processed"), 0);
     const char *changes[] = {
         "sed -i 's/\"c\"/\"d\"/' b/config.json",
-        "echo '{\"image_processor_type\": \"RTDetrImageProcessor\", \"do_normalize\": true}' "
-        ">b/preprocessor_config.json",
+        ("echo '{\"image_processor_type\": \"RTDetrImageProcessor\", \"do_normalize\": true}' "
+         ">b/preprocessor_config.json"),
         "sed -i s/test/best/ b/model.onnx"};
     for (size_t i = 0; i < HR_COUNT_OF(changes); i++) {
         assert_exits(0, "%s && harrow run job.yaml --device cpu", changes[i]);

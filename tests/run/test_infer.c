@@ -92,7 +92,7 @@ static void a_model_that_onnx_runtime_rejects_stops_the_run(void **state)
     onnx_output(&model, "y", ONNX_F32, "N,1,1");
     onnx_save(&model, "m.onnx");
     write_job("infer: {model: m.onnx}");
-    assert_true(shell("harrow run job.yaml --device cpu") > 1);
+    assert_exits(2, "harrow run job.yaml --device cpu");
     assert_contains(said, "Unheard");
     assert_int_equal(figure("out", "failed"), 0);
 }

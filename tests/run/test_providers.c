@@ -72,11 +72,11 @@ static void each_step_down_is_said_or_refused(void **state)
     assert_contains(said, "not with TensorRT: set `engine_cache`");
     assert_exits(0, "STAND_IN_FAULT=no_cudnn " ON_GPU SAME_AS_CPU);
     assert_contains(said, "runs on the CPU, not the GPU: the model failed: CUDNN failure");
-    assert_true(shell("STAND_IN_FAULT=no_tensorrt " ON_GPU "--set provider=tensorrt") > 1);
+    assert_exits(2, "STAND_IN_FAULT=no_tensorrt " ON_GPU "--set provider=tensorrt");
     assert_contains(said, "TensorRT cannot run it");
-    assert_true(shell("harrow-sim run job.yaml --device cuda --force --set strict=true") > 1);
+    assert_exits(2, "harrow-sim run job.yaml --device cuda --force --set strict=true");
     assert_contains(said, "has no CUDAExecutionProvider");
-    assert_true(shell("harrow run job.yaml --device cpu --force --set provider=cuda") > 1);
+    assert_exits(2, "harrow run job.yaml --device cpu --force --set provider=cuda");
     assert_contains(said, "needs a GPU");
 }
 

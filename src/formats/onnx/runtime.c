@@ -19,7 +19,7 @@ static char *find_library(const char *named)
         return hr_copy(LIBRARY);
     if (stat(named, &about) != 0 || !S_ISDIR(about.st_mode))
         return hr_copy(named);
-    static const char *const places[] = {LIBRARY, "lib/" LIBRARY, "lib/libonnxruntime.so"};
+    static const char *const places[] = {LIBRARY, ("lib/" LIBRARY), "lib/libonnxruntime.so"};
     for (size_t i = 0; i < HR_COUNT_OF(places); i++) {
         char *path = hr_format("%s/%s", named, places[i]);
         if (access(path, F_OK) == 0)

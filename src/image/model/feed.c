@@ -48,7 +48,8 @@ static hr_status add_pixels(const hr_model *model, const hr_exec *exec, const hr
                             int64_t slots, hr_feed *feed, hr_error *error)
 {
     int64_t height = batch->placements->height, width = batch->placements->width;
-    const int64_t first[] = {slots, 3, height, width}, last[] = {slots, height, width, 3};
+    const int64_t first[HR_MOST_AXES] = {slots, 3, height, width};
+    const int64_t last[HR_MOST_AXES] = {slots, height, width, 3};
     HR_TRY(allocate(model, model->pixels, model->channels_last ? last : first, feed, error));
     const hr_onnx_tensor *tensor = &feed->tensors[model->pixels];
     size_t used = bytes_of(tensor) / slots * batch->pictures.count, rest = bytes_of(tensor) - used;
@@ -65,11 +66,13 @@ static hr_status add_mask(const hr_model *model, const hr_exec *exec, const hr_m
                           int64_t slots, hr_feed *feed, hr_error *error)
 {
     uint64_t height = batch->placements->height, width = batch->placements->width;
-    HR_TRY(allocate(model, model->mask, (int64_t[]){slots, height, width}, feed, error));
+    HR_TRY(
+        allocate(model, model->mask, (int64_t[HR_MOST_AXES]){slots, height, width}, feed, error));
     const hr_onnx_tensor *tensor = &feed->tensors[model->mask];
     uint64_t rows = tensor->shape.lengths[1], columns = tensor->shape.lengths[2];
     for (size_t slot = 0; slot < (size_t)slots; slot++) {
-        hr_covered part = hr_covered_part(batch->placements[slot % batch->pictures.count]);
+        hr_covered part =
+            hr_covered_part(batch->placements[slot < batch->pictures.count ? slot : 0]);
         hr_box_mask mask = {.height = rows,
                             .width = columns,
                             .top = part.top * rows / height,
@@ -86,11 +89,11 @@ static hr_status add_mask(const hr_model *model, const hr_exec *exec, const hr_m
 static hr_status add_sizes(const hr_model *model, const hr_model_batch *batch, int64_t slots,
                            hr_feed *feed, hr_error *error)
 {
-    HR_TRY(allocate(model, model->source_size, (int64_t[]){slots, 2}, feed, error));
+    HR_TRY(allocate(model, model->source_size, (int64_t[HR_MOST_AXES]){slots, 2}, feed, error));
     const hr_onnx_tensor *tensor = &feed->tensors[model->source_size];
     char *values = feed->stream ? hr_alloc(bytes_of(tensor), 1) : tensor->values;
     for (size_t slot = 0; slot < (size_t)slots; slot++) {
-        size_t i = slot % batch->pictures.count;
+        size_t i = slot < batch->pictures.count ? slot : 0;
         hr_extent size = hr_size_told(batch->pictures.each[i], batch->placements[i]);
         hr_convert((uint32_t[]){size.width, size.height}, HR_U32, 2,
                    values + slot * 2 * hr_type_size(tensor->type), tensor->type);
@@ -106,7 +109,7 @@ hr_status hr_feed_make(const hr_model *model, const hr_exec *exec, const hr_mode
                        hr_feed *feed, hr_error *error)
 {
     *feed = (hr_feed){.stream = exec->stream};
-    int64_t slots = (int64_t)HR_MAX(model->fixed_batch, batch->pictures.count);
+    int64_t slots = (int64_t)HR_MAX(HR_MAX(model->fixed_batch, 1), batch->pictures.count);
     HR_TRY(add_pixels(model, exec, batch, slots, feed, error));
     if (model->mask >= 0)
         HR_TRY(add_mask(model, exec, batch, slots, feed, error));
