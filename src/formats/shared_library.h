@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 
-#define HR_POINTER_TO(function) __typeof__(function) *function;
+#define HR_POINTER_TO(function) __typeof__(function) *(function);
 #define HR_NAME_OF(function) #function,
 
 /* Fills `pointers` in the order of `names`. `file` is a path, or a name that is looked for beside
