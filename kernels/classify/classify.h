@@ -47,8 +47,8 @@ typedef struct {
     float *confidence; /* 0 to 1; may be NULL */
 } hr_classify_args;
 
-/* Enough from 2 points a square metre up. The sparsest clouds take up to 320. */
-enum { HR_CLASSIFY_SCRATCH_PER_ROW = 192 };
+/* Enough from about 3 points a square metre up. The sparsest clouds take up to 400. */
+enum { HR_CLASSIFY_SCRATCH_PER_ROW = 208 };
 
 /* HR_BAD_INPUT for positions that kernels/points/index.h refuses. */
 hr_status hr_classify(const hr_exec *exec, const hr_classify_args *args, hr_error *error);

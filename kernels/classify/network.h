@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdint.h>
-#include <string.h>
 
 #include "kernels/inline.h"
 
@@ -33,32 +32,15 @@ HR_INLINE float hr_decay(float x)
     return power;
 }
 
-/* Hidden units side by side. Each has its own sum, so the width changes no bit. Left to itself, the
- * C compiler vectorises along the inputs, which is three times as slow. */
-#ifdef __cplusplus
-typedef float hr_units;
-#else
-typedef float hr_units __attribute__((vector_size(16)));
-#endif
-
-HR_INLINE void hr_sum_hidden(const hr_network *network, const uint8_t *inputs, int count,
-                             float *units)
-{
-    hr_units sums[HR_HIDDEN * sizeof(float) / sizeof(hr_units)];
-    memcpy(sums, network->hidden_bias, sizeof sums);
-    for (int i = 0; i < count; i++) {
-        const hr_units *weights = (const hr_units *)network->hidden[i];
-        for (unsigned group = 0; group < sizeof sums / sizeof sums[0]; group++)
-            sums[group] += (float)inputs[i] * weights[group];
-    }
-    memcpy(units, sums, sizeof sums);
-}
-
-/* Uses the first `count` inputs. */
+/* Uses the first `count` inputs. Each hidden unit has its own sum, so vectors change no bit. */
 HR_INLINE hr_vote hr_network_vote(const hr_network *network, const uint8_t *inputs, int count)
 {
     float units[HR_HIDDEN];
-    hr_sum_hidden(network, inputs, count, units);
+    for (int unit = 0; unit < HR_HIDDEN; unit++)
+        units[unit] = network->hidden_bias[unit];
+    for (int i = 0; i < count; i++)
+        for (int unit = 0; unit < HR_HIDDEN; unit++)
+            units[unit] += (float)inputs[i] * network->hidden[i][unit];
 
     hr_vote vote;
     for (int kind = 0; kind < HR_KINDS; kind++)
