@@ -129,7 +129,7 @@ def main() -> None:
         if "opencv" in chosen:
             beside_opencv(harrow, repeated(arguments.video, 6, folder), arguments.repeats)
         if "ranks" in chosen:
-            on_two_ranks(harrow, repeated(arguments.video, 60, folder), arguments.repeats)
+            on_two_ranks(harrow, repeated(arguments.video, 45, folder), arguments.repeats)
         if "memory" in chosen:
             memory(harrow, folder)
 

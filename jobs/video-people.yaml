@@ -13,7 +13,6 @@ pipelines:
       - detect:
           model:        # from --set model=PATH
           classes: [person]
-          threshold: 0.25   # a weak box can continue a track, but never starts one
       - track
       - events: {of: count, above: 0.5, smooth: 0.5, merge_gap: 1, name: people}
     export: [mot, csv]  # to OUTPUT/exports/people/

@@ -92,9 +92,10 @@ static void set_levels(const meter *self, double *levels)
 static hr_status run(const hr_step_call *call, hr_error *error)
 {
     size_t rows = call->table->rows;
-    if (rows == 0)
+    const double *times = hr_call_field(call, "time");
+    if (rows == 0 || !times)
         return HR_OK;
-    meter self = {hr_call_field(call, "time"), rows, 0, HR_NEW(double, rows),
+    meter self = {times, rows, 0, HR_NEW(double, rows),
                   HR_NEW(uint64_t, rows)};
     struct stat info;
     bool found = false, is_folder = stat(call->input->path, &info) == 0 && S_ISDIR(info.st_mode);

@@ -26,7 +26,7 @@ uint64_t hr_sampled_rows(const hr_sampling *sampling, double frames, double seco
 /* Enough segments to keep a few ranks evenly busy, each worth its set-up, and little to lose. */
 double hr_segment_seconds(const hr_sampling *sampling, double recording_seconds)
 {
-    return sampling->segment > 0 ? sampling->segment : fmin(fmax(recording_seconds / 24, 2), 60);
+    return sampling->segment > 0 ? sampling->segment : fmin(fmax(recording_seconds / 48, 2), 60);
 }
 
 hr_status hr_give_frame_rows(const hr_sequence_call *call, const int64_t *indices,

@@ -21,7 +21,7 @@ typedef struct {
     {                                                                                              \
         .name = "segment",                                                                         \
         .help =                                                                                    \
-            "least length of a unit of work; `auto` is 1/24 of the recording, within 2 to 60 s",   \
+            "least length of a unit of work; `auto` is 1/48 of the recording, within 2 to 60 s",   \
         .kind = HR_OPTION_SECONDS, .offset = offsetof(hr_sampling, segment), .initial = "auto",    \
         .word_for_zero = "auto", .least = 1e-6, .most = 1e9, .changes_no_result = true             \
     }

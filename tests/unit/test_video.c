@@ -205,10 +205,7 @@ static void damage_in_the_middle_is_the_same_however_the_file_is_cut(void **stat
             free(data);
             reading one = read_as("spoilt", whole);
             reading many = read_as("spoilt", (request){.sampling.segment = 0.01, .threads = 2});
-            if (one.count != many.count || memcmp(one.rows, many.rows, sizeof one.rows) != 0 ||
-                strcmp(one.damage, many.damage) != 0)
-                fail_msg("%s, spoilt at %zu/40: %zu frames (%s), then %zu (%s)", clips[i], place,
-                         one.count, one.damage, many.count, many.damage);
+            assert_same(&one, &many);
             assert_true(one.count >= 16 && one.count <= 48);
             reported += *one.damage != 0;
         }
