@@ -95,8 +95,7 @@ static hr_status run(const hr_step_call *call, hr_error *error)
     const double *times = hr_call_field(call, "time");
     if (rows == 0 || !times)
         return HR_OK;
-    meter self = {times, rows, 0, HR_NEW(double, rows),
-                  HR_NEW(uint64_t, rows)};
+    meter self = {times, rows, 0, HR_NEW(double, rows), HR_NEW(uint64_t, rows)};
     struct stat info;
     bool found = false, is_folder = stat(call->input->path, &info) == 0 && S_ISDIR(info.st_mode);
     hr_status status =
