@@ -93,9 +93,9 @@ HR_INLINE void hr_choose_duplicates(const hr_found *found, hr_ranks ranks, int f
 
 HR_INLINE void hr_put_in_full_order(const hr_found *found, hr_ranks ranks)
 {
-    hr_put_in_order(found);
-    int first = 0; /* of the run of duplicates in hand */
-    for (int i = 1; i < found->count; i++) {
+    /* Where the run of duplicates in hand starts. */
+    int first = hr_put_in_order(found) ? 0 : found->count - 1;
+    for (int i = first + 1; i < found->count; i++) {
         if (hr_coincide(hr_found_point(found, i), hr_found_point(found, first)))
             hr_insert_by_rank(found, ranks, first, i, found->places[i * found->stride]);
         else

@@ -142,7 +142,19 @@ HR_INLINE hr_offset hr_found_offset(const hr_found *found, int entry)
     return hr_offset_to(hr_found_point(found, entry), found->tree->points[found->query]);
 }
 
-HR_INLINE void hr_put_in_order(const hr_found *found)
+/* Returns whether any two may coincide. Mostly none are even equally far, which one pass shows. */
+HR_INLINE bool hr_put_in_order(const hr_found *found)
 {
-    hr_settle(found->tree, found->reach, found->query, found->places, found->stride, found->count);
+    const hr_point query = found->tree->points[found->query];
+    bool rises = true;
+    uint64_t before = hr_offset_to(hr_found_point(found, 0), query).squared_distance;
+    for (int i = 1; i < found->count; i++) {
+        uint64_t squared = hr_offset_to(hr_found_point(found, i), query).squared_distance;
+        rises &= squared > before;
+        before = squared;
+    }
+    if (!rises)
+        hr_settle(found->tree, found->reach, found->query, found->places, found->stride,
+                  found->count);
+    return !rises;
 }

@@ -1,12 +1,20 @@
 #include "kernels/points/arrays.h"
-#include "kernels/points/nearest.h"
+#include "kernels/points/cpu/path.h"
 #include "kernels/points/noise_rule.h"
 
 enum { PLACES_PER_TASK = 1 << 15 };
 
-static void measure_spacing(const void *out, const hr_found *found)
+typedef struct {
+    const hr_points_path *path;
+    hr_spacings out;
+} measurement;
+
+static void measure_spacing(const void *context, const hr_found *found)
 {
-    hr_measure_spacing(*(const hr_spacings *)out, found);
+    const measurement *m = context;
+    uint64_t farthest;
+    double sum = m->path->sum_distances(found, &farthest);
+    hr_store_spacing(m->out, found, sum, farthest);
 }
 
 hr_status hr_measure_spacings(const hr_exec *exec, const hr_tree *tree, hr_reach reach,
@@ -14,7 +22,8 @@ hr_status hr_measure_spacings(const hr_exec *exec, const hr_tree *tree, hr_reach
 {
     if (exec->stream)
         return hr_measure_spacings_cuda(exec->stream, tree, reach, out, error);
-    hr_visit_each_nearest(exec, tree, reach, measure_spacing, &out);
+    hr_visit_each_nearest(exec, tree, reach, measure_spacing,
+                          &(measurement){hr_points_path_for(exec->isa), out});
     return HR_OK;
 }
 

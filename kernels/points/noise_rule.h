@@ -5,6 +5,7 @@
 
 #include "kernels/points/exact.h"
 #include "kernels/points/noise.h"
+#include "kernels/points/real.h"
 
 /* A point's spacing is its mean distance in 2^-20 of the radius, with a bit for being isolated. */
 enum { HR_WHOLE_RADIUS = 1 << 20, HR_ISOLATED = 1 << 30 };
@@ -19,17 +20,17 @@ typedef struct {
 } hr_spacings;
 
 /* Distances are rounded to 2^-16 steps, so that their sum is exact in any order. */
-HR_INLINE void hr_measure_spacing(hr_spacings out, const hr_found *found)
+HR_INLINE hr_real hr_rounded_root(hr_real square)
 {
     const double rounds = 0x1.8p36;
+    return (hr_root(square) + rounds) - rounds;
+}
+
+/* From the sum of the neighbours' distances, and the greatest of their squares. */
+HR_INLINE void hr_store_spacing(hr_spacings out, const hr_found *found, double sum,
+                                uint64_t farthest)
+{
     const hr_reach reach = found->reach;
-    double sum = 0;
-    uint64_t farthest = 0;
-    for (int i = 0; i < found->count; i++) {
-        uint64_t squared = hr_found_offset(found, i).squared_distance;
-        sum += (sqrt((double)(int64_t)squared) + rounds) - rounds;
-        farthest = HR_MAX(farthest, squared);
-    }
     int missing = reach.k - found->count;
     if (out.distances)
         out.distances[found->tree->points[found->query].row] = missing ? -1 : sum / reach.k;

@@ -7,8 +7,10 @@
 
 #ifdef __CUDA_ARCH__
 #define HR_UNROLL_TERMS _Pragma("unroll")
-#else
+#elif defined(__CUDACC__)
 #define HR_UNROLL_TERMS
+#else
+#define HR_UNROLL_TERMS _Pragma("GCC unroll 7")
 #endif
 
 /* A term is undetermined once the others explain all but this share of it. */

@@ -85,7 +85,7 @@ static void resolve_stage(hr_pipeline *pipeline, size_t index)
     pipeline->reach = HR_MAX(pipeline->reach, hr_distance_read(stage));
     if (hr_wide_reach(stage) > 0)
         pipeline->wide_reach = HR_MAX(pipeline->wide_reach, stage->margin + hr_wide_reach(stage));
-    pipeline->by_area |= stage->margin > 0 || hr_wide_reach(stage) > 0;
+    pipeline->by_area |= hr_inner_distance(stage) > 0 || hr_wide_reach(stage) > 0;
 }
 
 /* What is made as an input is decoded travels with the source's fields. */

@@ -262,8 +262,8 @@ void assert_cuts_change_nothing(const char *steps, const char *input)
 {
     assert_exits(0, "rm -rf whole");
     run_steps(steps, input, "whole", "");
-    assert_same_with(steps, input, "whole", "--memory 8M");
-    assert_same_with(steps, input, "whole", "--ranks 2");
+    assert_same_with(steps, input, "whole", "--ranks 2 --memory 8M");
+    assert_same_with(steps, input, "whole", "--ranks 2 --set exchange_timeout=0.001");
 }
 
 void assert_device_changes_nothing(const char *steps, const char *input)

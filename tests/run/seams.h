@@ -24,8 +24,8 @@ void assert_tiles_equal_merged(const char *tiled, const char *merged);
  * with lost borders. Leaves their results in tiled/ and merged/. */
 void assert_no_seams(const char *steps);
 
-/* The input, which needs over 400,000 points, gives the same whole, in blocks, and in parts on one
- * rank and on several. */
+/* The input, which needs over 400,000 points, gives the same whole, and in parts and blocks on
+ * several ranks, also with lost borders. */
 void assert_cuts_change_nothing(const char *steps, const char *input);
 
 /* The simulated GPU gives the CPU's bits, also in blocks. It is slow: keep the input small. */

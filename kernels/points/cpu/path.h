@@ -1,5 +1,5 @@
-/* The CPU's hot loops. split.h, search.h and describe.h are written once over the vectors of
- * lanes.h, and plain.c, avx2.c and avx512.c each compile them for one instruction set. */
+/* The CPU's hot loops. split.h, search.h, describe.h and roots.h are written once over the vectors
+ * of lanes.h, and plain.c, avx2.c and avx512.c each compile them for one instruction set. */
 #pragma once
 
 #include "kernels/points/features.h"
@@ -17,6 +17,9 @@ typedef struct {
     /* Stores the batch's features; false if LAPACK failed. */
     bool (*describe)(const hr_features_args *args, const hr_tree *tree,
                      const hr_neighbourhoods *batch);
+
+    /* The sum of the neighbours' hr_rounded_root distances, and the greatest of their squares. */
+    double (*sum_distances)(const hr_found *found, uint64_t *farthest);
 } hr_points_path;
 
 extern const hr_points_path hr_points_plain, hr_points_avx2, hr_points_avx512;

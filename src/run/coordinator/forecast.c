@@ -54,7 +54,7 @@ static workload measure(const hr_coordinator *self, const hr_plan *plan, uint32_
         for (uint32_t i = 0; self->options->dry_run && i < item->neighbour_count; i++) {
             const hr_item *other =
                 &plan->items.items[plan->neighbours.items[item->first_neighbour + i]];
-            load.halo_rows += rows_within(hr_box_grown(facts->probe.box, pipeline->halo),
+            load.halo_rows += rows_within(hr_box_grown(facts->probe.box, pipeline->reach),
                                           &record_of(self, other)->facts.probe);
         }
     }
