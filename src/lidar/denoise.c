@@ -1,7 +1,11 @@
+#include "base/log.h"
+#include "kernels/points/arrays.h"
 #include "kernels/points/noise.h"
 #include "lidar/neighbourhood.h"
 
 static const double LEAST_CELL = 0.01;
+
+enum { LEAST_ROWS_TO_WARN = 100 };
 
 static const hr_option option_table[] = {
     {.name = "k",
@@ -69,6 +73,26 @@ static double reach(const void *given)
     return inner_reach(given) + hr_search_reach(((const hr_noise_options *)given)->radius);
 }
 
+/* Only a block with most of the input's rows looks, so an input is warned of once. */
+static hr_status warn_if_too_sparse(const hr_step_call *call, const uint8_t *noise, hr_error *error)
+{
+    size_t rows = call->tile->own_rows, marked = 0;
+    if (rows < LEAST_ROWS_TO_WARN || 2 * rows <= call->tile->input_rows)
+        return HR_OK;
+    uint8_t *on_host = hr_alloc_data(rows, 1, error);
+    if (!on_host)
+        return HR_NO_MEMORY;
+    hr_status status = hr_array_to_host(&call->exec, on_host, noise, rows, error);
+    for (size_t row = 0; row < rows && status == HR_OK; row++)
+        marked += on_host[row];
+    if (2 * marked > rows)
+        hr_log_warning("%s: most of its points are marked as noise; for sparse data, raise "
+                       "`radius` and `cell` of `denoise`",
+                       call->input->name);
+    free(on_host);
+    return status;
+}
+
 static hr_status run(const hr_step_call *call, hr_error *error)
 {
     uint8_t *noise = hr_call_field(call, writes[0].name);
@@ -79,7 +103,8 @@ static hr_status run(const hr_step_call *call, hr_error *error)
     hr_tree tree;
     HR_TRY(hr_call_index(call, &tree, error));
     tree.wanted_rows = (uint32_t)call->tile->inner_rows;
-    return hr_mark_noise(&call->exec, &tree, call->options, call->wanted_rows, noise, error);
+    HR_TRY(hr_mark_noise(&call->exec, &tree, call->options, call->wanted_rows, noise, error));
+    return warn_if_too_sparse(call, noise, error);
 }
 
 const hr_step hr_step_denoise = {

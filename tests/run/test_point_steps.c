@@ -59,7 +59,7 @@ static void small_tiles_see_far_beyond_their_neighbours(void **state)
     run_steps("[ground]", "merged.las", "merged", "");
     run_steps("[ground]", "tiles", "tiled", "--ranks 2");
     assert_tiles_equal_merged("tiled", "merged");
-    assert_true(figure("tiled", "decodes") == 81);
+    assert_int_equal(figure("tiled", "done"), 81);
 }
 
 static void a_large_file_is_cut_by_area(void **state)
@@ -137,6 +137,18 @@ static void noise_is_judged_by_the_density_around_it(void **state)
     free(sparse);
     free(dense);
     free(xyz);
+}
+
+static void data_too_sparse_for_the_radius_is_warned_of(void **state)
+{
+    (void)state;
+    double *xyz = scatter_points((hr_box){{0, 0}, {1000, 1000}}, 1000, 1);
+    write_tile("sparse.las", xyz, 1000, CENTIMETRES);
+    free(xyz);
+    run_steps("[denoise]", "sparse.las", "out", "");
+    assert_contains(said, "most of its points are marked as noise");
+    run_steps("[{denoise: {radius: 200, cell: 200}}]", "sparse.las", "out", "");
+    assert_null(strstr(said, "warning"));
 }
 
 static void a_threshold_from_the_whole_input_is_each_file_s_own(void **state)
@@ -224,6 +236,7 @@ int main(void)
         scratch_test(the_gpu_gives_the_cpu_s_bits),
         scratch_test(later_steps_are_as_if_the_noise_were_not_there),
         scratch_test(noise_is_judged_by_the_density_around_it),
+        scratch_test(data_too_sparse_for_the_radius_is_warned_of),
         scratch_test(a_threshold_from_the_whole_input_is_each_file_s_own),
         scratch_test(lists_say_where_their_points_are),
         scratch_test(voxels_and_rasters_are_in_the_file_s_units),
