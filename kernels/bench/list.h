@@ -22,6 +22,8 @@ typedef struct {
 } hr_kernel;
 
 extern const hr_kernel hr_kernel_boxes;
+extern const hr_kernel hr_kernel_angle;
+extern const hr_kernel hr_kernel_rms;
 extern const hr_kernel hr_kernel_features;
 extern const hr_kernel hr_kernel_denoise;
 extern const hr_kernel hr_kernel_curvature;

@@ -122,4 +122,8 @@ typedef struct hr_step {
     hr_status (*merge)(hr_bytes *total, const hr_bytes *summary, hr_error *error);
     hr_status (*conclude)(const void *options, const hr_field_specs *reads, const hr_bytes *total,
                           hr_outcomes *outcomes, hr_error *error);
+
+    /* Optional, on frames: tells a result's reader what `run` applied. The outcome is empty unless
+     * the step has pipeline scope. */
+    void (*describe)(const void *options, const hr_bytes *outcome, hr_attributes *attributes);
 } hr_step;

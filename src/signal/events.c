@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "formats/convert.h"
-#include "job/step.h"
+#include "signal/signal_step.h"
 #include "signal/spans.h"
 
 typedef struct {
@@ -84,26 +84,15 @@ static const hr_field_spec writes[] = {
     {0},
 };
 
-static hr_status will_read_signal(hr_preparation *preparation, const char *name, hr_error *error)
-{
-    const hr_field_spec *spec = hr_field_before(preparation, name);
-    if (spec &&
-        (spec->table || spec->type == HR_TEXT || spec->follows_picture || hr_spec_width(spec) != 1))
-        return HR_FAIL(error, HR_BAD_USAGE,
-                       "'%.100s' is not a signal, which has one number for each frame", name);
-    hr_will_read(preparation, name);
-    return HR_OK;
-}
-
 static hr_status prepare(void *prepared, hr_preparation *preparation, hr_error *error)
 {
     const options *given = prepared;
     if (isnan(given->rule.above) && isnan(given->rule.below))
         return HR_FAIL(error, HR_BAD_USAGE, "a threshold is needed: give 'above' or 'below'");
-    HR_TRY(will_read_signal(preparation, given->of, error));
+    HR_TRY(hr_will_read_signal(preparation, given->of, error));
     for (int cue = 0; cue < HR_CUE_COUNT; cue++)
         for (size_t i = 0; i < given->cues[cue].count; i++)
-            HR_TRY(will_read_signal(preparation, given->cues[cue].items[i], error));
+            HR_TRY(hr_will_read_signal(preparation, given->cues[cue].items[i], error));
     return HR_OK;
 }
 

@@ -31,6 +31,8 @@ typedef struct {
 } kernel_check;
 
 extern const kernel_check check_boxes;
+extern const kernel_check check_angle;
+extern const kernel_check check_rms;
 extern const kernel_check check_features;
 extern const kernel_check check_denoise;
 extern const kernel_check check_curvature;

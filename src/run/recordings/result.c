@@ -114,6 +114,11 @@ static hr_attributes describe(const hr_finishing *finishing, const hr_recording 
     if (finishing->pipeline->levels > 0)
         add_hashes(&attributes, HR_OUTCOMES_ATTRIBUTE, finishing->outcome_hashes,
                    finishing->pipeline->levels);
+    for (size_t i = 0; i < finishing->pipeline->stages.count; i++) {
+        const hr_stage *stage = &finishing->pipeline->stages.items[i];
+        if (stage->step->describe)
+            stage->step->describe(stage->options, &finishing->outcomes[i], &attributes);
+    }
     if (*recording->damage)
         hr_attributes_add(&attributes, "partial", recording->damage);
     hr_cursor cursor = hr_cursor_over(&recording->description);

@@ -1,0 +1,35 @@
+/* Numbers in cells. Every value has the bits that strtod gives. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    const char *begin, *end;
+} hr_csv_cell;
+
+/* Takes only a sign, digits with the decimal `mark`, and an exponent. It is the fast way. */
+bool hr_csv_plain_number(hr_csv_cell cell, char mark, double *value);
+
+/* Without the spaces and the quotes around it. */
+hr_csv_cell hr_csv_trim(hr_csv_cell cell);
+
+/* These take a trimmed cell. */
+
+/* Ignores letter case. */
+bool hr_csv_cell_is(hr_csv_cell cell, const char *word);
+
+/* Empty, NaN, NA and the like. */
+bool hr_csv_is_missing(hr_csv_cell cell);
+
+typedef struct {
+    double value;
+    bool has_mark;
+    int other_marks; /* points or commas that were taken to set thousands apart */
+} hr_csv_number;
+
+/* Also takes infinities, truth values, a typeset minus and thousands that are set apart. */
+bool hr_csv_any_number(hr_csv_cell cell, char mark, hr_csv_number *number);
+
+/* With either mark. */
+bool hr_csv_is_number(hr_csv_cell cell);
