@@ -27,6 +27,8 @@ void hr_enter_bundle(void)
         {"OPAL_PREFIX", "."},
         {"PMIX_PREFIX", "."},
         {"PROJ_DATA", "share/proj"},
+        {"GDAL_DATA", "share/gdal"},
+        {"GDAL_DRIVER_PATH", "lib/gdalplugins"},
     };
     char *root = bundle_root();
     for (size_t i = 0; root && i < HR_COUNT_OF(folders); i++) {
