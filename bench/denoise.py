@@ -14,8 +14,9 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from common import add_common_arguments, describe_machine, in_own_process, make_cloud, measure
 from numpy.typing import NDArray
+
+from common import add_common_arguments, describe_machine, in_own_process, make_cloud, measure
 
 K, STD_RATIO, LEAST_SPEEDUP = 20, 2, 5
 
@@ -74,7 +75,7 @@ def main() -> int:
             print(f"   at least {LEAST_SPEEDUP}")
         _, noise = run_harrow(arguments.harrow, cloud.path, whole, "--memory", "16M")
     differing = np.count_nonzero(noise != peer_noise)
-    print(f"\ncell: 0 in 16M: {differing} points differ from Open3D's {peer_noise.sum():,} outliers")
+    print(f"\ncell: 0 in 16M: {differing} differ from Open3D's {peer_noise.sum():,} outliers")
     return 0 if all_met and differing == 0 else 1
 
 

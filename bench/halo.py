@@ -29,7 +29,7 @@ def main() -> int:
     parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
     parser.add_argument("--job", default="lidar-classify")
     parser.add_argument("--steps", help="a list that replaces the job's own")
-    parser.add_argument("--density", type=float, default=2, help="pulses a square metre")
+    parser.add_argument("--density", type=float, default=1, help="pulses a square metre")
     parser.add_argument("--side", type=int, default=2, help="tiles along the grid, from 2")
     parser.add_argument("--repeats", type=int, default=3, help="runs, of which the best counts")
     arguments = parser.parse_args()

@@ -36,7 +36,7 @@ static void assert_values(const char *path, const char *table, const char *name,
     size_t count;
     double *values = values_of(path, table, name, &count);
     assert_int_equal(count, expected_count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < HR_MIN(count, expected_count); i++)
         if (!(fabs(values[i] - expected[i]) < 1e-6 || (isnan(values[i]) && isnan(expected[i]))))
             fail_msg("value %zu of %s is %g, not %g", i, name, values[i], expected[i]);
     free(values);

@@ -101,6 +101,21 @@ static uint64_t parts_to_fit(uint64_t bytes, uint64_t memory)
     return bytes <= memory / 4 * 3 ? 1 : HR_DIVIDE_UP(bytes, memory / 3);
 }
 
+/* Where steps compute in their halo, that of a small tile or region outweighs its own rows. It is
+ * taken to be as dense as they are. */
+static uint64_t halo_rows(const hr_item *item, const hr_pipeline *pipeline, const hr_probe *probe)
+{
+    if (!pipeline->by_area || (item->parts == 1 && item->neighbour_count == 0) ||
+        hr_box_is_empty(probe->box))
+        return 0;
+    double growth = 1;
+    for (int axis = 0; axis < 2; axis++) {
+        double side = (probe->box.high[axis] - probe->box.low[axis]) / sqrt(item->parts);
+        growth *= 1 + 2 * pipeline->reach / HR_MAX(side, pipeline->reach / 2);
+    }
+    return (uint64_t)((growth - 1) * (double)probe->rows / item->parts);
+}
+
 void hr_size_item(hr_item *item, const hr_pipeline *pipeline, const hr_probe *probe,
                   uint64_t memory, uint64_t fair_rows)
 {
@@ -129,7 +144,9 @@ void hr_size_item(hr_item *item, const hr_pipeline *pipeline, const hr_probe *pr
     uint64_t rows = HR_DIVIDE_UP(probe->rows, item->parts);
     uint64_t block_rows = hr_block_rows(pipeline, probe, rows, memory);
     item->held_bytes = rows * (held + loading_row_bytes(pipeline));
-    item->work_bytes = HR_MIN(rows, block_rows) * hr_block_row_bytes(pipeline);
-    if (rows > block_rows)
+    uint64_t halo = halo_rows(item, pipeline, probe);
+    item->work_bytes = HR_MIN(rows + halo, block_rows) * hr_block_row_bytes(pipeline) +
+                       halo * row_bytes_of(&pipeline->lent);
+    if (rows + halo > block_rows)
         item->work_bytes += rows * output;
 }

@@ -107,17 +107,17 @@ static hr_status add_table(hr_side_file *sides, size_t field, const hr_record_la
 
     hr_side_piece piece = {
         .field = field, .rows = table->rows, .bytes = table->rows * layout->bytes};
-    fwrite(&piece, sizeof piece, 1, sides->file);
-    for (size_t row = 0; row < table->rows; row++) {
+    bool written = fwrite(&piece, sizeof piece, 1, sides->file) == 1;
+    for (size_t row = 0; row < table->rows && written; row++) {
         for (size_t i = 0; i < count; i++) {
             size_t bytes = hr_field_row_bytes(&columns[i]);
-            fwrite_unlocked((const char *)columns[i].host + order[row] * bytes, 1, bytes,
-                            sides->file);
+            written &= fwrite_unlocked((const char *)columns[i].host + order[row] * bytes, 1, bytes,
+                                       sides->file) == bytes;
         }
     }
     free(columns);
     free(order);
-    return ferror(sides->file) ? hr_output_failed(error, "write", sides->path) : HR_OK;
+    return written ? HR_OK : hr_output_failed(error, "write", sides->path);
 }
 
 hr_status hr_add_side_tables(hr_side_file *sides, hr_side_tables *tables, hr_error *error)
