@@ -11,6 +11,9 @@ add_library(harrow_core STATIC ${core_sources})
 target_link_libraries(harrow_core PUBLIC harrow_kernels harrow_dependencies)
 set_property(SOURCE job/shipped.c APPEND PROPERTY COMPILE_DEFINITIONS
              HARROW_CHECKOUT_JOBS="${HARROW_ROOT}/jobs")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_property(SOURCE formats/hdf5/checksum_avx2.c APPEND PROPERTY COMPILE_OPTIONS -mavx2)
+endif()
 
 add_executable(harrow cli/main.c)
 target_link_libraries(harrow PRIVATE harrow_core)

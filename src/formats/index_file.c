@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "formats/hash.h"
+#include "formats/hdf5/checksum.h"
 #include "formats/hdf5/read.h"
 #include "formats/hdf5/write.h"
 
@@ -31,7 +31,7 @@ struct hr_index_writer {
 
 typedef struct {
     hid_t dataset;
-    XXH3_state_t *checksum;
+    hr_checksum *checksum;
     hr_bytes batch; /* values end to end; text with its NULs */
 } input_column;
 
@@ -51,22 +51,21 @@ static input_column open_column(hr_h5_file *file, hid_t group, const hr_field_sp
 {
     input_column column = {
         .dataset = hr_h5_make_dataset(file, group, spec, type, (hr_h5_storage){.rows = rows}),
-        .checksum = hr_must(XXH3_createState())};
-    XXH3_64bits_reset(column.checksum);
+        .checksum = hr_checksum_create()};
     return column;
 }
 
 static void close_column(hr_h5_file *file, input_column *column)
 {
-    hr_h5_seal_dataset(file, column->dataset, XXH3_64bits_digest(column->checksum));
-    XXH3_freeState(column->checksum);
+    hr_h5_seal_dataset(file, column->dataset, hr_checksum_value(column->checksum));
+    hr_checksum_free(column->checksum);
     free(column->batch.items);
 }
 
 static void write_batch(hr_h5_file *file, input_column *column, bool is_text, hsize_t first,
                         hsize_t rows)
 {
-    XXH3_64bits_update(column->checksum, column->batch.items, column->batch.count);
+    hr_checksum_add(column->checksum, column->batch.items, column->batch.count);
     const char **texts = is_text ? HR_NEW(const char *, rows) : NULL;
     hr_cursor cursor = hr_cursor_over(&column->batch);
     for (size_t i = 0; is_text && i < rows; i++)

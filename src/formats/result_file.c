@@ -141,6 +141,8 @@ hr_status hr_result_create(const char *path, const hr_result_layout *layout,
         free(made);
         return status;
     }
+    if (layout->bypasses_cache)
+        hr_disk_open_bypass(&made->file.disk, path);
     made->table = hr_copy(layout->table);
     add_columns(made, layout);
     if (hr_h5_failed(&made->file))
@@ -275,7 +277,7 @@ static void put_attributes(hr_result_writer *writer, const hr_attributes *attrib
     for (size_t i = 0; i < writer->column_count; i++) {
         const hr_column *column = &writer->columns[i];
         hr_h5_put_integer(file, column->dataset, HR_H5_POSITION, i);
-        hr_h5_seal_dataset(file, column->dataset, XXH3_64bits_digest(column->checksum));
+        hr_h5_seal_dataset(file, column->dataset, hr_checksum_value(column->checksum));
     }
     hr_h5_put_root(file, attributes);
     for (size_t i = 0; i < summary_count; i++) {
@@ -289,6 +291,7 @@ hr_status hr_result_finish(hr_result_writer *writer, const hr_attributes *attrib
                            const hr_result_summary *summaries, size_t summary_count,
                            hr_error *error)
 {
+    hr_disk_settle(&writer->file.disk);
     check_rows(writer);
     for (size_t i = 0; i < writer->column_count && !hr_h5_failed(&writer->file); i++)
         hr_column_flush(&writer->columns[i]);

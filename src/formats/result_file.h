@@ -14,6 +14,7 @@ typedef struct {
     uint64_t rows;                /* of `table`, or HR_ROWS_UNKNOWN */
     bool float16;                 /* store float32 fields at half width */
     bool deflate;
+    bool bypasses_cache; /* with its long rows: cheaper, unless they are read again soon */
 } hr_result_layout;
 
 /* A pipeline-scope step's summary of one input. */

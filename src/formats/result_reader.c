@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "formats/convert.h"
+#include "formats/hdf5/checksum.h"
 #include "formats/hdf5/read.h"
 
 /* What stands behind the hr_stored_field of the same index. */
@@ -18,7 +18,7 @@ typedef struct {
     hr_bytes values;          /* the text last read */
     HR_LIST(uint64_t) starts; /* of row numbers: where each begins, and then the end */
 
-    XXH3_state_t *checksum; /* of the first `summed_rows` */
+    hr_checksum *checksum; /* of the first `summed_rows` */
     uint64_t summed_rows;
     bool checked;
 } field_state;
@@ -133,7 +133,7 @@ void hr_result_close(hr_result_reader *reader)
         free((void *)state->name_list.items);
         free(state->values.items);
         free(state->starts.items);
-        XXH3_freeState(state->checksum);
+        hr_checksum_free(state->checksum);
     }
     hr_attributes_free(&reader->attributes);
     free(reader->states.items);
@@ -189,16 +189,16 @@ static hr_status sum_rows(hr_result_reader *reader, field_state *state, uint64_t
 {
     if (state->checked || (first != 0 && first != state->summed_rows))
         return HR_OK;
-    if (!state->checksum)
-        state->checksum = hr_must(XXH3_createState());
-    if (first == 0)
-        XXH3_64bits_reset(state->checksum);
-    XXH3_64bits_update(state->checksum, stored, size);
+    if (first == 0) {
+        hr_checksum_free(state->checksum);
+        state->checksum = hr_checksum_create();
+    }
+    hr_checksum_add(state->checksum, stored, size);
     state->summed_rows = first + rows;
     if (state->summed_rows < state->dataset.shape[0])
         return HR_OK;
     HR_TRY(hr_h5_dataset_check(&reader->h5, &state->dataset, state->path,
-                               XXH3_64bits_digest(state->checksum), error));
+                               hr_checksum_value(state->checksum), error));
     state->checked = true;
     return HR_OK;
 }

@@ -49,7 +49,8 @@ hr_status write_sample_result(const char *path, const hr_table *rows, sample_sto
 {
     const hr_field_spec *pointers[FIELDS] = {&specs[0], &specs[1], &specs[2], &specs[3]};
     hr_field_specs fields = {pointers, rows->fields.count, FIELDS};
-    hr_result_layout layout = {"points", &fields, rows->rows, storage.float16, storage.deflate};
+    hr_result_layout layout = {"points", &fields, rows->rows, .float16 = storage.float16,
+                               .deflate = storage.deflate};
     hr_result_writer *writer = NULL;
     HR_TRY(hr_result_create(path, &layout, &writer, error));
     size_t step = storage.rows_per_call ? storage.rows_per_call : rows->rows;

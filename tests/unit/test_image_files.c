@@ -91,6 +91,19 @@ static hr_status decode_with_insert(size_t from_end, const uint8_t *extra, size_
     return status;
 }
 
+/* With zeros in place of the last bytes, and more after them. */
+static hr_status decode_with_zeros(size_t from_end, hr_error *error)
+{
+    enum { MORE = 4096 };
+    size_t size;
+    uint8_t *data = read_seed("plain.jpg", &size), rgb[HEIGHT][WIDTH][3];
+    uint8_t *longer = memcpy(calloc(size + MORE, 1), data, size - from_end);
+    hr_status status = hr_image_decode(longer, size + MORE, HEIGHT, WIDTH, &rgb[0][0][0], error);
+    free(longer);
+    free(data);
+    return status;
+}
+
 static void padding_in_a_jpeg_is_not_damage(void **state)
 {
     (void)state;
@@ -101,6 +114,11 @@ static void padding_in_a_jpeg_is_not_damage(void **state)
     assert_ok(decode_with_insert(2, zeros, sizeof zeros, &error));
     assert_ok(decode_with_insert(2, noise, 5, &error));
     assert_ok(decode_with_insert(0, noise, sizeof noise, &error));
+    static const uint8_t note[] = "a note that some program left between the scan and its end";
+    assert_ok(decode_with_insert(2, note, sizeof note, &error));
+    assert_ok(decode_with_insert(2, (const uint8_t *)"\xff\xfe\x01\x00 cut", 8, &error));
+    assert_ok(decode_with_zeros(2, &error));
+    assert_fails(decode_with_zeros(100, &error), HR_BAD_INPUT, "truncated");
     assert_fails(decode_with_insert(100, noise, sizeof noise, &error), HR_BAD_INPUT, "Corrupt");
     assert_fails(decode_with_insert(100, (const uint8_t *)"\xff\xd9", 2, &error), HR_BAD_INPUT,
                  "premature end");

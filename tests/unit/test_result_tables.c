@@ -10,7 +10,7 @@
 #include "formats/result_file.h"
 #include "tests/support/testing.h"
 
-enum { SIDE = 160, TENSOR = 3 * SIDE * SIDE, NAMES = 20000 };
+enum { SIDE = 211, TENSOR = 3 * SIDE * SIDE, NAMES = 20000 };
 
 static const hr_field_spec path = {.name = "path", .type = HR_TEXT};
 static const hr_field_spec tensor = {.name = "tensor", .type = HR_F32, .shape = {3, SIDE, SIDE}};
@@ -109,11 +109,12 @@ static void every_storage_and_length_reads_back(void **state)
     (void)state;
     hr_pool *pool = hr_pool_create(2);
     const size_t sizes[][2] = {{0, 0}, {1, 3}, {2, 8192}, {9, 17001}};
-    for (int kind = 0; kind < 8; kind++) {
+    for (int kind = 0; kind < 10; kind++) {
         for (size_t i = 0; i < HR_COUNT_OF(sizes); i++) {
             hr_result_layout layout = {.rows = kind & 4 ? sizes[i][0] : HR_ROWS_UNKNOWN,
                                        .float16 = kind & 1,
-                                       .deflate = kind & 2};
+                                       .deflate = kind & 2,
+                                       .bypasses_cache = kind & 8};
             write_images("a.h5", layout, sizes[i][0], sizes[i][1], kind == 2 ? NULL : pool);
             assert_images("a.h5", 0, sizes[i][0], sizes[i][1]);
         }

@@ -40,15 +40,14 @@ static void make_dataset(hr_column *column)
 void hr_column_open(hr_column *column)
 {
     column->row_bytes = hr_spec_width(column->spec) * hr_type_size(column->type);
-    column->checksum = hr_must(XXH3_createState());
-    XXH3_64bits_reset(column->checksum);
+    column->checksum = hr_checksum_create();
     if (column->rows != H5S_UNLIMITED && column->type != HR_TEXT)
         make_dataset(column);
 }
 
 void hr_column_free(hr_column *column)
 {
-    XXH3_freeState(column->checksum);
+    hr_checksum_free(column->checksum);
     free(column->staged);
     free(column->packed);
     free(column->texts.items);
@@ -79,7 +78,7 @@ static void write_incoming(hr_column *column, uint64_t offset, size_t rows)
             hr_to_float16((const float *)column->incoming + done / 2, piece_size / 2, halves);
             piece = halves;
         }
-        XXH3_64bits_update(column->checksum, piece, piece_size);
+        hr_checksum_add(column->checksum, piece, piece_size);
         if (!hr_disk_write(&column->file->disk, offset + done, piece, piece_size))
             break;
         done += piece_size;
@@ -90,19 +89,28 @@ static void write_incoming(hr_column *column, uint64_t offset, size_t rows)
     column->rows_taken += rows;
 }
 
-static void stage_incoming(hr_column *column, size_t rows)
+/* Copies the next incoming rows to memory, as they are stored. */
+static void copy_incoming(hr_column *column, void *place, size_t rows)
 {
-    void *place = column->staged + column->staged_rows * column->row_bytes;
     size_t size = rows * column->row_bytes;
     bool narrowed = column->incoming_type != column->type;
-    if (narrowed)
-        hr_to_float16((const float *)column->incoming, size / 2, place);
-    else
-        memcpy(place, column->incoming, size);
-    XXH3_64bits_update(column->checksum, place, size);
+    for (size_t done = 0; done < size; done += PIECE_BYTES) {
+        size_t piece_size = HR_MIN(size - done, PIECE_BYTES);
+        void *piece = (char *)place + done;
+        if (narrowed)
+            hr_to_float16((const float *)column->incoming + done / 2, piece_size / 2, piece);
+        else
+            memcpy(piece, column->incoming + done, piece_size);
+        hr_checksum_add(column->checksum, piece, piece_size);
+    }
     column->incoming += narrowed ? 2 * size : size;
-    column->staged_rows += rows;
     column->rows_taken += rows;
+}
+
+static void stage_incoming(hr_column *column, size_t rows)
+{
+    copy_incoming(column, column->staged + column->staged_rows * column->row_bytes, rows);
+    column->staged_rows += rows;
 }
 
 static void hold_texts(hr_column *column, size_t rows)
@@ -268,8 +276,15 @@ static void write_rows(hr_column *column, size_t rows)
             column->written_back = offset;
         if (offset == 0)
             return;
+        hr_disk *disk = &column->file->disk;
+        char *room = hr_disk_room(disk, offset, column->row_bytes);
+        if (room) {
+            copy_incoming(column, room, 1);
+            hr_disk_send(disk);
+            continue;
+        }
         if (column->row_bytes >= PIECE_BYTES)
-            hr_disk_reserve(&column->file->disk, offset, column->row_bytes);
+            hr_disk_reserve(disk, offset, column->row_bytes);
         write_incoming(column, offset, 1);
     }
 }
@@ -324,7 +339,7 @@ static void store_texts(hr_column *column)
     hr_cursor cursor = hr_cursor_over(&column->texts);
     for (size_t i = 0; i < count; i++)
         texts[i] = hr_take_text(&cursor);
-    XXH3_64bits_update(column->checksum, column->texts.items, column->texts.count);
+    hr_checksum_add(column->checksum, column->texts.items, column->texts.count);
     hr_h5_enter();
     if (count > 0)
         hr_h5_check(column->file, H5Dwrite(column->dataset, hr_h5()->text, H5S_ALL, H5S_ALL,

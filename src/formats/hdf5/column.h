@@ -2,9 +2,8 @@
  * through the library, except as packed chunks. Failures are left in the file. */
 #pragma once
 
-#include <xxhash.h>
-
 #include "base/pool.h"
+#include "formats/hdf5/checksum.h"
 #include "formats/hdf5/write.h"
 
 enum { HR_MOST_STAGED_CHUNKS = 32 };
@@ -27,7 +26,7 @@ typedef struct {
     size_t row_bytes; /* as stored */
     uint64_t rows_taken;
     hid_t dataset; /* 0 until one of unknown length outgrows its stage */
-    XXH3_state_t *checksum;
+    hr_checksum *checksum;
     uint64_t offset, written_back; /* of a contiguous dataset, in the file */
     unsigned char *staged, *packed;
     size_t stage_rows, staged_rows;

@@ -19,7 +19,7 @@ bool hr_disk_open(hr_disk *disk, const char *path, bool writing)
 {
     /* Without O_NONBLOCK, opening a named pipe would wait for ever. */
     int mode = writing ? O_RDWR | O_CREAT | O_TRUNC : O_RDONLY | O_NONBLOCK;
-    *disk = (hr_disk){.descriptor = open(path, mode | O_CLOEXEC, 0666)};
+    *disk = (hr_disk){.descriptor = open(path, mode | O_CLOEXEC, 0666), .bypass.descriptor = -1};
     struct stat about;
     struct rlimit limit;
     if (disk->descriptor < 0 || fstat(disk->descriptor, &about) || getrlimit(RLIMIT_FSIZE, &limit))
@@ -31,6 +31,10 @@ bool hr_disk_open(hr_disk *disk, const char *path, bool writing)
 
 void hr_disk_close(hr_disk *disk)
 {
+    hr_disk_settle(disk);
+    free(disk->bypass.room);
+    if (disk->bypass.descriptor >= 0 && close(disk->bypass.descriptor) != 0)
+        fail(disk, errno);
     if (disk->descriptor >= 0 && close(disk->descriptor) != 0)
         fail(disk, errno);
     for (size_t i = 0; i < disk->unwritten.count; i++)
@@ -88,6 +92,56 @@ void hr_disk_write_back(hr_disk *disk, uint64_t offset, uint64_t size)
     sync_file_range(disk->descriptor, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
 }
 
+/* With larger pages, one in the cache could overlap a range that went past it. */
+void hr_disk_open_bypass(hr_disk *disk, const char *path)
+{
+    if (getpagesize() == HR_DISK_PAGE)
+        disk->bypass.descriptor = open(path, O_WRONLY | O_DIRECT | O_CLOEXEC);
+}
+
+char *hr_disk_room(hr_disk *disk, uint64_t offset, size_t size)
+{
+    enum { MOST_ROOM_BYTES = 64 << 20, HUGE_PAGE = 2 << 20 };
+    hr_bypass *bypass = &disk->bypass;
+    if (bypass->descriptor < 0 || offset % HR_DISK_PAGE != 0 || size < HR_LEAST_ALIGNED_BYTES ||
+        size > MOST_ROOM_BYTES || offset + size > disk->size_limit)
+        return NULL;
+    hr_disk_settle(disk);
+    if (size > bypass->room_size) {
+        hr_error ignored;
+        free(bypass->room);
+        /* Whole huge pages are aligned, and cheap to hand to the device. */
+        bypass->room = hr_alloc_data(HR_DIVIDE_UP(size, HUGE_PAGE), HUGE_PAGE, &ignored);
+        bypass->room_size = bypass->room ? size : 0;
+    }
+    bypass->offset = offset;
+    bypass->size = size;
+    return bypass->room;
+}
+
+/* The end of the last page, and whatever the file system declines, go through the cache. */
+static void send_range(void *context)
+{
+    hr_disk *disk = context;
+    const hr_bypass *bypass = &disk->bypass;
+    ssize_t put = pwrite(bypass->descriptor, bypass->room,
+                         bypass->size - bypass->size % HR_DISK_PAGE, (off_t)bypass->offset);
+    size_t done = (size_t)HR_MAX(put, 0);
+    hr_disk_write(disk, bypass->offset + done, bypass->room + done, bypass->size - done);
+}
+
+void hr_disk_send(hr_disk *disk)
+{
+    disk->bypass.sender = hr_pool_create(1);
+    hr_pool_submit(disk->bypass.sender, send_range, disk);
+}
+
+void hr_disk_settle(hr_disk *disk)
+{
+    hr_pool_destroy(disk->bypass.sender);
+    disk->bypass.sender = NULL;
+}
+
 typedef struct {
     H5FD_t base;
     hr_disk *disk;
@@ -141,6 +195,7 @@ static herr_t driver_read(H5FD_t *file, H5FD_mem_t kind, hid_t transfer, haddr_t
 {
     (void)kind, (void)transfer;
     hr_disk *disk = ((driver_file *)file)->disk;
+    hr_disk_settle(disk); /* or reading ahead could cache what is being replaced */
     ssize_t got = read_up_to(disk, offset, data, size);
     if (got < 0)
         return -1;

@@ -8,14 +8,28 @@
 #include <stdbool.h>
 
 #include "base/bytes.h"
+#include "base/pool.h"
+
+/* Anything this large starts on a page of the file. */
+enum { HR_LEAST_ALIGNED_BYTES = 256 << 10, HR_DISK_PAGE = 4096 };
 
 typedef struct {
     uint64_t offset;
     hr_bytes bytes;
 } hr_unwritten;
 
+/* The way past the system's cache, which takes one range at a time. */
+typedef struct {
+    int descriptor; /* -1 if there is no such way */
+    char *room;
+    size_t room_size, size;
+    uint64_t offset;
+    hr_pool *sender; /* while a range is on its way */
+} hr_bypass;
+
 typedef struct {
     int descriptor;
+    hr_bypass bypass;
     uint64_t size;       /* as HDF5 knows it */
     uint64_t size_limit; /* the process's, which we keep to so that no SIGXFSZ is raised */
     atomic_int failure;  /* the first errno */
@@ -40,6 +54,15 @@ void hr_disk_reserve(hr_disk *disk, uint64_t offset, uint64_t size);
 
 /* Starts a range on its way to the device, so that a later fsync has less to wait for. */
 void hr_disk_write_back(hr_disk *disk, uint64_t offset, uint64_t size);
+
+/* Filling the system's cache costs more CPU time than decoding and resizing a photo does. These
+ * send a large range straight to the device instead, from a thread, while the caller works on. */
+void hr_disk_open_bypass(hr_disk *disk, const char *path);
+/* Memory to fill with a range's bytes for hr_disk_send, or NULL if it needs hr_disk_write. */
+char *hr_disk_room(hr_disk *disk, uint64_t offset, size_t size);
+void hr_disk_send(hr_disk *disk);
+/* Waits for what was sent. Its failure shows only then. */
+void hr_disk_settle(hr_disk *disk);
 
 /* Registers the driver, whose driver information is an `hr_disk *`. */
 hid_t hr_disk_register(void);

@@ -148,6 +148,7 @@ static hid_t create_in_library(hr_h5_file *file, hid_t access)
 {
     /* The 1.10 format is the first with checksums on all metadata, chunk indexes included. */
     hr_h5_check(file, H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
+    hr_h5_check(file, H5Pset_alignment(access, HR_LEAST_ALIGNED_BYTES, HR_DISK_PAGE));
     hid_t settings = make_group_settings(H5P_FILE_CREATE);
     hid_t id = hr_h5_check(file, H5Fcreate(file->path, H5F_ACC_TRUNC, settings, access));
     hr_h5_release(file, settings);
@@ -182,6 +183,7 @@ hr_status hr_h5_open(hr_h5_file *file, const char *path, hr_error *error)
 
 hr_status hr_h5_close(hr_h5_file *file, bool keep, hr_error *error)
 {
+    hr_disk_settle(&file->disk); /* before the lock, which others need meanwhile */
     hr_h5_enter();
     if (file->id > 0)
         hr_h5_check(file, H5Fclose(file->id));

@@ -2,8 +2,8 @@
  * text, and whatever another program has repacked, go through the library. */
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
+#include "formats/hdf5/checksum.h"
 #include "formats/hdf5/chunks.h"
 #include "formats/hdf5/read.h"
 
@@ -208,16 +208,15 @@ hr_status hr_h5_dataset_verify(hr_h5_reader *reader, const hr_h5_dataset *datase
 {
     hr_status status = HR_OK;
     hr_bytes values = {0};
-    XXH3_state_t *checksum = hr_must(XXH3_createState());
-    XXH3_64bits_reset(checksum);
+    hr_checksum *checksum = hr_checksum_create();
     for (uint64_t row = 0; status == HR_OK && row < dataset->shape[0]; row += dataset->batch_rows) {
         status = hr_h5_dataset_read(reader, dataset, row, dataset->batch_rows, &values, error);
         if (status == HR_OK)
-            XXH3_64bits_update(checksum, values.items, values.count);
+            hr_checksum_add(checksum, values.items, values.count);
     }
     if (status == HR_OK)
-        status = hr_h5_dataset_check(reader, dataset, path, XXH3_64bits_digest(checksum), error);
-    XXH3_freeState(checksum);
+        status = hr_h5_dataset_check(reader, dataset, path, hr_checksum_value(checksum), error);
+    hr_checksum_free(checksum);
     free(values.items);
     return status;
 }

@@ -13,6 +13,8 @@ enum {
     MOST_SCANS = 500, /* each costs a pass over the image, however small it is */
     ROWS_AT_ONCE = 16,
     HARMLESS_EXTRA_BYTES = 16,
+    MOST_STRAY_BYTES = 3,
+    READ_AHEAD_BYTES = 8,
 };
 
 typedef struct {
@@ -35,17 +37,18 @@ static void stop(j_common_ptr jpeg)
     longjmp(in->escape, 1);
 }
 
-/* Cameras pad their scans. Any other data left over means that decoding lost its way. */
+/* Data is left over when damage made decoding lose its way, but cameras also pad their scans and
+ * programs leave notes there. Unlike coded data, those repeat a byte or are text. */
 static bool is_only_padding(const reader *in, size_t extra)
 {
     const uint8_t *end = in->jpeg.src->next_input_byte;
     if (in->jpeg.input_scan_number == 0 || extra <= HARMLESS_EXTRA_BYTES)
         return true;
-    size_t checked = HR_MIN(extra - HARMLESS_EXTRA_BYTES, (size_t)(end - in->file.data));
-    for (size_t i = 1; i <= checked; i++)
-        if (*(end - i) != end[-1])
-            return false;
-    return true;
+    size_t checked = HR_MIN(extra - HARMLESS_EXTRA_BYTES, (size_t)(end - in->file.data) - 1);
+    size_t coded = 0;
+    for (const uint8_t *byte = end - checked; byte < end; byte++)
+        coded += *byte >= 0x80 && *byte != byte[-1];
+    return coded <= MOST_STRAY_BYTES;
 }
 
 /* libjpeg only warns of damage, and fills in what is lost. */
@@ -140,6 +143,19 @@ static void read_inks(struct jpeg_decompress_struct *jpeg, uint8_t *rgb)
     }
 }
 
+/* Whether every row came from the scan, whatever is wrong with the file after it: the scan ended
+ * at a marker, or where padding takes the last marker's place. A copy that broke off is padded too,
+ * but then the padding was decoded. */
+static bool scan_has_ended(const struct jpeg_decompress_struct *jpeg)
+{
+    hr_span file = ((const reader *)jpeg->client_data)->file;
+    size_t unpadded = file.size;
+    while (unpadded > 0 && file.data[unpadded - 1] == file.data[file.size - 1])
+        unpadded--;
+    size_t used = file.size - jpeg->src->bytes_in_buffer;
+    return jpeg->unread_marker != 0 || (used >= unpadded && used <= unpadded + READ_AHEAD_BYTES);
+}
+
 static void read_pixels(struct jpeg_decompress_struct *jpeg, void *rgb)
 {
     jpeg_read_header(jpeg, TRUE);
@@ -154,7 +170,8 @@ static void read_pixels(struct jpeg_decompress_struct *jpeg, void *rgb)
             rows[i] = (uint8_t *)rgb + (jpeg->output_scanline + i) * jpeg->output_width * 3;
         jpeg_read_scanlines(jpeg, rows, count);
     }
-    jpeg_finish_decompress(jpeg);
+    if (!scan_has_ended(jpeg))
+        jpeg_finish_decompress(jpeg);
 }
 
 static hr_status decode(hr_span file, const hr_image_header *header, uint8_t *rgb, hr_error *error)

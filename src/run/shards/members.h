@@ -37,7 +37,9 @@ void hr_shard_writer_destroy(hr_shard_writer *writer);
 hr_status hr_shard_add_batch(hr_shard_writer *writer, hr_member *const *members,
                              const hr_batch *batch, hr_error *error);
 
+/* Copies the rows that are left. */
 hr_status hr_shard_finish(hr_shard_writer *writer, bool used_device, hr_error *error);
 
-/* Puts the new shard in the old one's place, or deletes that if no row is left. */
-hr_status hr_shard_publish(const hr_shard_writer *writer, hr_stamp *stamp, hr_error *error);
+/* Waits for the disk and puts the new shard in the old one's place, or deletes that if no row is
+ * left. */
+hr_status hr_shard_publish(hr_shard_writer *writer, hr_stamp *stamp, hr_error *error);

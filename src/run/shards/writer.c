@@ -1,5 +1,4 @@
 #include <errno.h>
-
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,7 +18,7 @@ struct hr_shard_writer {
     char *path, *temporary;
     hr_result_layout layout;
     hr_result_writer *file;
-    bool written;
+    bool used_device;
     int64_t rows;
     hr_bytes roster;
     hr_bytes *totals; /* for each stage */
@@ -47,6 +46,7 @@ hr_shard_writer *hr_shard_writer_create(const hr_task *task, hr_member *members)
         .layout = hr_layout_of(task->pipeline, HR_ROWS_UNKNOWN),
         .totals = HR_NEW(hr_bytes, task->pipeline->stages.count),
     };
+    writer->layout.bypasses_cache = true;
     free(name);
     return writer;
 }
@@ -257,12 +257,13 @@ static bool keep_old_shard(hr_shard_writer *self)
 
 hr_status hr_shard_finish(hr_shard_writer *writer, bool used_device, hr_error *error)
 {
+    writer->used_device = used_device;
+    return keep_old_shard(writer) ? HR_OK : copy_up_to(writer, writer->end, error);
+}
+
+static hr_status close_file(hr_shard_writer *writer, hr_error *error)
+{
     const hr_pipeline *pipeline = writer->pipeline;
-    if (keep_old_shard(writer))
-        return HR_OK;
-    HR_TRY(copy_up_to(writer, writer->end, error));
-    if (!writer->file)
-        return HR_OK;
     HR_LIST(hr_result_summary) summaries = {0};
     HR_PUSH(summaries, (hr_result_summary){HR_ROSTER_NAME, writer->roster});
     for (size_t i = 0; i < pipeline->stages.count; i++)
@@ -276,26 +277,27 @@ hr_status hr_shard_finish(hr_shard_writer *writer, bool used_device, hr_error *e
     hr_attributes attributes = {0};
     hr_attributes_add(&attributes, "source", strrchr(writer->path, '/') + 1);
     hr_attributes_add(&attributes, "options", pipeline->recipe);
-    hr_attributes_add(&attributes, "device", used_device ? "cuda" : "cpu");
+    hr_attributes_add(&attributes, "device", writer->used_device ? "cuda" : "cpu");
     hr_attributes_add(&attributes, HR_ENTRY_ATTRIBUTE, entry);
     hr_status status =
         hr_result_finish(writer->file, &attributes, summaries.items, summaries.count, error);
     writer->file = NULL;
-    writer->written = true;
     hr_attributes_free(&attributes);
     free(entry);
     free(summaries.items);
     return status;
 }
 
-hr_status hr_shard_publish(const hr_shard_writer *writer, hr_stamp *stamp, hr_error *error)
+hr_status hr_shard_publish(hr_shard_writer *writer, hr_stamp *stamp, hr_error *error)
 {
     if (writer->rows == 0)
         return unlink(writer->path) == 0 || errno == ENOENT
                    ? HR_OK
                    : hr_output_failed(error, "delete", writer->path);
-    if (writer->written)
+    if (writer->file) {
+        HR_TRY(close_file(writer, error));
         HR_TRY(hr_publish_file(writer->temporary, writer->path, error));
+    }
     struct stat info;
     if (stat(writer->path, &info) == 0)
         *stamp = hr_stamp_of(&info);
