@@ -15,4 +15,4 @@ pipelines:
           classes: [person]
       - track
       - events: {of: count, above: 0.5, smooth: 0.5, merge_gap: 1, name: people}
-    export: [mot, csv]  # to OUTPUT/exports/people/
+    export: [mot, csv]  # to OUTPUT/exports/people/; mot_smooth has steadier boxes

@@ -84,15 +84,28 @@ static const hr_field_spec writes[] = {
     {0},
 };
 
+/* A field of vectors stands for its magnitude, as `flow` does for `flow_magnitude`. */
+static hr_status will_read(hr_preparation *preparation, char **name, hr_error *error)
+{
+    const hr_field_spec *field = hr_field_before(preparation, *name);
+    char *magnitude = hr_format("%s_magnitude", *name);
+    if (field && field->follows_picture && hr_field_before(preparation, magnitude)) {
+        free(*name);
+        *name = hr_copy(magnitude);
+    }
+    free(magnitude);
+    return hr_will_read_signal(preparation, *name, error);
+}
+
 static hr_status prepare(void *prepared, hr_preparation *preparation, hr_error *error)
 {
-    const options *given = prepared;
+    options *given = prepared;
     if (isnan(given->rule.above) && isnan(given->rule.below))
         return HR_FAIL(error, HR_BAD_USAGE, "a threshold is needed: give 'above' or 'below'");
-    HR_TRY(hr_will_read_signal(preparation, given->of, error));
+    HR_TRY(will_read(preparation, &given->of, error));
     for (int cue = 0; cue < HR_CUE_COUNT; cue++)
         for (size_t i = 0; i < given->cues[cue].count; i++)
-            HR_TRY(hr_will_read_signal(preparation, given->cues[cue].items[i], error));
+            HR_TRY(will_read(preparation, &given->cues[cue].items[i], error));
     return HR_OK;
 }
 

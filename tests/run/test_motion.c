@@ -73,7 +73,7 @@ static void known_motion_becomes_signals_and_events(void **state)
     (void)state;
     write_job("keep: all",
               "flow, motion, {motion: {as: corner, region: [-5, 0, 9, 9], threshold: 4}}, "
-              "{events: {of: flow_magnitude, above: 1, high: [corner]}}, "
+              "{events: {of: flow, above: 1, high: [corner]}}, "
               "{events: {of: motion, below: 1, min_length: 0.6, name: rest}}");
     assert_exits(0, "harrow run job.yaml");
     double *flow = column("frames", "flow", FRAMES), *motion = column("frames", "motion", FRAMES);
@@ -115,6 +115,17 @@ static void imported_boxes_are_sampled_and_tracked(void **state)
     assert_column("tracks", "detections", 5, 3);
     assert_column("events", "end", 1.6);
 
+    assert_exits(
+        0, "echo 5,-1,300,0,9,9,1 >> walk.txt && sed -i s/^9,-1,9,/9,-1,12,/ walk.txt && "
+           "harrow run job.yaml --set track.smooth=10 && "
+           "harrow export out --to mot,mot_smooth --output mot && "
+           "test $(cat mot/walk.txt mot/walk.smooth.txt | wc -l) = 16 && grep -h ^9,1, mot/*");
+    assert_contains(said, "9,1,12.0,0.0,20.0,40.0,0.75,-1,-1,-1");
+    assert_contains(said, "9,1,9.6");
+    assert_exits(0, "harrow run job.yaml --set 'steps=[{import_detections: {file: walk.txt}}]' "
+                    "--set export=mot --output plain && cat plain/exports/p/walk.txt");
+    assert_contains(said, "5,-1,300.0,0.0,9.0,9.0,1.0,-1,-1,-1");
+
     write_text_file("walk.txt", "");
     assert_exits(0, "harrow run job.yaml");
     assert_column("frames", "count", 0, 0, 0, 0, 0);
@@ -131,7 +142,7 @@ static void mistakes_are_explained(void **state)
     (void)state;
     static const char *const refused[][2] = {
         {"motion, {events: {of: motion}}", "'above' or 'below'"},
-        {"flow, {events: {of: flow, above: 1}}", "'flow' is not a signal"},
+        {"preprocess, {events: {of: tensor, above: 1}}", "'tensor' is not a signal"},
         {"motion, {events: {of: motion, above: 1, falling: count}}", "'count'"},
         {"{motion: {region: [10, 10, 5, 20]}}", "x2 and y2"},
         {"track", "detect"},

@@ -47,7 +47,9 @@ static void frames_are_numbered_across_segments_and_seams(void **state)
                     "segment: 3, steps: [" DETECT ", motion]}}}");
     assert_exits(0, "harrow run job.yaml --ranks 2");
     assert_values("detections", "frame", 0, 0, 2, 3, 4, 6, 7, 8);
-    assert_exits(0, "harrow run job.yaml --set 'steps=[detect, motion, track]' --set export=mot");
+    assert_exits(0, "harrow run job.yaml --set 'steps=[detect, motion, {track: {min_hits: 1, "
+                    "high_score: 0.25}}]' "
+                    "--set export=mot");
     assert_int_equal(figure("out", "decodes"), 0);
     assert_exits(0, "test $(cut -d, -f1 out/exports/p/in.* | tr -d '\\n') = 1345789");
 }

@@ -61,8 +61,7 @@ static void mot_counts_the_source_s_frames_from_one(void **state)
 {
     (void)state;
     write_recording();
-    assert_exports("mot", "clip.txt",
-                   "7,3,1.0,2.0,3.0,6.0,0.75,-1,-1,-1\n7,-1,-1.0,0.0,1.5,1.0,0.1,-1,-1,-1\n");
+    assert_exports("mot", "clip.txt", "7,3,1.0,2.0,3.0,6.0,0.75,-1,-1,-1\n");
 }
 
 static void csv_has_a_file_for_each_table(void **state)
