@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/folder.h"
+#include "run/export/manifest.h"
 #include "run/folder/lock.h"
 
 enum { MOST_CAUSES_SHOWN = 50 };
@@ -46,13 +47,35 @@ static void print_json_causes(const hr_ledger *ledger, hr_state state)
     }
 }
 
+static void print_export_failures(const char *output, const hr_ledger *ledger, bool json)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < ledger->sections.count; i++) {
+        const char *pipeline = ledger->sections.items[i]->name;
+        char *cause = hr_export_failure(output, pipeline);
+        if (*cause && json) {
+            printf("%s\n  {\"pipeline\": ", separator);
+            print_json_text(pipeline);
+            fputs(", \"error\": ", stdout);
+            print_json_text(cause);
+            putchar('}');
+            separator = ",";
+        } else if (*cause) {
+            hr_make_printable(cause);
+            printf("failed: %s: %s\n", pipeline, cause);
+        }
+        free(cause);
+    }
+}
+
 /* Parts of an input count as fractions of a decode. */
 static double whole_decodes(const hr_run_figures *run)
 {
     return ceil(HR_MAX(run->decodes - 1e-3, 0));
 }
 
-static void print_json(const hr_ledger *ledger, const size_t *counts, bool running)
+static void print_json(const char *output, const hr_ledger *ledger, const size_t *counts,
+                       bool running)
 {
     printf(
         "{\"done\": %zu, \"partial\": %zu, \"pending\": %zu, \"failed\": %zu, \"vanished\": %zu, "
@@ -62,6 +85,8 @@ static void print_json(const hr_ledger *ledger, const size_t *counts, bool runni
     print_json_causes(ledger, HR_FAILED);
     fputs("],\n \"partials\": [", stdout);
     print_json_causes(ledger, HR_PARTIAL);
+    fputs("],\n \"export_failures\": [", stdout);
+    print_export_failures(output, ledger, true);
 
     const hr_run_figures *run = &ledger->last_run;
     printf("],\n \"last_run\": {\"ranks\": %" PRIu64 ", \"device\": ", run->ranks);
@@ -102,7 +127,8 @@ static void print_causes(const hr_ledger *ledger, hr_state state, size_t count)
         printf("and %zu more %s; --json lists them all\n", count - shown, hr_state_name(state));
 }
 
-static void print_text(const hr_ledger *ledger, const size_t *counts, bool running)
+static void print_text(const char *output, const hr_ledger *ledger, const size_t *counts,
+                       bool running)
 {
     printf("%zu done, %zu partial, %zu pending, %zu failed", counts[HR_DONE], counts[HR_PARTIAL],
            counts[HR_PENDING], counts[HR_FAILED]);
@@ -111,6 +137,7 @@ static void print_text(const hr_ledger *ledger, const size_t *counts, bool runni
     putchar('\n');
     print_causes(ledger, HR_FAILED, counts[HR_FAILED]);
     print_causes(ledger, HR_PARTIAL, counts[HR_PARTIAL]);
+    print_export_failures(output, ledger, false);
 
     const hr_run_figures *run = &ledger->last_run;
     printf("%s: %" PRIu64 " rank%s on %s, %" PRIu64 " processed, %" PRIu64
@@ -139,7 +166,7 @@ static int run(int argc, char **argv)
         return HR_EXIT_USAGE;
     size_t counts[HR_STATE_COUNT];
     hr_ledger_count(&ledger, counts);
-    (json ? print_json : print_text)(&ledger, counts, hr_lock_is_held(argv[optind]));
+    (json ? print_json : print_text)(argv[optind], &ledger, counts, hr_lock_is_held(argv[optind]));
     hr_ledger_free(&ledger);
     return HR_EXIT_OK;
 }
@@ -149,7 +176,7 @@ const hr_command hr_command_status = {
     .summary = "say what is done, pending or failed",
     .usage = "usage: harrow status DIR [--json]\n\n"
              "Counts the inputs of the output folder DIR by state, gives the cause of each\n"
-             "failure, and describes the last run. It works during a run too, and reads only\n"
-             "the ledger. The exit status is 0 whatever the counts.\n",
+             "failure, and describes the last run. It works during a run too, and opens no\n"
+             "result. The exit status is 0 whatever the counts.\n",
     .run = run,
 };

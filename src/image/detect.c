@@ -145,9 +145,10 @@ static hr_status open_model(const void *own, hr_device *device, void **state, hr
 {
     const hr_detector *detector = &((const options *)own)->detector;
     if (detector->head.is_guessed)
-        hr_log_warning("detect: only the model's shapes suggest `family: %s`; set it, or keep the "
-                       "model's config.json beside it",
-                       families[detector->head.family]);
+        hr_log_warning(
+            "detect: the model's name or shapes suggest `family: %s`; set it, or keep the "
+            "model's config.json beside it",
+            families[detector->head.family]);
     hr_onnx_session *session = NULL;
     HR_TRY(hr_model_load(&detector->model, "detect", device, &session, error));
     *state = session;

@@ -101,6 +101,14 @@ static void a_single_output_may_be_in_rows(void **state)
     assert_boxes(48, 16, 80, 48);
     assert_scores(0.4);
 
+    /* Neither of these lists classes: one has six anchors, and the other two classes' scores. */
+    write_rows("1,5,6", (float[30]){[5] = 16, [11] = 16, [17] = 8, [23] = 8, [29] = 0.5F}, "", "");
+    assert_runs("detect: {model: m.onnx}");
+    assert_boxes(48, 16, 80, 48);
+    write_rows("1,1,6", (float[]){16, 16, 8, 8, 0.1F, 0.8F}, "names", "['a', 'b']");
+    assert_runs("detect: {model: m.onnx}");
+    assert_boxes(48, 16, 80, 48);
+
     write_rows("1,1,6", (float[]){0.5F, 0.5F, 0.25F, 0.5F, 0.9F, 1}, "head", "RTDETRDecoder");
     assert_runs("detect: {model: m.onnx}");
     assert_boxes(48, 16, 80, 48);
@@ -157,6 +165,24 @@ static void detr_takes_a_softmax_and_knows_of_its_mask(void **state)
     assert_scores(0.7310, 0.0759);
     write_queries("bare.onnx", "N,3,H,W", NULL);
     assert_refused("detect: {model: bare.onnx}", "could be a DETR or an RT-DETR; set `family`");
+}
+
+static void a_bare_model_is_known_by_its_shapes_and_its_name(void **state)
+{
+    (void)state;
+    onnx_writer model = {0};
+    onnx_pictures(&model, "x", ONNX_F32, "N,3,H,W");
+    onnx_fixed_output(&model, "y0", ONNX_F32, "N,1,4", "1,1,4", (float[]){0.5F, 0.5F, 0.25F, 0.5F});
+    onnx_fixed_output(&model, "y1", ONNX_F32, "N,1,3", "1,1,3", (float[]){2, 1, -9});
+    onnx_save(&model, "rt-detr/model.onnx");
+    assert_runs("detect: {model: rt-detr}");
+    assert_boxes(48, 16, 80, 48);
+    assert_scores(0.8808);
+    assert_exits(0, "cp rt-detr/model.onnx m.onnx && cp m.onnx rt-detr/tiny_detr.onnx");
+    assert_runs("detect: {model: rt-detr/tiny_detr.onnx, size: 32}");
+    assert_scores(0.7310);
+    assert_runs("{preprocess: {preset: rtdetr, size: 32}}, {detect: {model: m.onnx}}");
+    assert_scores(0.8808);
 }
 
 static void the_authors_rtdetr_is_told_the_width_and_height(void **state)
@@ -275,6 +301,18 @@ static void a_model_that_does_not_fit_is_refused(void **state)
     assert_refused("detect: {model: weights}", "has 2 models, such as a.onnx and b.onnx");
 }
 
+static void a_failed_export_shows_in_the_status(void **state)
+{
+    (void)state;
+    write_yolo("m.onnx", ONNX_F32, "1,3,32,32", "1,6,4");
+    assert_runs("detect: {model: m.onnx}");
+    assert_exits(0, "cd out/p && tr H X <shard-000001.h5 >x && touch -r shard* x && mv x shard*");
+    assert_exits(1, "harrow run job.yaml --device cpu --set export=coco");
+    assert_exits(0, "harrow status out | grep 'failed: p: cannot export it to coco' && "
+                    "harrow status out --json | grep '\"p\", \"error\": \"cannot export'");
+    assert_exits(0, "harrow run job.yaml --device cpu && ! harrow status out | grep cannot");
+}
+
 static void the_shipped_jobs_run(void **state)
 {
     (void)state;
@@ -293,11 +331,13 @@ int main(void)
         picture_test(a_single_output_may_be_in_rows),
         picture_test(rtdetr_takes_the_best_pairs_of_query_and_class),
         picture_test(detr_takes_a_softmax_and_knows_of_its_mask),
+        picture_test(a_bare_model_is_known_by_its_shapes_and_its_name),
         picture_test(the_authors_rtdetr_is_told_the_width_and_height),
         scratch_test(nothing_about_the_run_changes_a_result),
         scratch_test(frames_also_get_their_signals),
         picture_test(only_what_decides_the_results_redoes_them),
         picture_test(a_model_that_does_not_fit_is_refused),
+        picture_test(a_failed_export_shows_in_the_status),
         picture_test(the_shipped_jobs_run),
     };
     return run_model_tests(tests);

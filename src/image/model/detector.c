@@ -41,11 +41,10 @@ static hr_status recognise(hr_detector *detector, const hr_preparation *preparat
                            const hr_head_hints *hints, hr_error *error)
 {
     hr_model *model = &detector->model;
-    if (hr_head_needs_probe(model, hints)) {
-        hr_image_recipe any = hr_preset_recipe(HR_PRESET_YOLO);
-        HR_TRY(hr_model_choose_recipe(model, preparation, &any, error));
+    hr_image_recipe any = hr_preset_recipe(HR_PRESET_YOLO);
+    HR_TRY(hr_model_choose_recipe(model, preparation, &any, error));
+    if (hr_head_needs_probe(model, hints))
         HR_TRY(hr_model_probe(model, error));
-    }
     HR_TRY(hr_recognise_head(model, hints, &detector->head, error));
     hr_image_recipe usual = hr_head_recipe(model, &detector->head);
     return hr_model_choose_recipe(model, preparation, &usual, error);

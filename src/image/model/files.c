@@ -88,14 +88,21 @@ hr_status hr_find_model_file(const char *path, char **file, hr_error *error)
     return HR_OK;
 }
 
-char *hr_file_beside_model(const char *model_file, const char *name)
+char *hr_model_folder(const char *model_file)
 {
     char *folder = hr_path_folder(model_file);
-    char *path = file_in(folder, name);
-    if (!path && hr_equal(strrchr(folder, '/'), "/onnx")) {
+    if (hr_equal(strrchr(folder, '/'), "/onnx"))
         *strrchr(folder, '/') = '\0';
-        path = file_in(folder, name);
-    }
-    free(folder);
+    return folder;
+}
+
+char *hr_file_beside_model(const char *model_file, const char *name)
+{
+    char *own = hr_path_folder(model_file), *outer = hr_model_folder(model_file);
+    char *path = file_in(own, name);
+    if (!path)
+        path = file_in(outer, name);
+    free(outer);
+    free(own);
     return path;
 }

@@ -8,3 +8,6 @@ hr_status hr_find_model_file(const char *path, char **file, hr_error *error);
 
 /* The path of a file that comes with the model, for the caller to free, or NULL. */
 char *hr_file_beside_model(const char *model_file, const char *name);
+
+/* The file's folder, or the one above onnx/, for the caller to free. */
+char *hr_model_folder(const char *model_file);

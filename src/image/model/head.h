@@ -26,7 +26,7 @@ typedef enum {
 
 typedef struct {
     hr_family family; /* never HR_FAMILY_AUTO */
-    bool is_guessed;  /* DETR or RT-DETR, where nothing but their usual shapes tells which */
+    bool is_guessed;  /* DETR or RT-DETR, where nothing states which */
     hr_head_layout layout;
     int boxes, scores, labels; /* indices of the graph's outputs */
     uint32_t classes;          /* 0 where the model picks one itself */
@@ -41,7 +41,7 @@ typedef struct {
 /* Whether the shapes that the file declares are too vague for hr_recognise_head. */
 bool hr_head_needs_probe(const hr_model *model, const hr_head_hints *hints);
 
-/* Refuses a model that is of no family, or not of the one hinted. */
+/* Refuses a model that is of no family, or not of the one hinted. The model needs a recipe. */
 hr_status hr_recognise_head(const hr_model *model, const hr_head_hints *hints, hr_head *head,
                             hr_error *error);
 

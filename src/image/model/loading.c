@@ -1,8 +1,10 @@
 #include "image/model/loading.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "formats/convert.h"
 #include "image/model/feed.h"
 
 /* A recipe that resizes nothing may still have a canvas, which a blank picture must fit. */
@@ -72,6 +74,19 @@ static void note_shape(const hr_onnx_shape *found, bool is_first, hr_onnx_shape 
             shape->lengths[axis] = HR_ANY_LENGTH;
 }
 
+static bool lacks_labels(const hr_onnx_tensor *rows)
+{
+    size_t width = rows->shape.axes == 3 ? (size_t)rows->shape.lengths[2] : 0;
+    for (size_t end = width; width >= 2 && end <= hr_onnx_values(&rows->shape); end += width) {
+        double last[2];
+        hr_convert((const char *)rows->values + (end - 2) * hr_type_size(rows->type), rows->type, 2,
+                   last, HR_F64);
+        if (last[0] > 1 || last[1] > floor(last[1]))
+            return true;
+    }
+    return false;
+}
+
 static hr_status probe_with(hr_model *model, hr_onnx_session *session, hr_extent size,
                             bool is_first, hr_error *error)
 {
@@ -86,6 +101,8 @@ static hr_status probe_with(hr_model *model, hr_onnx_session *session, hr_extent
         if (!model->fixed_batch && shape->axes > 0 && shape->lengths[0] == 1)
             shape->lengths[0] = HR_ANY_LENGTH;
     }
+    if (status == HR_OK && model->graph.outputs.items[0].is_numeric)
+        model->lacks_labels = lacks_labels(&outputs.tensors[0]);
     hr_onnx_release(session, &outputs);
     hr_feed_free(&feed);
     return status;

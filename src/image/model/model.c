@@ -38,7 +38,8 @@ static int *role_of(hr_model *model, const hr_onnx_port *port)
         return &model->pixels;
     if (port->shape.axes == 3 && strcasestr(port->name, "mask") && hr_mask_may_be(type))
         return &model->mask;
-    if (port->shape.axes == 2 && may_be(lengths[1], 2) && strcasestr(port->name, "size") &&
+    if (port->shape.axes == 2 && may_be(lengths[1], 2) &&
+        (strcasestr(port->name, "size") || strcasestr(port->name, "shape")) &&
         (type == HR_I64 || type == HR_I32 || type == HR_F32))
         return &model->source_size;
     return NULL;

@@ -16,6 +16,9 @@ typedef struct {
     bool channels_last;
     size_t fixed_batch; /* 0 for any */
 
+    /* A probe found that the first output's rows do not end with a score and a whole number. */
+    bool lacks_labels;
+
     hr_image_recipe recipe;
     bool recipe_is_assumed; /* nothing in the job or the model's files gave it */
 } hr_model;

@@ -1,9 +1,17 @@
 /* Telling a detector's family and layout. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "image/model/files.h"
 #include "image/model/head.h"
 
-enum { SELECTED_WIDTH = 6, MOST_SELECTED = 2000, DETR_QUERIES = 100, RTDETR_QUERIES = 300 };
+enum {
+    SELECTED_WIDTH = 6,
+    USUAL_SELECTED = 100,
+    MOST_SELECTED = 2000,
+    DETR_QUERIES = 100,
+    RTDETR_QUERIES = 300
+};
 
 static const char *const expectations[] = {
     [HR_FAMILY_AUTO] = "YOLO's [N, 4 + classes, anchors] or [N, boxes, 6], DETR's or RT-DETR's "
@@ -23,15 +31,6 @@ static const hr_onnx_shape *shape_of(const hr_model *model, int output)
     return &model->graph.outputs.items[output].shape;
 }
 
-/* The first output with such a word in its name, or -1. */
-static int find_output(const hr_model *model, const char *word)
-{
-    for (size_t i = 0; i < model->graph.outputs.count; i++)
-        if (strcasestr(model->graph.outputs.items[i].name, word))
-            return (int)i;
-    return -1;
-}
-
 /* An output that leaves its axes unsaid is checked after each pass, as all are. */
 static bool may_have(const hr_model *model, int output, int axes, int64_t last)
 {
@@ -42,6 +41,22 @@ static bool may_have(const hr_model *model, int output, int axes, int64_t last)
     return shape->axes < 0 || length == HR_ANY_LENGTH || (length > 0 && (!last || length == last));
 }
 
+/* The first output with such a word in its name, or -1. */
+static int find_output(const hr_model *model, const char *word)
+{
+    for (size_t i = 0; i < model->graph.outputs.count; i++)
+        if (strcasestr(model->graph.outputs.items[i].name, word))
+            return (int)i;
+    return -1;
+}
+
+static bool has_fractions(const hr_model *model, int output)
+{
+    hr_type type = model->graph.outputs.items[output].type;
+    return type == HR_F16 || type == HR_F32 || type == HR_F64;
+}
+
+/* Where names do not tell, there are three: the labels are the integers. */
 static bool find_lists(const hr_model *model, hr_head *head)
 {
     *head = (hr_head){.family = HR_FAMILY_RTDETR,
@@ -49,25 +64,65 @@ static bool find_lists(const hr_model *model, hr_head *head)
                       .boxes = find_output(model, "box"),
                       .scores = find_output(model, "score"),
                       .labels = find_output(model, "label")};
+    if (HR_MIN(head->boxes, HR_MIN(head->scores, head->labels)) < 0 &&
+        model->graph.outputs.count == 3) {
+        head->boxes = head->scores = head->labels = -1;
+        for (int i = 0; i < 3; i++)
+            *(shape_of(model, i)->axes == 3 ? &head->boxes
+              : has_fractions(model, i)     ? &head->scores
+                                            : &head->labels) = i;
+    }
     return model->source_size >= 0 && may_have(model, head->boxes, 3, 4) &&
            may_have(model, head->scores, 2, 0) && may_have(model, head->labels, 2, 0);
 }
 
+/* Where names do not tell, there are two, and the boxes come second if both have rows of four.
+ * Outputs named as scores may have been through their sigmoid, so they are not taken for logits. */
 static bool find_queries(const hr_model *model, hr_head *head)
 {
     *head = (hr_head){.layout = HR_HEAD_QUERIES,
                       .boxes = find_output(model, "pred_boxes"),
-                      .scores = find_output(model, "logits")};
+                      .scores = find_output(model, "logit")};
     if (head->boxes < 0)
         head->boxes = find_output(model, "box");
+    if (model->graph.outputs.count == 2 && head->scores < 0) {
+        if (find_output(model, "score") >= 0 || find_output(model, "prob") >= 0 ||
+            find_output(model, "conf") >= 0)
+            return false;
+        if (head->boxes < 0)
+            head->boxes = may_have(model, 1, 3, 4);
+        head->scores = 1 - head->boxes;
+    } else if (model->graph.outputs.count == 2 && head->boxes < 0) {
+        head->boxes = 1 - head->scores;
+    }
     return head->boxes != head->scores && may_have(model, head->boxes, 3, 4) &&
            may_have(model, head->scores, 3, 0);
+}
+
+static bool names_rtdetr(const char *text)
+{
+    return strcasestr(text, "rtdetr") || strcasestr(text, "rt-detr") || strcasestr(text, "rt_detr");
 }
 
 static bool has_softmax(const char *model_type)
 {
     return hr_equal(model_type, "detr") || hr_equal(model_type, "table-transformer") ||
            hr_equal(model_type, "yolos");
+}
+
+/* By the file's name or else its folder's, or else by whether its pictures are normalised. */
+static hr_family suggested_family(const hr_model *model)
+{
+    char *folder = hr_model_folder(model->graph.path);
+    const char *names[] = {strrchr(model->graph.path, '/'), strrchr(folder, '/')};
+    hr_family family = HR_FAMILY_AUTO;
+    for (size_t i = 0; i < HR_COUNT_OF(names) && family == HR_FAMILY_AUTO; i++)
+        if (names[i] && strcasestr(names[i], "detr"))
+            family = names_rtdetr(names[i]) ? HR_FAMILY_RTDETR : HR_FAMILY_DETR;
+    free(folder);
+    if (family != HR_FAMILY_AUTO || model->recipe_is_assumed)
+        return family;
+    return model->recipe.format.mean[0] != 0 ? HR_FAMILY_DETR : HR_FAMILY_RTDETR;
 }
 
 /* DETR has one logit more than classes. HR_FAMILY_AUTO if nothing tells. */
@@ -83,9 +138,12 @@ static hr_family family_of_queries(const hr_model *model, const hr_head_hints *h
     if (hints->names > 0 && width > 0)
         return (int64_t)hints->names + 1 == width ? HR_FAMILY_DETR : HR_FAMILY_RTDETR;
     head->is_guessed = true;
-    if (queries == DETR_QUERIES || (model->mask >= 0 && queries != RTDETR_QUERIES))
+    hr_family suggested = queries == RTDETR_QUERIES ? HR_FAMILY_RTDETR : suggested_family(model);
+    if (suggested != HR_FAMILY_AUTO)
+        return suggested;
+    if (queries == DETR_QUERIES || model->mask >= 0)
         return HR_FAMILY_DETR;
-    return queries == RTDETR_QUERIES || input[2] > 0 ? HR_FAMILY_RTDETR : HR_FAMILY_AUTO;
+    return input[2] > 0 ? HR_FAMILY_RTDETR : HR_FAMILY_AUTO;
 }
 
 static bool settle_queries(const hr_model *model, const hr_head_hints *hints, hr_head *head)
@@ -101,10 +159,9 @@ static bool settle_queries(const hr_model *model, const hr_head_hints *hints, hr
 
 static bool is_ultralytics_rtdetr(const hr_model *model)
 {
-    const char *description = hr_model_metadata(model, "description");
     if (*hr_model_metadata(model, "head"))
         return hr_equal(hr_model_metadata(model, "head"), "RTDETRDecoder");
-    return strcasestr(description, "rtdetr") || strcasestr(description, "rt-detr");
+    return names_rtdetr(hr_model_metadata(model, "description"));
 }
 
 /* Masks and keypoints follow the classes, and are passed over. */
@@ -136,7 +193,7 @@ static hr_head_layout layout_of_one(const hr_model *model, const hr_head_hints *
         return HR_HEAD_OBJECT_ROWS;
     if (hints->family == HR_FAMILY_YOLO_END2END || says_end2end(model))
         return HR_HEAD_SELECTED_ROWS;
-    if (last == SELECTED_WIDTH && middle <= MOST_SELECTED)
+    if (last == SELECTED_WIDTH && middle <= MOST_SELECTED && !model->lacks_labels)
         return HR_HEAD_SELECTED_ROWS;
     if (names > 0 && (middle == 4 + names || has_extra_values(model)))
         return HR_HEAD_COLUMNS;
@@ -192,6 +249,10 @@ bool hr_head_needs_probe(const hr_model *model, const hr_head_hints *hints)
         return shape->axes < 0;
     bool is_listed =
         says_end2end(model) || is_ultralytics_rtdetr(model) || hints->family > HR_FAMILY_YOLO;
+    /* Six may also be the number of anchors, or of a box's values and its classes' scores. */
+    if (shape->lengths[2] == SELECTED_WIDTH)
+        return !is_listed && shape->lengths[1] > 0 && shape->lengths[1] != USUAL_SELECTED &&
+               shape->lengths[1] != RTDETR_QUERIES && shape->lengths[1] <= MOST_SELECTED;
     bool is_named = hints->names > 0 && shape->lengths[1] >= 4 + (int64_t)hints->names;
     return shape->lengths[2] == HR_ANY_LENGTH && (is_listed || !is_named);
 }

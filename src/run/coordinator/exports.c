@@ -1,6 +1,7 @@
 /* The coordinator's part in `export:`. */
 #include "base/log.h"
 #include "run/coordinator/coordinator.h"
+#include "run/export/manifest.h"
 #include "run/export/subject.h"
 #include "run/export/task.h"
 
@@ -63,6 +64,9 @@ static void take_outcome(hr_coordinator *self, const hr_export_report *report, c
     } else if (report->status != HR_OK && whole) {
         hr_log_error("%s", fault.text);
         self->exports.failed = true;
+        if (hr_note_export_failure(self->job->settings.output, section->name, cause, &fault) !=
+            HR_OK)
+            hr_stop_for_fault(self, fault.text);
     } else if (report->status != HR_OK) {
         record->failed_in_export = hr_record_is_finished(record);
         hr_record_fail(record, cause);
@@ -98,6 +102,8 @@ bool hr_finish_exports(hr_coordinator *self, bool sweep)
 {
     await_exports(self);
     self->exports.sweeping = sweep;
+    for (size_t i = 0; sweep && i < self->job->pipelines.count; i++)
+        hr_forget_export_failure(self->job->settings.output, self->job->pipelines.items[i].name);
     for (int i = 0; sweep && i <= self->offers[0].threads; i++)
         for (int rank = 0; rank < self->ranks; rank++)
             sweep_on(self, rank);

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "formats/hash.h"
 #include "formats/text_output.h"
+#include "run/folder/layout.h"
 
 static char *folder_of_manifests(const char *output, const char *pipeline)
 {
@@ -122,6 +123,38 @@ hr_status hr_manifest_delete(hr_manifest *manifest, size_t entry, hr_error *erro
     free(gone.format);
     free(gone.name);
     return HR_OK;
+}
+
+/* It has a manifest's form, with the cause for a name. */
+static char *path_of_failure(const char *output, const char *pipeline)
+{
+    return hr_format("%s/.harrow/exports/%s/.failure", output, pipeline);
+}
+
+hr_status hr_note_export_failure(const char *output, const char *pipeline, const char *cause,
+                                 hr_error *error)
+{
+    hr_manifest note = {.path = path_of_failure(output, pipeline), .input = hr_copy(cause)};
+    char *scratch = hr_private_path(output, "parts");
+    hr_status status = hr_manifest_write(&note, scratch, error);
+    free(scratch);
+    hr_manifest_free(&note);
+    return status;
+}
+
+void hr_forget_export_failure(const char *output, const char *pipeline)
+{
+    char *path = path_of_failure(output, pipeline);
+    unlink(path);
+    free(path);
+}
+
+char *hr_export_failure(const char *output, const char *pipeline)
+{
+    hr_manifest note = read_at(path_of_failure(output, pipeline), output, pipeline);
+    char *cause = hr_copy(note.input);
+    hr_manifest_free(&note);
+    return cause;
 }
 
 /* Those of the input's folders that its exports were the last files in. */

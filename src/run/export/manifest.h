@@ -29,5 +29,13 @@ void hr_manifest_add(hr_manifest *manifest, const char *format, const char *name
 /* Deletes an entry and its file. The last entry takes its place. */
 hr_status hr_manifest_delete(hr_manifest *manifest, size_t entry, hr_error *error);
 
+/* A pipeline's images are exported as a whole, so a failure belongs to no input's record, and is
+ * kept here for `harrow status`. */
+hr_status hr_note_export_failure(const char *output, const char *pipeline, const char *cause,
+                                 hr_error *error);
+void hr_forget_export_failure(const char *output, const char *pipeline);
+/* The cause, for the caller to free; empty if there is none. */
+char *hr_export_failure(const char *output, const char *pipeline);
+
 /* Deletes the exports of the inputs that have vanished. */
 hr_status hr_prune_exports(const char *output, const hr_section *section, hr_error *error);
