@@ -4,8 +4,8 @@
 #   harrow run lidar-classify --input 'tiles/*.laz' --output out
 #
 # Change a value with --set, as in --set 'preserve=[9, 17]', or copy this file and fill in your own
-# paths. For a survey with much stray noise, put `- denoise` first; add `export: [laz]` for
-# classified LAZ files. `harrow steps classify` lists the options and the fields.
+# paths. For a survey with much stray noise, put `- denoise` first.
+# `harrow steps classify` lists the options and the fields.
 
 pipelines:
   tiles:                          # results go to OUTPUT/tiles/<input>.h5
@@ -15,3 +15,4 @@ pipelines:
       - classify:
           medium_vegetation: 0.5  # metres above the ground where class 4 starts
           high_vegetation: 1.5    # and class 5
+    # export: [laz, geotiff]      # classified points; terrain, surface and canopy height

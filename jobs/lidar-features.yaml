@@ -12,3 +12,4 @@ pipelines:
       - features:
           k: 20         # neighbours, the point itself among them
           radius: 10    # metres; none is taken from further away
+    # export: [laz]     # the points again, with the features as extra bytes

@@ -13,3 +13,4 @@ pipelines:
       - ground:
           method: smrf  # or cloth; source takes the input's own class 2
           cell: 1       # metres along a cell of /rasters/terrain
+    # export: [laz, geotiff]  # ground as class 2; terrain, surface and canopy height

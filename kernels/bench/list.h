@@ -37,6 +37,7 @@ extern const hr_kernel hr_kernel_motion;
 extern const hr_kernel hr_kernel_stats;
 extern const hr_kernel hr_kernel_preprocess;
 extern const hr_kernel hr_kernel_colour;
+extern const hr_kernel hr_kernel_drape;
 
 /* Ends with NULL. */
 extern const hr_kernel *const hr_kernels[];

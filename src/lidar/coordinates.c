@@ -33,7 +33,7 @@ static bool is_nearly_whole(double value, double noise)
     return fabs(value - rint(value)) <= fmax(4 * DBL_EPSILON * fabs(value), noise);
 }
 
-static hr_axis make_axis(double scale, double offset, double metres_per_unit)
+hr_axis hr_make_axis(double scale, double offset, double metres_per_unit)
 {
     hr_axis axis = {.scale = scale, .offset = offset, .metres_per_unit = metres_per_unit};
     double power = 1;
@@ -127,7 +127,7 @@ hr_status hr_find_axes(const hr_las_header *header, const hr_crs *crs,
             return HR_FAIL(error, HR_BAD_INPUT,
                            "its CRS has a unit of %g m; the `units` option can state the true one",
                            unit);
-        axes[i] = make_axis(header->scale[i], header->offset[i], unit);
+        axes[i] = hr_make_axis(header->scale[i], header->offset[i], unit);
     }
     return header->count > 0 ? check_bounds(header, axes, error) : HR_OK;
 }

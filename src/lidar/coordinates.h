@@ -21,6 +21,8 @@ typedef struct {
     double metres_per_unit;
 } hr_axis;
 
+hr_axis hr_make_axis(double scale, double offset, double metres_per_unit);
+
 static inline double hr_axis_value(const hr_axis *axis, int32_t steps)
 {
     if (axis->divisor > 0)

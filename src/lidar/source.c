@@ -307,7 +307,8 @@ static hr_status load_open_file(hr_las_file *file, const hr_load_call *call, hr_
                    ? number_rows(&loaded->table, call->first_row, error)
                    : add_field(call->fields->items[i], &loaded->table, &to, error));
 
-    hr_las_request request = {call->first_row, call->rows, to.layers, call->pool, take_points, &to};
+    hr_las_request request = {call->first_row, call->rows,  to.layers,
+                              call->pool,      take_points, .context = &to};
     HR_TRY(hr_las_read(file, &request, error));
     if (atomic_load(&to.too_far))
         return HR_FAIL(

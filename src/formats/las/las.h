@@ -78,6 +78,8 @@ typedef struct {
     /* Gets each point once, in any order and on several threads; `row` counts from `first_row`. */
     void (*take)(void *context, size_t row, const hr_las_point *points, size_t count);
     void *context;
+    /* If set, it is called in place of `take`, with whole records as a LAS file has them. */
+    void (*take_records)(void *context, size_t row, const unsigned char *records, size_t count);
 } hr_las_request;
 
 /* Needs hr_las_check_body to have passed. After a failure, what was taken is junk. */

@@ -147,3 +147,15 @@ void hr_las_pack_vlr_header(const char *user, int id, size_t size,
     hr_set_le(bytes + HR_VLR_ID_AT, 2, (uint64_t)id);
     hr_set_le(bytes + HR_VLR_SIZE_AT, 2, size);
 }
+
+void hr_las_count_point(hr_las_header *header, const hr_las_point *point)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        double at = point->steps[axis] * header->scale[axis] + header->offset[axis];
+        header->low[axis] = header->count ? HR_MIN(header->low[axis], at) : at;
+        header->high[axis] = header->count ? HR_MAX(header->high[axis], at) : at;
+    }
+    if (point->return_number > 0 && point->return_number <= HR_COUNT_OF(header->count_by_return))
+        header->count_by_return[point->return_number - 1]++;
+    header->count++;
+}

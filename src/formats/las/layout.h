@@ -13,6 +13,7 @@ enum {
     HR_LAS_LARGEST_HEADER = 375,
     HR_LAS_VLR_HEADER = 54,
     HR_LAS_EVLR_HEADER = 60,
+    HR_LAS_WAVEFORM_SIZE = 29,
     HR_LAS_BATCH = 256, /* points handed over at once: they stay in the first-level cache */
 };
 
@@ -20,7 +21,9 @@ enum {
 enum {
     HR_LAS_ENCODING_AT = 6,
     HR_LAS_VERSION_AT = 24,
+    HR_LAS_SYSTEM_AT = 26,
     HR_LAS_SOFTWARE_AT = 58,
+    HR_LAS_DATE_AT = 90,
     HR_LAS_HEADER_SIZE_AT = 94,
     HR_LAS_POINTS_AT = 96,
     HR_LAS_VLR_COUNT_AT = 100,
@@ -43,12 +46,14 @@ enum { HR_LAS_WKT_BIT = 16, HR_LAS_COMPRESSED_BITS = 0xc0 };
 /* A variable-length record's header, extended or not, and the records that we know. */
 enum { HR_VLR_USER_AT = 2, HR_VLR_ID_AT = 18, HR_VLR_SIZE_AT = 20 };
 enum {
+    HR_VLR_EXTRA_BYTES = 4,
     HR_VLR_WKT = 2112,
     HR_VLR_LASZIP = 22204,
     HR_VLR_KEYS = 34735,
     HR_VLR_DOUBLES = 34736,
     HR_VLR_WAVEFORMS = 65535,
 };
+#define HR_VLR_SPEC_USER "LASF_Spec"
 #define HR_VLR_PROJECTION_USER "LASF_Projection"
 #define HR_VLR_LASZIP_USER "laszip encoded"
 
@@ -92,6 +97,9 @@ static inline void hr_set_le_double(unsigned char *bytes, double value)
 void hr_las_unpack_point(int format, const unsigned char *record, hr_las_point *point);
 void hr_las_pack_point(int format, const hr_las_point *point, unsigned char *record);
 
+/* Adds it to the counts and the bounds. */
+void hr_las_count_point(hr_las_header *header, const hr_las_point *point);
+
 uint16_t hr_las_header_size(int minor_version);
 void hr_las_pack_header(const hr_las_header *header, unsigned char bytes[HR_LAS_LARGEST_HEADER]);
 void hr_las_pack_vlr_header(const char *user, int id, size_t size,
@@ -104,3 +112,5 @@ hr_status hr_las_read_bytes(const hr_las_file *file, uint64_t at, void *bytes, s
 /* Hands over those of `count` points, from the file's `row` on, that were asked for. */
 void hr_las_deliver(const hr_las_request *request, uint64_t row, const hr_las_point *points,
                     size_t count);
+void hr_las_deliver_records(const hr_las_file *file, const hr_las_request *request, uint64_t row,
+                            const unsigned char *records, size_t count);

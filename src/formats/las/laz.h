@@ -32,3 +32,15 @@ bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
 
 hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *request, size_t index,
                               hr_error *error);
+
+/* Adds the coded part of a table of chunks that have equally many rows, and under 2 GiB each. */
+void hr_laz_encode_table(const uint32_t *sizes, size_t count, hr_bytes *coded);
+
+/* Compresses up to `chunk_rows` records of the header's format and size as one chunk, and adds it
+ * to `chunk`. Unless NULL, `description` gets the record that a file of such chunks needs. */
+hr_status hr_laz_encode_chunk(const hr_las_header *header, uint32_t chunk_rows,
+                              const unsigned char *records, size_t count, hr_bytes *chunk,
+                              hr_bytes *description, hr_error *error);
+
+/* Sets the point that LASzip's `writer` writes next, but for its waveform and extra bytes. */
+void hr_laz_set_point(void *writer, int format, const hr_las_point *point);

@@ -20,6 +20,7 @@ hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *req
 #include <errno.h>
 #include <inttypes.h>
 #include <laszip/laszip_api.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,6 +35,9 @@ enum {
     PADDING = 128,
     SLACK = 4, /* bytes at a layer's end that an encoder may leave unused */
 };
+
+/* In place of a set of layers: also those of waveforms and extra bytes. */
+#define WHOLE_RECORDS UINT_MAX
 
 /* The start of a record that no survey has. */
 static const unsigned char marker[12] = "end of chunk";
@@ -119,28 +123,22 @@ static size_t layer_size_at(size_t record_size, size_t layer)
     return record_size + 4 + 4 * layer;
 }
 
-/* Gives the sizes of the layers that we know. */
-static hr_status read_layer_sizes(const hr_las_file *file, const hr_laz_chunk *chunk,
-                                  uint64_t sizes[HR_LAS_NIR + 1], hr_error *error)
+/* Reads what comes before the layers into `head`, and checks their sizes. */
+static hr_status read_chunk_head(const hr_las_file *file, const hr_laz_chunk *chunk,
+                                 unsigned char *head, hr_error *error)
 {
     size_t record_size = file->header.record_size;
     size_t layers = layer_count(file->header.format, record_size);
     uint64_t total = layer_size_at(record_size, layers);
     if (total > chunk->size)
         return damaged(error);
-    unsigned char *head = HR_NEW(unsigned char, total);
-    hr_status status = hr_las_read_bytes(file, chunk->at, head, total, error);
-    for (size_t layer = 0; layer < layers; layer++) {
-        uint64_t size = hr_get_le(head + layer_size_at(record_size, layer), 4);
-        if (layer <= HR_LAS_NIR)
-            sizes[layer] = size;
-        total += size;
-    }
-    if (status == HR_OK && (total != chunk->size || total > INT32_MAX ||
-                            hr_get_le(head + record_size, 4) != chunk->rows))
-        status = damaged(error);
-    free(head);
-    return status;
+    HR_TRY(hr_las_read_bytes(file, chunk->at, head, total, error));
+    for (size_t layer = 0; layer < layers; layer++)
+        total += hr_get_le(head + layer_size_at(record_size, layer), 4);
+    if (total != chunk->size || total > INT32_MAX ||
+        hr_get_le(head + record_size, 4) != chunk->rows)
+        return damaged(error);
+    return HR_OK;
 }
 
 /* Formats 6, 7 and 8 are each the start of the later ones, in records, items and layers. */
@@ -151,32 +149,43 @@ static int smallest_format_with(int format, unsigned layers)
     return hr_las_formats[format].nir_at ? 8 : 7;
 }
 
-/* Takes the layers asked for; the others get a size of 0, which means constant. */
-static hr_status cut_layers(const hr_las_file *file, const hr_laz_chunk *chunk, unsigned wanted,
-                            bool shorten_z, excerpt *cut, hr_error *error)
+static void choose_records(const hr_las_file *file, unsigned wanted, excerpt *cut)
 {
-    uint64_t sizes[HR_LAS_NIR + 1] = {0};
-    HR_TRY(read_layer_sizes(file, chunk, sizes, error));
+    if (wanted == WHOLE_RECORDS) {
+        cut->format = file->header.format;
+        cut->record_size = file->header.record_size;
+        cut->items = hr_get_le(file->laszip.items + HR_LAZ_ITEM_COUNT_AT, 2);
+    } else {
+        cut->format = smallest_format_with(file->header.format, wanted);
+        cut->record_size = hr_las_formats[cut->format].size;
+        cut->items = cut->format == 6 ? 1 : 2;
+    }
+}
+
+static hr_status copy_layers(const hr_las_file *file, const hr_laz_chunk *chunk,
+                             const unsigned char *head, unsigned wanted, bool shorten_z,
+                             excerpt *cut, hr_error *error)
+{
     wanted |= 1U << HR_LAS_XY_AND_RETURNS | 1U << HR_LAS_Z;
-    cut->format = smallest_format_with(file->header.format, wanted);
-    cut->record_size = hr_las_formats[cut->format].size;
-    cut->items = cut->format == 6 ? 1 : 2;
+    choose_records(file, wanted, cut);
     cut->chunk_rows = chunk->rows + OVERRUN;
     size_t layers = layer_count(cut->format, cut->record_size);
     cut->size = layer_size_at(cut->record_size, layers);
     cut->bytes = hr_alloc_data(chunk->size + layers * PADDING, 1, error);
     if (!cut->bytes)
         return HR_NO_MEMORY;
-    HR_TRY(hr_las_read_bytes(file, chunk->at, cut->bytes, cut->record_size, error));
+    memcpy(cut->bytes, head, cut->record_size);
     hr_set_le(cut->bytes + cut->record_size, 4, cut->chunk_rows);
 
     size_t record_size = file->header.record_size;
     uint64_t at =
         chunk->at + layer_size_at(record_size, layer_count(file->header.format, record_size));
-    for (size_t layer = 0; layer < layers; at += sizes[layer++]) {
+    for (size_t layer = 0; layer < layers; layer++) {
         unsigned char *stream = cut->bytes + cut->size;
-        size_t size = wanted & 1U << layer ? sizes[layer] : 0;
+        size_t stored = hr_get_le(head + layer_size_at(record_size, layer), 4);
+        size_t size = wanted == WHOLE_RECORDS || wanted & 1U << layer ? stored : 0;
         HR_TRY(hr_las_read_bytes(file, at, stream, size, error));
+        at += stored;
         if (starts_out_of_range(stream, size) || (layer == HR_LAS_XY_AND_RETURNS && size == 0) ||
             (layer == HR_LAS_GPS_TIME && would_overflow_stack(stream, size, 0)))
             return damaged(error);
@@ -190,6 +199,20 @@ static hr_status cut_layers(const hr_las_file *file, const hr_laz_chunk *chunk, 
         cut->size += size;
     }
     return HR_OK;
+}
+
+/* Takes the layers asked for; the others get a size of 0, which means constant. */
+static hr_status cut_layers(const hr_las_file *file, const hr_laz_chunk *chunk, unsigned wanted,
+                            bool shorten_z, excerpt *cut, hr_error *error)
+{
+    size_t record_size = file->header.record_size;
+    unsigned char *head = HR_NEW(
+        unsigned char, layer_size_at(record_size, layer_count(file->header.format, record_size)));
+    hr_status status = read_chunk_head(file, chunk, head, error);
+    if (status == HR_OK)
+        status = copy_layers(file, chunk, head, wanted, shorten_z, cut, error);
+    free(head);
+    return status;
 }
 
 static bool write_all(int descriptor, const unsigned char *bytes, size_t size)
@@ -314,6 +337,39 @@ static hr_status deliver_points(const decoder *laz, int format, const hr_laz_chu
     return HR_OK;
 }
 
+static void convert_record(const hr_las_header *header, const laszip_point_struct *in,
+                           unsigned char *record)
+{
+    hr_las_format has = hr_las_formats[header->format];
+    hr_las_point point;
+    convert_point(header->format, in, &point);
+    hr_las_pack_point(header->format, &point, record);
+    if (has.waveform_at)
+        memcpy(record + has.waveform_at, in->wave_packet, HR_LAS_WAVEFORM_SIZE);
+    if (header->record_size > has.size)
+        memcpy(record + has.size, in->extra_bytes, (size_t)header->record_size - has.size);
+}
+
+static hr_status deliver_records(const decoder *laz, const hr_las_file *file,
+                                 const hr_laz_chunk *chunk, const hr_las_request *request,
+                                 hr_error *error)
+{
+    size_t size = file->header.record_size;
+    unsigned char *records = hr_alloc_data(HR_LAS_BATCH, size, error);
+    hr_status status = records ? HR_OK : HR_NO_MEMORY;
+    for (uint64_t done = 0; done < chunk->rows && status == HR_OK; done += HR_LAS_BATCH) {
+        size_t count = HR_MIN(chunk->rows - done, HR_LAS_BATCH);
+        for (size_t i = 0; i < count && status == HR_OK; i++) {
+            status = laszip_read_point(laz->reader) == 0 ? HR_OK : damaged(error);
+            convert_record(&file->header, laz->point, records + i * size);
+        }
+        if (status == HR_OK)
+            hr_las_deliver_records(file, request, chunk->first_row + done, records, count);
+    }
+    free(records);
+    return status;
+}
+
 static bool decodes(const decoder *laz, uint64_t rows)
 {
     while (rows > 0 && laszip_read_point(laz->reader) == 0)
@@ -356,13 +412,16 @@ hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *req
 
     excerpt cut = {0};
     decoder laz = {.descriptor = -1};
-    hr_status status = layered ? cut_layers(file, chunk, request->layers, false, &cut, error)
+    unsigned layers =
+        request->take_records ? WHOLE_RECORDS : request->layers & ((2U << HR_LAS_NIR) - 1);
+    hr_status status = layered ? cut_layers(file, chunk, layers, false, &cut, error)
                                : cut_pointwise(file, chunk, &cut, error);
     if (status == HR_OK)
         status = open_decoder(file, &cut, &laz, error);
     free(cut.bytes);
     if (status == HR_OK)
-        status = deliver_points(&laz, cut.format, chunk, request, error);
+        status = request->take_records ? deliver_records(&laz, file, chunk, request, error)
+                                       : deliver_points(&laz, cut.format, chunk, request, error);
     if (status == HR_OK && !layered && !marker_follows(&laz))
         status = damaged(error);
     if (status == HR_OK && layered && decodes(&laz, OVERRUN))

@@ -65,6 +65,13 @@ static void start_symbols(symbol_model *model, uint32_t symbols)
     update_symbols(model, (symbols + 6) / 2);
 }
 
+static void count_symbol(symbol_model *model, uint32_t symbol)
+{
+    model->counts[symbol]++;
+    if (--model->until_update == 0)
+        update_symbols(model, model->interval * 5 / 4);
+}
+
 static uint32_t decode_symbol(decoder *coder, symbol_model *model)
 {
     uint32_t unit = coder->range >> SYMBOL_PRECISION, symbol = 0, last = model->symbols - 1;
@@ -72,9 +79,7 @@ static uint32_t decode_symbol(decoder *coder, symbol_model *model)
         symbol++;
     narrow(coder, model->starts[symbol] * unit,
            symbol == last ? coder->range : model->starts[symbol + 1] * unit);
-    model->counts[symbol]++;
-    if (--model->until_update == 0)
-        update_symbols(model, model->interval * 5 / 4);
+    count_symbol(model, symbol);
     return symbol;
 }
 
@@ -89,15 +94,20 @@ static void update_bit(bit_model *model)
     model->until_update = model->interval = HR_MIN(model->interval * 5 / 4, 64);
 }
 
+static void count_bit(bit_model *model, bool bit)
+{
+    model->zeros += !bit;
+    model->total++;
+    if (--model->until_update == 0)
+        update_bit(model);
+}
+
 static uint32_t decode_bit(decoder *coder, bit_model *model)
 {
     uint32_t split = model->zero_share * (coder->range >> BIT_PRECISION);
     bool bit = coder->value >= split;
     narrow(coder, bit ? split : 0, bit ? coder->range : split);
-    model->zeros += !bit;
-    model->total++;
-    if (--model->until_update == 0)
-        update_bit(model);
+    count_bit(model, bit);
     return bit;
 }
 
@@ -130,8 +140,7 @@ static uint32_t decode_difference(decoder *coder, table_model *model, symbol_mod
     return bits >= 1U << (length - 1) ? bits + 1 : bits + 1 - (1U << length);
 }
 
-bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
-                         hr_laz_chunk *chunks, size_t count)
+static table_model *start_model(void)
 {
     table_model *model = HR_NEW(table_model, 1);
     start_symbols(&model->rows_length, LENGTHS);
@@ -139,7 +148,13 @@ bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
     for (uint32_t length = 1; length < LENGTHS; length++)
         start_symbols(&model->leading_bits[length], 1U << HR_MIN(length, MODELLED_BITS));
     model->zero_or_one = (bit_model){1, 2, 1U << (BIT_PRECISION - 1), 4, 4};
+    return model;
+}
 
+bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
+                         hr_laz_chunk *chunks, size_t count)
+{
+    table_model *model = start_model();
     decoder coder = {.input = {coded, size, false}, .range = UINT32_MAX};
     for (int i = 0; i < 4; i++)
         shift_in_byte(&coder);
@@ -152,4 +167,75 @@ bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
     }
     free(model);
     return !coder.input.overrun;
+}
+
+typedef struct {
+    hr_bytes *output;
+    uint32_t base, range;
+} encoder;
+
+static void encode_range(encoder *coder, uint32_t low, uint32_t high)
+{
+    coder->base += low;
+    bool carries = coder->base < low;
+    for (size_t i = coder->output->count; carries; i--)
+        carries = ++coder->output->items[i - 1] == 0;
+    for (coder->range = high - low; coder->range < 1U << 24; coder->range <<= 8) {
+        HR_PUSH(*coder->output, (unsigned char)(coder->base >> 24));
+        coder->base <<= 8;
+    }
+}
+
+static void encode_symbol(encoder *coder, symbol_model *model, uint32_t symbol)
+{
+    uint32_t unit = coder->range >> SYMBOL_PRECISION;
+    encode_range(coder, model->starts[symbol] * unit,
+                 symbol == model->symbols - 1 ? coder->range : model->starts[symbol + 1] * unit);
+    count_symbol(model, symbol);
+}
+
+static void encode_bit(encoder *coder, bit_model *model, bool bit)
+{
+    uint32_t split = model->zero_share * (coder->range >> BIT_PRECISION);
+    encode_range(coder, bit ? split : 0, bit ? coder->range : split);
+    count_bit(model, bit);
+}
+
+/* Takes the lowest `bits` of the value. */
+static void encode_uniform(encoder *coder, uint32_t bits, uint32_t value)
+{
+    uint32_t unit = coder->range >> bits, low = (value & ((1U << bits) - 1)) * unit;
+    encode_range(coder, low, low + unit);
+}
+
+static void encode_difference(encoder *coder, table_model *model, int64_t difference)
+{
+    uint32_t length = 0;
+    for (int64_t rest = difference > 0 ? difference - 1 : -difference; rest; rest >>= 1)
+        length++;
+    encode_symbol(coder, &model->size_length, length);
+    if (length == 0) {
+        encode_bit(coder, &model->zero_or_one, difference);
+        return;
+    }
+    uint32_t bits = (uint32_t)(difference - 1 + (difference < 0 ? (int64_t)1 << length : 0));
+    uint32_t plain = length - HR_MIN(length, MODELLED_BITS);
+    encode_symbol(coder, &model->leading_bits[length], bits >> plain);
+    if (plain >= 20) {
+        encode_uniform(coder, 16, bits);
+        encode_uniform(coder, plain - 16, bits >> 16);
+    } else if (plain > 0) {
+        encode_uniform(coder, plain, bits);
+    }
+}
+
+void hr_laz_encode_table(const uint32_t *sizes, size_t count, hr_bytes *coded)
+{
+    table_model *model = start_model();
+    encoder coder = {.output = coded, .range = UINT32_MAX};
+    for (size_t i = 0; i < count; i++)
+        encode_difference(&coder, model, (int64_t)sizes[i] - (i ? sizes[i - 1] : 0));
+    for (int shift = 24; shift >= 0 && count > 0; shift -= 8)
+        HR_PUSH(*coded, (unsigned char)(coder.base >> shift));
+    free(model);
 }

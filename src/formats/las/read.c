@@ -61,6 +61,16 @@ void hr_las_deliver(const hr_las_request *request, uint64_t row, const hr_las_po
                       end - first);
 }
 
+void hr_las_deliver_records(const hr_las_file *file, const hr_las_request *request, uint64_t row,
+                            const unsigned char *records, size_t count)
+{
+    uint64_t first = HR_MAX(row, request->first_row);
+    uint64_t end = HR_MIN(row + count, request->first_row + request->rows);
+    if (first < end)
+        request->take_records(request->context, first - request->first_row,
+                              records + (first - row) * file->header.record_size, end - first);
+}
+
 static uint64_t plain_chunk_rows(const hr_las_file *file)
 {
     return PLAIN_CHUNK_BYTES / file->header.record_size;
@@ -77,7 +87,10 @@ static hr_status read_plain_chunk(const hr_las_file *file, const hr_las_request 
         return HR_NO_MEMORY;
     hr_status status = hr_las_read_bytes(file, file->header.points_at + first_row * record_size,
                                          records, rows * record_size, error);
-    for (size_t done = 0; done < rows && status == HR_OK; done += HR_LAS_BATCH) {
+    if (status == HR_OK && request->take_records)
+        hr_las_deliver_records(file, request, first_row, records, rows);
+    for (size_t done = 0; done < rows && status == HR_OK && !request->take_records;
+         done += HR_LAS_BATCH) {
         hr_las_point points[HR_LAS_BATCH];
         size_t count = HR_MIN(rows - done, HR_LAS_BATCH);
         for (size_t i = 0; i < count; i++)

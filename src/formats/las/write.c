@@ -1,6 +1,5 @@
 #include "formats/las/write.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -107,38 +106,9 @@ static hr_status start_compressed(hr_las_writer *writer, uint32_t chunk_rows,
     return HR_OUTPUT_FAILED;
 }
 
-static void append_compressed(hr_las_writer *writer, const hr_las_point *in)
+static void append_compressed(hr_las_writer *writer, const hr_las_point *point)
 {
-    laszip_point_struct *out;
-    laszip_get_point_pointer(writer->compressor, &out);
-    out->X = in->steps[0];
-    out->Y = in->steps[1];
-    out->Z = in->steps[2];
-    out->intensity = in->intensity;
-    out->return_number = HR_MIN(in->return_number, 7);
-    out->number_of_returns = HR_MIN(in->number_of_returns, 7);
-    out->scan_direction_flag = in->scan_direction;
-    out->edge_of_flight_line = in->edge_of_flight_line;
-    out->classification = in->classification < 32 ? in->classification : 0;
-    out->synthetic_flag = in->synthetic;
-    out->keypoint_flag = in->key_point;
-    out->withheld_flag = in->withheld;
-    out->scan_angle_rank = (laszip_I8)lrintf(in->scan_angle);
-    out->user_data = in->user_data;
-    out->point_source_ID = in->point_source_id;
-    out->gps_time = in->gps_time;
-    memcpy(out->rgb, in->rgb, sizeof in->rgb);
-    out->rgb[3] = in->nir;
-    if (writer->header.format >= HR_LAS_FIRST_EXTENDED_FORMAT) {
-        out->extended_point_type = 1;
-        out->extended_scan_angle = (laszip_I16)lrint(in->scan_angle / HR_LAS_DEGREES_PER_STEP);
-        out->extended_scanner_channel = in->scanner_channel;
-        out->extended_classification_flags =
-            in->synthetic | in->key_point << 1 | in->withheld << 2 | in->overlap << 3;
-        out->extended_classification = in->classification;
-        out->extended_return_number = in->return_number;
-        out->extended_number_of_returns = in->number_of_returns;
-    }
+    hr_laz_set_point(writer->compressor, writer->header.format, point);
     writer->failed |= laszip_write_point(writer->compressor) != 0;
 }
 
@@ -203,21 +173,9 @@ hr_status hr_las_create(const char *path, const hr_las_plan *plan, hr_las_writer
     return status;
 }
 
-static void count_point(hr_las_header *header, const hr_las_point *point)
-{
-    for (int axis = 0; axis < 3; axis++) {
-        double at = point->steps[axis] * header->scale[axis] + header->offset[axis];
-        header->low[axis] = header->count ? HR_MIN(header->low[axis], at) : at;
-        header->high[axis] = header->count ? HR_MAX(header->high[axis], at) : at;
-    }
-    if (point->return_number > 0 && point->return_number <= HR_COUNT_OF(header->count_by_return))
-        header->count_by_return[point->return_number - 1]++;
-    header->count++;
-}
-
 void hr_las_append(hr_las_writer *writer, const hr_las_point *point)
 {
-    count_point(&writer->header, point);
+    hr_las_count_point(&writer->header, point);
     if (writer->plain) {
         unsigned char record[UINT8_MAX];
         hr_las_pack_point(writer->header.format, point, record);

@@ -1,0 +1,131 @@
+/* Copying LAS and LAZ with changes, and the chunk table that goes with it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/random.h"
+#include "formats/hash.h"
+#include "formats/las/laz.h"
+#include "formats/las/rewrite.h"
+#include "tests/support/testing.h"
+#include "tests/support/tiles.h"
+
+enum { POINTS = 110000 };
+
+static void chunk_tables_read_back(void **state)
+{
+    (void)state;
+    enum { CHUNKS = 5000 };
+    hr_random random = {3};
+    uint32_t sizes[CHUNKS] = {0};
+    for (size_t i = 1; i < CHUNKS; i++)
+        sizes[i] = i % 3 ? (uint32_t)(hr_random_bits(&random) >> (33 + i % 31)) : sizes[i - 1];
+    hr_laz_chunk *chunks = HR_NEW(hr_laz_chunk, CHUNKS);
+    for (size_t count = 1; count <= CHUNKS; count = 2 * count + 1) {
+        hr_bytes coded = {0};
+        hr_laz_encode_table(sizes, count, &coded);
+        assert_true(hr_laz_decode_table(coded.items, coded.count, false, chunks, count));
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(chunks[i].size, sizes[i]);
+        free(coded.items);
+    }
+    free(chunks);
+}
+
+static hr_status number_points(void *context, uint64_t first_row, size_t rows,
+                               hr_las_records *records, hr_error *error)
+{
+    (void)error;
+    uint32_t *numbers = HR_NEW(uint32_t, rows);
+    for (size_t i = 0; i < rows; i++) {
+        numbers[i] = (uint32_t)(first_row + i);
+        hr_las_set_class(records, i, (uint8_t)(numbers[i] % *(const unsigned *)context));
+        hr_las_set_colour(records, i, (uint16_t[]){1, 2, (uint16_t)numbers[i]});
+    }
+    hr_las_set_extra(records, 0, numbers, sizeof *numbers);
+    free(numbers);
+    return HR_OK;
+}
+
+static hr_status copy(const char *from, const char *to, hr_pool *pool, unsigned classes,
+                      hr_error *error)
+{
+    hr_las_changes changes = {strstr(to, ".laz") != NULL,
+                              true,
+                              &(hr_las_extra){"row", "", HR_U32},
+                              1,
+                              pool,
+                              number_points,
+                              &classes};
+    hr_las_file file;
+    hr_status status = hr_las_open(from, &file, error);
+    if (status == HR_OK)
+        status = hr_las_check_body(&file, error);
+    if (status == HR_OK)
+        status = hr_las_rewrite(&file, &changes, to, error);
+    hr_las_close(&file);
+    return status;
+}
+
+static void assert_same_file(const char *a, const char *b)
+{
+    hr_error error;
+    uint64_t hashes[2];
+    assert_ok(hr_hash_file(a, &hashes[0], &error));
+    assert_ok(hr_hash_file(b, &hashes[1], &error));
+    assert_int_equal(hashes[0], hashes[1]);
+}
+
+static void write_source(const char *path, tile_style style)
+{
+    double *xyz = scatter_points((hr_box){{0, 0}, {90, 90}}, POINTS, 1);
+    write_tile(path, xyz, POINTS, style);
+    free(xyz);
+}
+
+static void a_plain_copy_has_the_changes(void **state)
+{
+    (void)state;
+    hr_error error;
+    hr_loaded before, after;
+    write_source("a.las", (tile_style){.format = 1, .epsg = 2154});
+    assert_ok(copy("a.las", "b.las", NULL, 32, &error));
+    assert_ok(load_tile("a.las", NULL, &before, &error));
+    assert_ok(load_tile("b.las", NULL, &after, &error));
+    assert_memory_equal(hr_table_find(&before.table, "xyz")->host,
+                        hr_table_find(&after.table, "xyz")->host, sizeof(double[3]) * POINTS);
+    assert_contains(hr_attributes_find(&after.attributes, "crs"), "2154");
+    const uint8_t *classes = hr_table_find(&after.table, "source_class")->host;
+    const uint16_t *rgb = hr_table_find(&after.table, "source_rgb")->host;
+    for (size_t row = 0; row < POINTS; row++)
+        assert_true(classes[row] == row % 32 && rgb[3 * row + 2] == (uint16_t)row);
+    free_loaded_tile(&before);
+    free_loaded_tile(&after);
+
+    assert_fails(copy("a.las", "c.las", NULL, 33, &error), HR_BAD_INPUT, "has no class 32");
+    assert_fails(copy("a.las", "/dev/full", NULL, 32, &error), HR_OUTPUT_FAILED, "cannot write");
+}
+
+static void neither_chunks_nor_threads_show(void **state)
+{
+    (void)state;
+    hr_error error;
+    write_source("small.laz", (tile_style){.format = 6, .chunk_rows = 7001});
+    write_source("one.laz", (tile_style){.format = 6, .chunk_rows = POINTS});
+    hr_pool *pool = hr_pool_create(1);
+    assert_ok(copy("small.laz", "a.laz", NULL, 256, &error));
+    assert_ok(copy("one.laz", "b.laz", pool, 256, &error));
+    assert_same_file("a.laz", "b.laz");
+    assert_ok(copy("a.laz", "c.laz", pool, 256, &error));
+    assert_same_file("a.laz", "c.laz");
+    hr_pool_destroy(pool);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(chunk_tables_read_back),
+        scratch_test(a_plain_copy_has_the_changes),
+        scratch_test(neither_chunks_nor_threads_show),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
