@@ -28,8 +28,12 @@ static void compare_numbers(const char *text, size_t size)
     for (const char *at = text, *end = text; at < text + size; at = ++end) {
         while (end < text + size && *end != ',' && *end != '\n')
             end++;
-        double value;
-        if (!hr_csv_plain_number((hr_csv_cell){at, end}, '.', &value))
+        double value = 0, fast = 0;
+        bool is_number = hr_csv_plain_number((hr_csv_cell){at, end}, '.', &value);
+        if (at - text >= HR_CSV_PADDING && end < text + size)
+            require(hr_csv_padded_number((hr_csv_cell){at, end}, '.', &fast) == is_number &&
+                    bits_of(fast) == bits_of(value));
+        if (!is_number)
             continue;
         char *copy = hr_must(strndup(at, (size_t)(end - at))), *rest = NULL;
         require(bits_of(strtod(copy, &rest)) == bits_of(value) && !*rest);

@@ -16,6 +16,12 @@ static void assert_as_strtod(const char *text)
 {
     double value = 0, expected = strtod(text, NULL);
     assert_true(hr_csv_plain_number((hr_csv_cell){text, text + strlen(text)}, '.', &value));
+    char padded[128] = "";
+    memset(padded, '7', sizeof padded);
+    double fast = 0;
+    char *begin = padded + HR_CSV_PADDING;
+    assert_true(hr_csv_padded_number((hr_csv_cell){begin, stpcpy(begin, text)}, '.', &fast));
+    assert_memory_equal(&fast, &value, sizeof value);
     if (value != expected || signbit(value) != signbit(expected))
         fail_msg("%s gave %a, not %a", text, value, expected);
 }
@@ -123,6 +129,11 @@ static void saved_forms_give_the_clean_result(void **state)
         "sep=;\nTrial 1;;\n;;\neye_x;eye_y;\n1.5;2;\n;3;\n-1200.25;4;\n",
         "Mouse 3, day 2, left\nframe;eye_x;eye_y\n0;1,5;2,5\n1;;3,5\n2;-1200,25;4,5\n",
         ",note,eye_x,eye_y\n0,\"a, \"\"b\"\"\nc\",1.5,2\n1,,,3\n# paused\n2,d,-1200.25,4\n,,,\n",
+        "a;b;c;eye_x;eye_y\n1,5;1,5;1,5;1,5;2,5\n1,5;1,5;1,5;;2,5\n1,5;1,5;1,5;-1200,25;2,5\n",
+        "a\tb\teye_x\teye_y\nu\t1,5\t1,5\t2,5\nv\t1,5\t\t2,5\nw\t1,5\t-1200,25\t2,5\n",
+        "note,eye_x,eye_y\na;1;b,1.5,2\nc;2;d,,3\ne;3;f,-1200.25,4\n",
+        "Saved;2024-01-02\nfps;30\neye_x;eye_y\n1,5;2\n;3\n-1200,25;4\n",
+        "Mouse 3, day 2\n\"\";\"eye_x\"\n\"0\";\"1,5\"\n\"1\";\"\"\n\"2\";\"-1200,25\"\n",
         "# eye_x,eye_y\n1.5,2\nnan,3\n-1200.25,4\n",
         "eye_x\n1,5\n\n-1200,25\n\n",
         "scorer,a,a.1,a.2\nbodyparts,Eye,Eye,Eye\ncoords,x,y,likelihood\n0,1.5,2,1\n,,,\n"
@@ -195,6 +206,7 @@ static void faults_name_their_line(void **state)
     assert_refused("eye_x,eye_y\n1,5,2,5\n3,5,4,5\n", "line 2 has more cells");
     assert_refused("eye_x,eye_y\n1,2\n\"3,4\n5,6\n", "line 3 has a quote");
     assert_refused("frame,eye_x\n0,1\n1,2\nTotal,3\n", "line 4: 'Total'");
+    assert_refused("eye_x,eye_y\npx,px\n1,2\n", "line 2: 'px'");
     assert_refused("eye_x,eye_x\n1,2\n", "rename one");
 }
 

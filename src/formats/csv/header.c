@@ -1,5 +1,6 @@
 #include "formats/csv/header.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@ enum { MOST_LINES = 200, ENOUGH_DATA = 24 };
 typedef struct {
     hr_csv_text start, after;
     size_t cells, filled, words, numbers;
+    bool repeats;        /* a word, as a row of units does */
     bool is_coordinates; /* the last of DeepLabCut's header rows */
 } line;
 
@@ -20,6 +22,15 @@ typedef struct {
     size_t most_cells, most_filled, numbers; /* of the lines of data */
 } reading;
 
+/* Neither a date nor a piece of a cell that the wrong delimiter has cut. */
+static bool could_be_name(hr_csv_cell cell)
+{
+    for (const char *at = cell.begin; at < cell.end && *cell.begin != '"'; at++)
+        if (isalpha((unsigned char)*at) || (unsigned char)*at >= 0x80)
+            return true;
+    return false;
+}
+
 static line describe(const hr_csv_row *row)
 {
     line seen = {.cells = row->cells, .filled = hr_csv_filled_cells(row)};
@@ -29,8 +40,12 @@ static line describe(const hr_csv_row *row)
         if (hr_csv_is_missing(cell))
             continue;
         bool is_number = hr_csv_is_number(cell);
+        hr_csv_cell before = hr_csv_cell_of(row, i - (i > 0));
+        size_t length = (size_t)(cell.end - cell.begin);
+        seen.repeats |= i > 0 && !is_number && (size_t)(before.end - before.begin) == length &&
+                        memcmp(before.begin, cell.begin, length) == 0;
         seen.numbers += is_number;
-        seen.words += !is_number;
+        seen.words += !is_number && could_be_name(cell);
         of_role[is_number ? HR_CSV_SIGNAL : hr_csv_role_of(cell)]++;
     }
     seen.is_coordinates = of_role[HR_CSV_X] > 1 ||
@@ -82,8 +97,9 @@ static void choose_header(reading *self)
             return;
         }
         size_t best = self->header == HR_CSV_NONE ? 0 : merit(self, &self->lines[self->header]);
-        bool is_better = merit(self, next) > best ||
-                         (merit(self, next) == best && !has_data_since && next->numbers == 0);
+        bool is_better =
+            merit(self, next) > best ||
+            (merit(self, next) == best && !has_data_since && next->numbers == 0 && !next->repeats);
         if (next->words > 0 && (next->words > next->numbers || i == 0) && is_better) {
             self->header = i;
             has_data_since = false;
@@ -98,6 +114,10 @@ static bool is_likelier(const reading *a, const reading *b)
     if (a->header == HR_CSV_NONE || b->header == HR_CSV_NONE)
         return a->numbers > b->numbers;
     const line *own = &a->lines[a->header], *other = &b->lines[b->header];
+    /* Decimal commas split a line too, into pieces that can pass for names. */
+    if (b->delimiter == ',' && own->filled > 1 && own->numbers == 0 && a->numbers > 0 &&
+        (fits(a, own) || other->numbers > 0))
+        return true;
     if (fits(a, own) != fits(b, other))
         return fits(a, own) && (own->words > 1 || other->words == 1);
     return a->numbers != b->numbers && fits(a, own) ? a->numbers > b->numbers
@@ -180,6 +200,11 @@ hr_status hr_csv_read_header(hr_csv_text *text, hr_csv_row *row, char *delimiter
                        "as CSV in UTF-8");
     reading *both = HR_NEW(reading, 2), *best = both, *next = both + 1;
     for (const char *candidate = ",;\t|"; *candidate; candidate++) {
+        bool is_settled = best->delimiter && best->header != HR_CSV_NONE &&
+                          fits(best, &best->lines[best->header]);
+        if (is_settled && !memchr(text->at, *candidate,
+                                  (size_t)(best->lines[best->count - 1].after.at - text->at)))
+            continue;
         memset(next, 0, sizeof *next);
         next->delimiter = *candidate;
         read_lines(*text, row, next);

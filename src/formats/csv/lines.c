@@ -103,8 +103,9 @@ hr_status hr_csv_file_open(hr_csv_file *file, const char *path, hr_error *error)
         file->utf16 = *mark == 0xfe ? HR_CSV_UTF16_BIG : HR_CSV_UTF16_LITTLE;
     if (fseek(file->file, is_utf8 ? 3 : file->utf16 ? 2 : 0, SEEK_SET) != 0)
         return HR_FAIL(error, HR_BAD_INPUT, "cannot read it: %s", strerror(errno));
-    if (!(file->buffer = hr_alloc_data(CAPACITY + STRIDE, 1, error)))
+    if (!(file->memory = hr_alloc_data(STRIDE + CAPACITY + STRIDE, 1, error)))
         return HR_NO_MEMORY;
+    file->buffer = (char *)memset(file->memory, '\n', STRIDE) + STRIDE;
     file->text = (hr_csv_text){file->buffer, file->buffer, .line = 1};
     return hr_csv_file_refill(file, error);
 }
@@ -113,7 +114,7 @@ void hr_csv_file_close(hr_csv_file *file)
 {
     if (file->file)
         fclose(file->file);
-    free(file->buffer);
+    free(file->memory);
     *file = (hr_csv_file){0};
 }
 

@@ -7,7 +7,7 @@
 
 /* Text at hand. A copy looks ahead without moving the original. */
 typedef struct {
-    const char *at, *end; /* a few bytes past `end` can be read */
+    const char *at, *end; /* with HR_CSV_PADDING bytes before, and line ends after */
     bool ends_file;
     uint64_t line; /* of `at`, from 1 */
 } hr_csv_text;
@@ -15,7 +15,7 @@ typedef struct {
 /* All zeros is a closed one. */
 typedef struct {
     FILE *file;
-    char *buffer;
+    char *memory, *buffer;
     enum { HR_CSV_NOT_UTF16, HR_CSV_UTF16_LITTLE, HR_CSV_UTF16_BIG } utf16; /* by its mark */
     hr_csv_text text;
 } hr_csv_file;

@@ -7,6 +7,10 @@
 #include <string.h>
 #include <strings.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "base/memory.h"
 
 enum {
@@ -19,34 +23,25 @@ static const double powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6, 
                                        1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                        1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-static const uint64_t powers_of_five[] = {1U,
-                                          5U,
-                                          25U,
-                                          125U,
-                                          625U,
-                                          3125U,
-                                          15625U,
-                                          78125U,
-                                          390625U,
-                                          1953125U,
-                                          9765625U,
-                                          48828125U,
-                                          244140625U,
-                                          1220703125U,
-                                          6103515625U,
-                                          30517578125U,
-                                          152587890625U,
-                                          762939453125U,
-                                          3814697265625U,
-                                          19073486328125U,
-                                          95367431640625U,
-                                          476837158203125U,
-                                          2384185791015625U,
-                                          11920928955078125U,
-                                          59604644775390625U,
-                                          298023223876953125U,
-                                          1490116119384765625U,
-                                          7450580596923828125U};
+typedef struct {
+    uint64_t value, reciprocal; /* 2^127 / (value << shift), rounded down */
+    int shift;                  /* that sets the value's top bit */
+} power;
+
+#define POWER(n)                                                                                   \
+    {                                                                                              \
+        (n), (uint64_t)((((unsigned __int128)1 << 127) - 1) / ((n) << __builtin_clzll(n))),        \
+            __builtin_clzll(n)                                                                     \
+    }
+#define FOUR_POWERS(n) POWER(n), POWER(5 * (n)), POWER(25 * (n)), POWER(125 * (n))
+
+static const power powers_of_five[] = {FOUR_POWERS(1ULL),
+                                       FOUR_POWERS(625ULL),
+                                       FOUR_POWERS(390625ULL),
+                                       FOUR_POWERS(244140625ULL),
+                                       FOUR_POWERS(152587890625ULL),
+                                       FOUR_POWERS(95367431640625ULL),
+                                       FOUR_POWERS(59604644775390625ULL)};
 
 static bool is_digit(char letter)
 {
@@ -81,32 +76,28 @@ static inline uint64_t value_of(uint64_t digits)
     return (digits * 10000 + (digits >> 32)) & 0xffffffffU;
 }
 
-/* Eight at a time. The last few are taken as the cell's last eight bytes, with those before them
- * cleared, so that their number costs no branch. */
-static inline const char *take_fraction(hr_csv_cell cell, const char *at, uint64_t *digits)
+static inline const char *take_fraction(const char *at, const char *end, uint64_t *digits)
 {
-    for (; cell.end - at > 8 && are_digits(eight_bytes(at)); at += 8)
+    for (; end - at >= 8 && are_digits(eight_bytes(at)); at += 8)
         *digits = *digits * 100000000 + value_of(eight_bytes(at));
-    ptrdiff_t left = cell.end - at;
-    if (left > 0 && left <= 8 && cell.end - cell.begin >= 8) {
-        uint64_t last = eight_bytes(cell.end - 8) & (UINT64_MAX << (64 - 8 * left));
-        if (are_digits(last)) {
-            *digits = *digits * (powers_of_five[left] << left) + value_of(last);
-            return cell.end;
-        }
-    }
-    return take_digits(at, cell.end, digits);
+    return take_digits(at, end, digits);
 }
 
 /* digits / 10^places. A quotient of 62 bits, made odd if there is a remainder, rounds as the exact
- * one does. */
+ * one does. The reciprocal gives twice that, short by less than 2, which is as good unless a
+ * multiple of 512, and so perhaps a tie, is that near. */
 static inline double exact_quotient(uint64_t digits, int places)
 {
-    int up = __builtin_clzll(digits), down = __builtin_clzll(powers_of_five[places]);
-    unsigned __int128 dividend = (unsigned __int128)(digits << up) << 62;
-    uint64_t divisor = powers_of_five[places] << down, quotient = (uint64_t)(dividend / divisor);
-    quotient |= quotient * divisor != (uint64_t)dividend;
-    uint64_t bits = (uint64_t)(1023 + down - up - 62 - places) << 52;
+    const power *five = &powers_of_five[places];
+    int up = __builtin_clzll(digits);
+    unsigned __int128 wide = digits << up;
+    uint64_t estimate = (uint64_t)(wide * five->reciprocal >> 64), quotient = estimate >> 1 | 1;
+    if (__builtin_expect((estimate + 2) % 512 <= 2, 0)) {
+        uint64_t divisor = five->value << five->shift;
+        quotient = (uint64_t)((wide << 62) / divisor);
+        quotient |= quotient * divisor != (uint64_t)(wide << 62);
+    }
+    uint64_t bits = (uint64_t)(1023 + five->shift - up - 62 - places) << 52;
     double scale;
     memcpy(&scale, &bits, sizeof scale);
     return (double)(int64_t)quotient * scale;
@@ -157,7 +148,7 @@ bool hr_csv_plain_number(hr_csv_cell cell, char mark, double *value)
     ptrdiff_t count = at - first, places = 0;
     if (at < cell.end && *at == mark && mark) {
         const char *fraction = at + 1;
-        at = take_fraction(cell, fraction, &digits);
+        at = take_fraction(fraction, cell.end, &digits);
         places = at - fraction;
         count += places;
     }
@@ -173,6 +164,46 @@ bool hr_csv_plain_number(hr_csv_cell cell, char mark, double *value)
     else
         return parse_in_full(cell, value);
     *value = is_negative ? -size : size;
+    return true;
+}
+
+/* The 1 to 16 digits before `end`; false if something else is among them. */
+static inline bool take_last_digits(const char *end, size_t count, uint64_t *digits)
+{
+#if defined(__SSE2__) && defined(__x86_64__)
+    static const int64_t masks[] = {0, 0, -1, -1};
+    __m128i bytes = _mm_xor_si128(_mm_loadu_si128((const __m128i *)(end - 16)), _mm_set1_epi8('0'));
+    bytes = _mm_and_si128(bytes, _mm_loadu_si128((const __m128i *)((const char *)masks + count)));
+    __m128i pairs = _mm_srli_epi16(_mm_mullo_epi16(bytes, _mm_set1_epi16(10 << 8 | 1)), 8);
+    __m128i fours = _mm_madd_epi16(pairs, _mm_set1_epi32(1 << 16 | 100));
+    __m128i eights = _mm_madd_epi16(_mm_packs_epi32(fours, fours), _mm_set1_epi32(1 << 16 | 10000));
+    uint64_t halves = (uint64_t)_mm_cvtsi128_si64(eights);
+    *digits = (halves & UINT32_MAX) * 100000000 + (halves >> 32);
+    return _mm_movemask_epi8(_mm_adds_epu8(bytes, _mm_set1_epi8(0x76))) == 0;
+#else
+    *digits = 0;
+    return take_fraction(end - count, end, digits) == end;
+#endif
+}
+
+/* The usual number, with a mark and up to 16 digits after it, has nothing to mispredict there. */
+bool hr_csv_padded_number(hr_csv_cell cell, char mark, double *value)
+{
+    static const double signs[] = {1, -1};
+    size_t is_negative = *cell.begin == '-';
+    const char *first = cell.begin + is_negative, *at = first;
+    uint64_t whole = 0, fraction;
+    for (; is_digit(*at); at++)
+        whole = 10 * whole + (uint64_t)(*at - '0');
+    size_t places = (size_t)(cell.end - at - 1), count = (size_t)(cell.end - first - 1);
+    if (*at != mark || !mark || places - 1 >= 16 || count > MOST_DIGITS ||
+        !take_last_digits(cell.end, places, &fraction))
+        return hr_csv_plain_number(cell, mark, value);
+    uint64_t digits = (whole << places) * powers_of_five[places].value + fraction;
+    /* Numbers of full length, which vary around EXACT_DIGITS, should all go one way. */
+    bool is_short = count <= EXACT_DIGITS - 3 || digits == 0;
+    *value = signs[is_negative] * (is_short ? (double)(int64_t)digits / powers_of_ten[places]
+                                            : exact_quotient(digits, (int)places));
     return true;
 }
 
@@ -221,8 +252,8 @@ bool hr_csv_cell_is(hr_csv_cell cell, const char *word)
 
 bool hr_csv_is_missing(hr_csv_cell cell)
 {
-    static const char *const words[] = {"",     "nan",  "na",   "n/a", "#n/a",      "null",
-                                        "none", "<na>", "-nan", "-",   "-nan(ind)", "#na"};
+    static const char *const words[] = {"",     "nan",  "na",   "n/a",       "#n/a", "null",
+                                        "none", "<na>", "-nan", "-nan(ind)", "#na"};
     if (cell.begin < cell.end && is_digit(*cell.begin))
         return false;
     for (size_t i = 0; i < HR_COUNT_OF(words); i++)
@@ -239,6 +270,8 @@ static bool is_word_for_number(hr_csv_cell cell, double *value)
     } words[] = {
         {"inf", INFINITY},        {"+inf", INFINITY}, {"-inf", -INFINITY}, {"infinity", INFINITY},
         {"-infinity", -INFINITY}, {"true", 1},        {"false", 0}};
+    if (cell.begin == cell.end || is_digit(cell.end[-1]))
+        return false;
     for (size_t i = 0; i < HR_COUNT_OF(words); i++) {
         *value = words[i].value;
         if (hr_csv_cell_is(cell, words[i].word))
@@ -264,7 +297,7 @@ bool hr_csv_any_number(hr_csv_cell cell, char mark, hr_csv_number *number)
         return true;
     if (size > LONGEST_NUMBER || size == 0)
         return false;
-    char plain[LONGEST_NUMBER + 1] = {0}, *next = plain;
+    char plain[LONGEST_NUMBER + 1], *next = plain;
     const char *first = cell.begin + prefix_length(cell.begin, cell.end, signs);
     *next++ = first > cell.begin && *cell.begin != '+' ? '-' : '+';
     const char *at = first;

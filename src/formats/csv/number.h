@@ -8,8 +8,12 @@ typedef struct {
     const char *begin, *end;
 } hr_csv_cell;
 
-/* Takes only a sign, digits with the decimal `mark`, and an exponent. It is the fast way. */
+/* Takes only a sign, digits with the decimal `mark`, and an exponent. */
 bool hr_csv_plain_number(hr_csv_cell cell, char mark, double *value);
+
+/* The same but faster, for a cell with HR_CSV_PADDING bytes before it and no digit just after. */
+enum { HR_CSV_PADDING = 16 };
+bool hr_csv_padded_number(hr_csv_cell cell, char mark, double *value);
 
 /* Without the spaces and the quotes around it. */
 hr_csv_cell hr_csv_trim(hr_csv_cell cell);

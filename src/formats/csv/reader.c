@@ -1,6 +1,8 @@
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/log.h"
 #include "formats/csv/decimals.h"
 #include "formats/csv/header.h"
 
@@ -87,7 +89,8 @@ static hr_status refuse_cell(const hr_csv_reader *self, int column, const char *
 {
     hr_csv_cell cell = hr_csv_cell_of(&self->row, (size_t)column);
     cell.end = cell.begin + HR_MIN(cell.end - cell.begin, 40);
-    char *text = hr_csv_name_from(cell);
+    char *text = hr_must(strndup(cell.begin, (size_t)(cell.end - cell.begin)));
+    hr_make_printable(text);
     hr_error_set(error, "line %llu: '%s' in column %d, '%.100s', %.200s",
                  (unsigned long long)self->row.line, text, column + 1,
                  self->columns.items[column].name, cause);
@@ -201,7 +204,7 @@ static hr_status parse_row(hr_csv_reader *self, const hr_csv_target *targets, si
         hr_csv_cell cell = hr_csv_raw_cell(&self->row, (size_t)target->column);
         if (cell.begin == cell.end)
             target->values[row] = NAN;
-        else if (!hr_csv_plain_number(cell, self->decimals.mark, &target->values[row]))
+        else if (!hr_csv_padded_number(cell, self->decimals.mark, &target->values[row]))
             HR_TRY(parse_with_care(self, target->column, &target->values[row], error));
     }
     return HR_OK;

@@ -71,6 +71,17 @@ static void count_rows(const hr_finishing *self, hr_recording *recording, const 
     }
 }
 
+/* A pass that only gathers summaries leaves the other columns on disk. */
+static bool is_needed(const hr_finishing *self, const hr_field_spec *spec)
+{
+    bool is_read = self->is_final;
+    for (size_t i = 0; i < self->duties.count && !is_read; i++) {
+        const hr_stage *stage = &self->pipeline->stages.items[self->duties.items[i].stage];
+        is_read = hr_specs_contain(&stage->reads, spec);
+    }
+    return is_read;
+}
+
 static hr_status make_room(const hr_finishing *self, hr_recording *recording, size_t rows,
                            hr_error *error)
 {
@@ -78,10 +89,10 @@ static hr_status make_room(const hr_finishing *self, hr_recording *recording, si
     hr_status status = HR_OK;
     for (size_t i = 0; i < self->stored.of[HR_SMALL].count; i++) {
         const hr_field_spec *spec = self->stored.of[HR_SMALL].items[i];
-        if (!spec->table)
+        if (!spec->table && is_needed(self, spec))
             HR_PUSH(specs, spec);
-        else if (!hr_table_add(hr_side_table_of(&recording->sides, spec->table), spec->name,
-                               spec->type, hr_spec_width(spec), error))
+        else if (spec->table && !hr_table_add(hr_side_table_of(&recording->sides, spec->table),
+                                              spec->name, spec->type, hr_spec_width(spec), error))
             status = HR_NO_MEMORY;
     }
     for (size_t i = 0; i < recording->other_fields.count; i++)
@@ -135,10 +146,8 @@ static bool take_pieces(const hr_finishing *self, hr_recording *recording, hr_pa
             return false;
         const hr_part_column *column = &part->columns.items[number];
         size_t bytes = rows * column->row_bytes;
-        void *unneeded = places[number] ? NULL : hr_must(malloc(bytes));
-        bool whole = hr_part_take(part, unneeded ? unneeded : places[number], bytes);
-        free(unneeded);
-        if (!whole)
+        if (!(places[number] ? hr_part_take(part, places[number], bytes)
+                             : hr_part_skip(part, bytes)))
             return false;
         const hr_field_spec *spec =
             *column->table ? find_spec(&self->stored.of[HR_SMALL], column) : NULL;

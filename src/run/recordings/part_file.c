@@ -155,3 +155,11 @@ bool hr_part_take(hr_part_file *part, void *values, size_t bytes)
 {
     return take(part, values, bytes) && hr_hash(values, bytes, 0) == part->checksum;
 }
+
+bool hr_part_skip(hr_part_file *part, size_t bytes)
+{
+    if (bytes > part->bytes_left)
+        return false;
+    part->bytes_left -= bytes;
+    return fseeko(part->file, (off_t)bytes, SEEK_CUR) == 0;
+}

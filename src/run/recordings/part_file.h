@@ -42,3 +42,4 @@ bool hr_part_open(hr_part_file *part, const char *path);
 /* While `bytes_left` is not 0: the next piece's column and rows, and then its values. */
 bool hr_part_next(hr_part_file *part, size_t *column, size_t *rows);
 bool hr_part_take(hr_part_file *part, void *values, size_t bytes);
+bool hr_part_skip(hr_part_file *part, size_t bytes);
