@@ -40,8 +40,10 @@ def records_of(path):
     lists = [(at, count, "<H", 54, points_at)]
     if data[25] == 4:
         lists.append((*struct.unpack_from("<QI", data, 235), "<Q", 60, len(data)))
-    elif data[25] == 3 and (waveforms_at := struct.unpack_from("<Q", data, 227)[0]):
-        lists.append((waveforms_at, 1, "<Q", 60, len(data)))
+    elif data[25] == 3:
+        (waveforms_at,) = struct.unpack_from("<Q", data, 227)
+        if data[waveforms_at + 2 : waveforms_at + 5] == b"LAS":
+            lists.append((waveforms_at, 1, "<Q", 60, len(data)))
     found = []
     for at, count, size_format, head, end in lists:
         while count > 0 and at + head <= end:
@@ -102,6 +104,25 @@ def test_zoo(zoo, source):
     assert (new.green == 77 * 257).all()
     assert (new["noise"] == fields["noise"]).all()
     assert (new["rgb_quality"] == 1).all()
+    if ".copc" in source.name:
+        with laspy.CopcReader.open(source) as old, laspy.CopcReader.open(copy) as indexed:
+            assert len(indexed.query()) == len(new)
+            assert sorted(indexed.query(level=0).gps_time) == sorted(old.query(level=0).gps_time)
+
+
+def test_extra_bytes_without_a_descriptor(tmp_path):
+    header = laspy.LasHeader(point_format=6, version="1.4")
+    header.add_extra_dim(laspy.ExtraBytesParams("hidden", "3u8"))
+    las = laspy.LasData(header)
+    las.x = np.arange(30.0)
+    las.hidden = np.arange(90).reshape(30, 3)
+    las.write(tmp_path / "a.las")
+    data = bytearray((tmp_path / "a.las").read_bytes())
+    data[375 + 18] = 9  # the descriptors' record gets another number
+    (tmp_path / "a.las").write_bytes(data)
+    out = run(tmp_path / "a.las", tmp_path / "out", "[denoise]", "export=[laz]")
+    new = assert_as_it_came(tmp_path / "a.las", out / "exports/tiles/a.laz")
+    assert (new["noise"] == stored(out / "tiles/a.las.h5")["noise"]).all()
 
 
 @pytest.mark.parametrize("point_format", range(11))

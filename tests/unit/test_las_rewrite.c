@@ -16,19 +16,24 @@ static void chunk_tables_read_back(void **state)
     (void)state;
     enum { CHUNKS = 5000 };
     hr_random random = {3};
-    uint32_t sizes[CHUNKS] = {0};
-    for (size_t i = 1; i < CHUNKS; i++)
-        sizes[i] = i % 3 ? (uint32_t)(hr_random_bits(&random) >> (33 + i % 31)) : sizes[i - 1];
-    hr_laz_chunk *chunks = HR_NEW(hr_laz_chunk, CHUNKS);
-    for (size_t count = 1; count <= CHUNKS; count = 2 * count + 1) {
-        hr_bytes coded = {0};
-        hr_laz_encode_table(sizes, count, &coded);
-        assert_true(hr_laz_decode_table(coded.items, coded.count, false, chunks, count));
-        for (size_t i = 0; i < count; i++)
-            assert_int_equal(chunks[i].size, sizes[i]);
-        free(coded.items);
+    hr_laz_chunk *given = HR_NEW(hr_laz_chunk, CHUNKS), *found = HR_NEW(hr_laz_chunk, CHUNKS);
+    for (size_t i = 1; i < CHUNKS; i++) {
+        given[i].size = i % 3 ? hr_random_bits(&random) >> (33 + i % 31) : given[i - 1].size;
+        given[i].rows = hr_random_below(&random, 100000);
     }
-    free(chunks);
+    for (size_t count = 1; count <= CHUNKS; count = 2 * count + 1) {
+        for (int variable = 0; variable < 2; variable++) {
+            hr_bytes coded = {0};
+            hr_laz_encode_table(given, count, variable, &coded);
+            assert_true(hr_laz_decode_table(coded.items, coded.count, variable, found, count));
+            for (size_t i = 0; i < count; i++)
+                assert_true(found[i].size == given[i].size &&
+                            found[i].rows == (variable ? given[i].rows : 0));
+            free(coded.items);
+        }
+    }
+    free(given);
+    free(found);
 }
 
 static hr_status number_points(void *context, uint64_t first_row, size_t rows,

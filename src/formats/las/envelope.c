@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "formats/las/copc.h"
+
 enum { USER_SIZE = HR_VLR_ID_AT - HR_VLR_USER_AT, COPY_BYTES = 1 << 16 };
 enum { INTERNAL_WAVEFORMS_BIT = 2 };
 
@@ -26,12 +28,6 @@ static bool describes_extra_bytes(const hr_las_record *record)
     return is_by(record, HR_VLR_SPEC_USER) && has_id(record, HR_VLR_EXTRA_BYTES);
 }
 
-/* These say where the source's chunks lie. */
-static bool goes_stale(const hr_las_record *record)
-{
-    return is_by(record, HR_VLR_LASZIP_USER) || is_by(record, "copc");
-}
-
 /* Notes up to `count` records, and moves `at` past them. */
 static hr_status list_records(hr_las_envelope *self, bool extended, uint64_t count, uint64_t *at,
                               hr_error *error)
@@ -44,7 +40,7 @@ static hr_status list_records(hr_las_envelope *self, bool extended, uint64_t cou
         size_t digits = extended ? 8 : 2;
         record.size = HR_MIN(hr_get_le(record.head + HR_VLR_SIZE_AT, digits), end - record.at);
         hr_set_le(record.head + HR_VLR_SIZE_AT, digits, record.size);
-        if (!goes_stale(&record))
+        if (!is_by(&record, HR_VLR_LASZIP_USER))
             HR_PUSH(self->records, record);
         *at = record.at + record.size;
     }
@@ -141,6 +137,17 @@ static int version_for(const hr_las_header *old, int format, const hr_las_change
     return HR_MAX(old->minor_version, has.waveform_at ? 3 : has.rgb_at ? 2 : 0);
 }
 
+static hr_status keep_or_drop_index(hr_las_envelope *self, hr_error *error)
+{
+    HR_TRY(hr_copc_can_stay(self, &self->is_copc, error));
+    size_t kept = 0;
+    for (size_t i = 0; i < self->records.count; i++)
+        if (self->is_copc || !is_by(&self->records.items[i], HR_COPC_USER))
+            self->records.items[kept++] = self->records.items[i];
+    self->records.count = kept;
+    return HR_OK;
+}
+
 hr_status hr_las_plan_envelope(const hr_las_file *source, const hr_las_changes *changes,
                                hr_las_envelope *envelope, hr_error *error)
 {
@@ -157,7 +164,8 @@ hr_status hr_las_plan_envelope(const hr_las_file *source, const hr_las_changes *
     memcpy(header->scale, old->scale, sizeof old->scale);
     memcpy(header->offset, old->offset, sizeof old->offset);
     HR_TRY(read_source(envelope, error));
-    return plan_records(envelope, changes, error);
+    HR_TRY(plan_records(envelope, changes, error));
+    return keep_or_drop_index(envelope, error);
 }
 
 void hr_las_free_envelope(hr_las_envelope *envelope)
@@ -165,6 +173,7 @@ void hr_las_free_envelope(hr_las_envelope *envelope)
     free(envelope->records.items);
     free(envelope->descriptors.items);
     free(envelope->extra_at);
+    free(envelope->chunks.items);
 }
 
 static hr_status copy_bytes(const hr_las_file *source, uint64_t at, uint64_t size, FILE *out,
@@ -191,7 +200,9 @@ static hr_status copy_records(hr_las_envelope *self, bool extended, uint32_t *co
         if (holds_waveforms(record))
             self->waveforms_at = (uint64_t)ftello(out);
         (void)fwrite(record->head, 1, extended ? HR_LAS_EVLR_HEADER : HR_LAS_VLR_HEADER, out);
-        HR_TRY(copy_bytes(self->source, record->at, record->size, out, error));
+        HR_TRY(hr_copc_is_hierarchy(record)
+                   ? hr_copc_write_hierarchy(self, record, out, error)
+                   : copy_bytes(self->source, record->at, record->size, out, error));
         (*count)++;
     }
     return HR_OK;

@@ -19,9 +19,11 @@ typedef struct {
     hr_las_header header; /* of the copy; the caller adds the points to it */
     unsigned char source_header[HR_LAS_LARGEST_HEADER];
     HR_LIST(hr_las_record) records;
-    uint64_t gap_at;      /* the producer's own bytes lie from here to the points */
-    hr_bytes descriptors; /* of all extra bytes, if the source's are replaced */
-    size_t *extra_at;     /* for each new extra, its offset in a record */
+    uint64_t gap_at;              /* the producer's own bytes lie from here to the points */
+    hr_bytes descriptors;         /* of all extra bytes, if the source's are replaced */
+    size_t *extra_at;             /* for each new extra, its offset in a record */
+    bool is_copc;                 /* then each of the source's chunks must give one chunk */
+    HR_LIST(hr_laz_chunk) chunks; /* of the copy; the caller adds them */
     uint64_t waveforms_at, extended_at;
     uint32_t extended_count;
 } hr_las_envelope;

@@ -93,13 +93,26 @@ static size_t trim(hr_bytes *descriptors, size_t size)
     return covered;
 }
 
+/* Untyped bytes have their count in place of the options, where laspy still looks for the bits that
+ * announce a scale and an offset. */
+static unsigned char untyped_piece(size_t bytes)
+{
+    enum { SCALE_AND_OFFSET_BITS = 8 | 16 };
+    unsigned char piece = (unsigned char)HR_MIN(bytes, UINT8_MAX);
+    while (piece & SCALE_AND_OFFSET_BITS)
+        piece--;
+    return piece;
+}
+
 void hr_las_describe_extras(hr_bytes *descriptors, size_t *size, const hr_las_extra *extras,
                             size_t count, size_t *at)
 {
     size_t old_size = *size;
-    for (size_t covered = trim(descriptors, old_size); covered < old_size; covered += UINT8_MAX)
-        place(descriptors, &(hr_las_extra){.name = "ExtraBytes"}, UNTYPED,
-              (unsigned char)HR_MIN(old_size - covered, UINT8_MAX), 0);
+    for (size_t covered = trim(descriptors, old_size); covered < old_size;) {
+        unsigned char piece = untyped_piece(old_size - covered);
+        place(descriptors, &(hr_las_extra){.name = "ExtraBytes"}, UNTYPED, piece, 0);
+        covered += piece;
+    }
     for (size_t i = 0; i < count; i++) {
         at[i] = place(descriptors, &extras[i], code_of(extras[i].type), 0, old_size);
         *size = HR_MAX(*size, at[i] + hr_type_size(extras[i].type));

@@ -33,8 +33,8 @@ bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
 hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *request, size_t index,
                               hr_error *error);
 
-/* Adds the coded part of a table of chunks that have equally many rows, and under 2 GiB each. */
-void hr_laz_encode_table(const uint32_t *sizes, size_t count, hr_bytes *coded);
+/* The reverse: adds the coded part, for chunks of under 2 GiB and 2^31 rows. */
+void hr_laz_encode_table(const hr_laz_chunk *chunks, size_t count, bool variable, hr_bytes *coded);
 
 /* Compresses up to `chunk_rows` records of the header's format and size as one chunk, and adds it
  * to `chunk`. Unless NULL, `description` gets the record that a file of such chunks needs. */

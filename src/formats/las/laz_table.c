@@ -208,12 +208,13 @@ static void encode_uniform(encoder *coder, uint32_t bits, uint32_t value)
     encode_range(coder, low, low + unit);
 }
 
-static void encode_difference(encoder *coder, table_model *model, int64_t difference)
+static void encode_difference(encoder *coder, table_model *model, symbol_model *lengths,
+                              int64_t difference)
 {
     uint32_t length = 0;
     for (int64_t rest = difference > 0 ? difference - 1 : -difference; rest; rest >>= 1)
         length++;
-    encode_symbol(coder, &model->size_length, length);
+    encode_symbol(coder, lengths, length);
     if (length == 0) {
         encode_bit(coder, &model->zero_or_one, difference);
         return;
@@ -229,12 +230,18 @@ static void encode_difference(encoder *coder, table_model *model, int64_t differ
     }
 }
 
-void hr_laz_encode_table(const uint32_t *sizes, size_t count, hr_bytes *coded)
+void hr_laz_encode_table(const hr_laz_chunk *chunks, size_t count, bool variable, hr_bytes *coded)
 {
     table_model *model = start_model();
     encoder coder = {.output = coded, .range = UINT32_MAX};
-    for (size_t i = 0; i < count; i++)
-        encode_difference(&coder, model, (int64_t)sizes[i] - (i ? sizes[i - 1] : 0));
+    hr_laz_chunk last = {0};
+    for (size_t i = 0; i < count; last = chunks[i++]) {
+        if (variable)
+            encode_difference(&coder, model, &model->rows_length,
+                              (int64_t)(chunks[i].rows - last.rows));
+        encode_difference(&coder, model, &model->size_length,
+                          (int64_t)(chunks[i].size - last.size));
+    }
     for (int shift = 24; shift >= 0 && count > 0; shift -= 8)
         HR_PUSH(*coded, (unsigned char)(coder.base >> shift));
     free(model);

@@ -20,6 +20,7 @@ struct hr_las_records {
 };
 
 typedef struct {
+    size_t first, rows; /* of the waiting records */
     hr_bytes bytes;
     hr_status status;
     hr_error error;
@@ -35,7 +36,6 @@ typedef struct {
     unsigned char *decoded; /* room for a batch of the source's records */
     hr_las_records waiting;
     encoded_chunk encoded[MOST_CHUNKS_AT_ONCE];
-    HR_LIST(uint32_t) chunk_sizes;
     hr_status status; /* of the writing, which goes on inside the reader's calls */
     hr_error *error;
 } copying;
@@ -100,22 +100,37 @@ static void encode_chunk(void *context, size_t index)
 {
     copying *self = context;
     encoded_chunk *chunk = &self->encoded[index];
-    size_t first = index * self->chunk_rows;
     chunk->bytes.count = 0;
     chunk->status = hr_laz_encode_chunk(
-        &self->envelope.header, (uint32_t)self->chunk_rows, record_at(&self->waiting, first),
-        HR_MIN(self->chunk_rows, self->waiting.count - first), &chunk->bytes, NULL, &chunk->error);
+        &self->envelope.header, (uint32_t)HR_MAX(chunk->rows, self->chunk_rows),
+        record_at(&self->waiting, chunk->first), chunk->rows, &chunk->bytes, NULL, &chunk->error);
+}
+
+/* Returns how many chunks the waiting records make. */
+static size_t cut_chunks(copying *self)
+{
+    size_t count = 0;
+    for (size_t first = 0; first < self->waiting.count; first += self->encoded[count++].rows) {
+        self->encoded[count].first = first;
+        self->encoded[count].rows =
+            self->envelope.is_copc
+                ? self->source->chunks.items[self->envelope.chunks.count + count].rows
+                : HR_MIN(self->chunk_rows, self->waiting.count - first);
+    }
+    return count;
 }
 
 static hr_status write_chunks(copying *self)
 {
-    size_t count = HR_DIVIDE_UP(self->waiting.count, self->chunk_rows);
+    size_t count = cut_chunks(self);
     hr_parallel_for(self->changes->pool, count, encode_chunk, self);
     for (const encoded_chunk *chunk = self->encoded; chunk < self->encoded + count; chunk++) {
         if (chunk->status != HR_OK)
             return HR_FAIL(self->error, chunk->status, "%s", chunk->error.text);
+        HR_PUSH(self->envelope.chunks, (hr_laz_chunk){.at = (uint64_t)ftello(self->out),
+                                                      .size = chunk->bytes.count,
+                                                      .rows = chunk->rows});
         (void)fwrite(chunk->bytes.items, 1, chunk->bytes.count, self->out);
-        HR_PUSH(self->chunk_sizes, (uint32_t)chunk->bytes.count);
     }
     return HR_OK;
 }
@@ -172,7 +187,9 @@ static uint64_t next_rows(const copying *self, uint64_t row, size_t *chunk)
     if (!source->header.compressed)
         return HR_MIN(self->batch_rows, source->header.count - row);
     uint64_t rows = 0;
-    while (*chunk < source->chunks.count &&
+    size_t end = HR_MIN(source->chunks.count,
+                        self->envelope.is_copc ? *chunk + MOST_CHUNKS_AT_ONCE : SIZE_MAX);
+    while (*chunk < end &&
            (rows == 0 || rows + source->chunks.items[*chunk].rows <= self->batch_rows))
         rows += source->chunks.items[(*chunk)++].rows;
     return rows;
@@ -194,6 +211,8 @@ static hr_status copy_points(copying *self)
         if (fits)
             take_in_order(self, 0, self->decoded, rows);
         HR_TRY(self->status);
+        if (self->envelope.is_copc)
+            HR_TRY(write_waiting(self));
     }
     return write_waiting(self);
 }
@@ -201,12 +220,13 @@ static hr_status copy_points(copying *self)
 /* Writes the table, and its position before the first chunk. */
 static hr_status write_chunk_table(copying *self)
 {
+    const hr_las_envelope *envelope = &self->envelope;
     unsigned char position[8], head[8] = {0};
     hr_bytes table = {0};
     hr_set_le(position, 8, (uint64_t)ftello(self->out));
-    hr_set_le(head + 4, 4, self->chunk_sizes.count);
+    hr_set_le(head + 4, 4, envelope->chunks.count);
     HR_PUT(&table, head);
-    hr_laz_encode_table(self->chunk_sizes.items, self->chunk_sizes.count, &table);
+    hr_laz_encode_table(envelope->chunks.items, envelope->chunks.count, envelope->is_copc, &table);
     bool written = fwrite(table.items, table.count, 1, self->out) == 1 &&
                    fseeko(self->out, self->envelope.header.points_at, SEEK_SET) == 0 &&
                    fwrite(position, sizeof position, 1, self->out) == 1 &&
@@ -223,6 +243,8 @@ static hr_status start_file(copying *self)
     if (header->compressed)
         status = hr_laz_encode_chunk(header, (uint32_t)self->chunk_rows, NULL, 0,
                                      &self->encoded[0].bytes, &laszip, self->error);
+    if (status == HR_OK && self->envelope.is_copc)
+        hr_set_le(laszip.items + HR_LAZ_CHUNK_ROWS_AT, 4, UINT32_MAX); /* which means variable */
     if (status == HR_OK)
         status = hr_las_open_envelope(&self->envelope, &laszip, self->out, self->error);
     if (header->compressed)
@@ -237,6 +259,8 @@ static hr_status make_room(copying *self)
     size_t chunks = (size_t)HR_MIN(hr_pool_width(self->changes->pool), MOST_CHUNKS_AT_ONCE);
     self->chunk_rows = (size_t)HR_MIN(USUAL_CHUNK_ROWS, MOST_CHUNK_BYTES / header->record_size);
     self->batch_rows = chunks * self->chunk_rows;
+    for (size_t i = 0; i < self->source->chunks.count && self->envelope.is_copc; i++)
+        self->batch_rows = HR_MAX(self->batch_rows, self->source->chunks.items[i].rows);
     size_t rows = HR_MIN(self->batch_rows, old->count);
     self->decoded = hr_alloc_data(rows, old->record_size, self->error);
     self->waiting =
@@ -269,7 +293,6 @@ hr_status hr_las_rewrite(const hr_las_file *file, const hr_las_changes *changes,
         status = hr_output_failed(error, "write", path);
     for (size_t i = 0; i < MOST_CHUNKS_AT_ONCE; i++)
         free(self.encoded[i].bytes.items);
-    free(self.chunk_sizes.items);
     free(self.decoded);
     free(self.waiting.bytes);
     hr_las_free_envelope(&self.envelope);
