@@ -146,8 +146,7 @@ static hr_status open_model(const void *own, hr_device *device, void **state, hr
     const hr_detector *detector = &((const options *)own)->detector;
     if (detector->head.is_guessed)
         hr_log_warning(
-            "detect: the model's name or shapes suggest `family: %s`; set it, or keep the "
-            "model's config.json beside it",
+            "detect: only the model's name or shapes suggest `family: %s`; set it to be sure",
             families[detector->head.family]);
     hr_onnx_session *session = NULL;
     HR_TRY(hr_model_load(&detector->model, "detect", device, &session, error));

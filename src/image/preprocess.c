@@ -82,7 +82,8 @@ static const hr_option option_table[] = {
      .kind = HR_OPTION_CHOICE,
      .offset = offsetof(options, dtype),
      .initial = "float32",
-     .choices = WORDS("float32", "float16", "uint8")},
+     .choices = WORDS("float32", "float16", "uint8"),
+     .synonyms = WORDS("fp32", "float32", "fp16", "float16", "half", "float16")},
     {0},
 };
 
@@ -185,6 +186,9 @@ static hr_status apply_frame(const options *given, hr_image_recipe *recipe, hr_e
 {
     if (given->crop.count)
         recipe->crop = extent_of(&given->crop);
+    else if (given->size.count) /* so that a small size is not padded to the preset's crop */
+        recipe->crop = (hr_extent){HR_MIN(recipe->crop.height, extent_of(&given->size).height),
+                                   HR_MIN(recipe->crop.width, extent_of(&given->size).width)};
     if (given->crop_rounding)
         recipe->crop_rounds_down = given->crop_rounding == ROUNDS_DOWN;
     hr_extent unpadded = recipe->size;

@@ -120,6 +120,7 @@ const hr_source hr_source_images = {
     .summary = "JPEG, PNG, TIFF, WebP and BMP images",
     .version = 1,
     .extensions = hr_image_extensions,
+    .recognises = hr_is_image_file,
     .options = option_table,
     .options_size = sizeof(options),
     .table = "images",

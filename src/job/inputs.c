@@ -118,8 +118,12 @@ static hr_status search_without_braces(const input_listing *listing, const char 
 {
     char *for_files = pattern_for_files(pattern);
     hr_glob glob;
-    hr_search search = {folder, &glob, listing->source->extensions, ends_with(for_files, "*"),
-                        excluded};
+    hr_search search = {folder,
+                        &glob,
+                        listing->source->extensions,
+                        ends_with(for_files, "*"),
+                        excluded,
+                        listing->source->recognises};
     hr_status status = HR_BAD_USAGE;
     if (!hr_glob_compile(for_files, &glob))
         hr_error_set(listing->error, "the pattern %.300s has more than %d parts", pattern,

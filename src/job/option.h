@@ -45,7 +45,7 @@ typedef struct {
     const char *initial;          /* the default as a user would write it; NULL leaves zeros */
     double least, most;           /* inclusive, for numeric kinds; both 0 for any value */
     const char *const *choices;   /* ends with NULL */
-    const char *const *synonyms;  /* pairs of a word and the choice it means; ends with NULL */
+    const char *const *synonyms;  /* pairs of a word and the value it means; ends with NULL */
     const char *word_for_zero;    /* accepted in place of a number, such as "auto" */
     int fewest_items, most_items; /* of words or numbers; both 0 for any number of them */
     bool required;

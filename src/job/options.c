@@ -122,11 +122,16 @@ static bool store_quantity(const hr_option *option, const char *text, void *valu
     return true;
 }
 
-static bool store_choice(const hr_option *option, const char *text, int *value)
+static const char *meaning_of(const hr_option *option, const char *text)
 {
     for (const char *const *pair = option->synonyms; pair && *pair; pair += 2)
         if (strcasecmp(text, pair[0]) == 0)
-            text = pair[1];
+            return pair[1];
+    return text;
+}
+
+static bool store_choice(const hr_option *option, const char *text, int *value)
+{
     for (int i = 0; option->choices[i]; i++) {
         if (strcasecmp(text, option->choices[i]) == 0) {
             *value = i;
@@ -169,7 +174,8 @@ static bool store_list(const hr_option *option, const hr_node *node, void *value
     hr_node *list = hr_node_copy(node);
     hr_node_split(list);
     size_t count = list->children.count;
-    bool stored = list->kind == HR_NODE_LIST && count >= (size_t)HR_MAX(option->fewest_items, 1) &&
+    bool stored = list->kind == HR_NODE_LIST &&
+                  count >= (size_t)HR_MAX(option->fewest_items, option->required) &&
                   (option->most_items == 0 || count <= (size_t)option->most_items);
     for (size_t i = 0; stored && i < count; i++)
         stored = store_item(option, list->children.items[i], value);
@@ -203,7 +209,7 @@ static bool store(const hr_option *option, const hr_node *node, const char *fold
     case HR_OPTION_FLAG:
         return hr_parse_flag(node->text, value);
     case HR_OPTION_CHOICE:
-        return store_choice(option, node->text, value);
+        return store_choice(option, meaning_of(option, node->text), value);
     case HR_OPTION_PATH:
     case HR_OPTION_COMPANION:
     case HR_OPTION_TEXT:
@@ -211,7 +217,7 @@ static bool store(const hr_option *option, const hr_node *node, const char *fold
         *(char **)value = string_of(option, node, folder);
         return true;
     default:
-        return store_quantity(option, node->text, value);
+        return store_quantity(option, meaning_of(option, node->text), value);
     }
 }
 

@@ -46,6 +46,8 @@ typedef struct {
     const char *summary;
     int version;                   /* raise it when decoded values change */
     const char *const *extensions; /* taken from a folder, in any letter case; ends with NULL */
+    /* Optional: tells whether to take a file whose name says nothing of its kind. */
+    bool (*recognises)(const char *path);
     const hr_option *options;
     size_t options_size;
     const char *table;           /* its rows' group in a result, and their name in messages */

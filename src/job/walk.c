@@ -80,19 +80,27 @@ static hr_status resolve_type(const folder_walk *walk, const char *path, int *ty
     return HR_OK;
 }
 
+/* Any other extension is believed: a.jpg.part and a.nef start as images do. */
+static bool says_nothing(const char *name)
+{
+    return !strchr(name, '.') ||
+           hr_has_extension(name, (const char *const[]){"dat", "data", "bin", "img", NULL});
+}
+
 static hr_status consider(folder_walk *walk, const folder_visit *parent, const char *name, int type)
 {
     const hr_search *search = walk->search;
     hr_glob_state state = hr_glob_step(search->glob, parent->state, name);
     hr_glob_state below = state & ~hr_glob_end(search->glob);
     bool matches = state != below && (!search->only_known || hr_has_extension(name, search->known));
-    if (!matches && (!below || type == DT_REG))
+    bool may_match = state != below && !matches && search->recognises && says_nothing(name);
+    if (!matches && !may_match && (!below || type == DT_REG))
         return HR_OK;
     char *path = child_path(parent->path, name);
     bool is_link = false;
     hr_status status = resolve_type(walk, path, &type, &is_link);
     folder_visits *queue = is_link ? &walk->links : &walk->folders;
-    if (status == HR_OK && type == DT_REG && matches)
+    if (status == HR_OK && type == DT_REG && (matches || (may_match && search->recognises(path))))
         HR_PUSH(*walk->paths, path);
     else if (status == HR_OK && type == DT_DIR && below)
         HR_PUSH(*queue, (folder_visit){path, below});

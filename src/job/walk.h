@@ -6,9 +6,10 @@
 typedef struct {
     const char *folder; /* absolute; where the pattern starts */
     const hr_glob *glob;
-    const char *const *known; /* the source's extensions */
-    bool only_known;          /* a file must have one of them, besides matching */
-    const char *excluded;     /* a folder not to enter; may be NULL */
+    const char *const *known;             /* the source's extensions */
+    bool only_known;                      /* a file must have one of them, besides matching */
+    const char *excluded;                 /* a folder not to enter; may be NULL */
+    bool (*recognises)(const char *path); /* as a source's; may be NULL */
 } hr_search;
 
 /* Adds the paths found, in no order. Links are followed, but a folder that can be reached in

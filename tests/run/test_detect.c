@@ -41,7 +41,8 @@ static void yolo_s_boxes_are_suppressed_mapped_and_clipped(void **state)
     write_yolo("open.onnx", ONNX_F32, "N,3,H,W", "N,6,A");
     write_yolo("vague.onnx", ONNX_U8, "N,32,32,3", NULL);
     const char *steps[] = {"detect: {model: fixed.onnx}", "detect: {model: half.onnx}",
-                           "detect: {model: open.onnx}", "detect: {model: vague.onnx, warmup: 2}"};
+                           "detect: {model: open.onnx, classes: [], warmup: true}",
+                           "detect: {model: vague.onnx, warmup: 2}"};
     for (size_t i = 0; i < HR_COUNT_OF(steps); i++) {
         assert_runs(steps[i]);
         assert_int_equal(figure("out", "processed"), 1);

@@ -26,6 +26,7 @@ static double *read_field(const char *output, const char *name, size_t values)
     assert_ok(hr_result_open("shard.h5", &reader, &error));
     const hr_stored_field *field = hr_result_find(reader, "images", name);
     assert_non_null(field);
+    assert_int_equal(field->rows * hr_spec_width(&field->spec), values);
     double *read = HR_NEW(double, values);
     assert_ok(hr_result_read(reader, field, 0, field->rows, HR_F64, read, &error));
     hr_result_close(reader);
@@ -85,6 +86,17 @@ static void bad_files_cost_only_themselves(void **state)
 }
 
 /* The stand-in for nvJPEG rounds in its own way, which shows who decoded what. */
+static void an_image_is_found_without_its_extension(void **state)
+{
+    (void)state;
+    assert_exits(0, "mkdir -p in/n && echo BMW and other makes >in/README && for name in n/a b.dat "
+                    "c.png.part; do cp " SEEDS "/plain.png in/$name; done");
+    write_job("steps: [preprocess: {preset: imagenet, size: 8}]");
+    assert_exits(0, RUN "out");
+    assert_int_equal(figure("out", "done"), 2);
+    free(read_field("out", "tensor", 2 * 3 * 8 * 8));
+}
+
 static void the_gpu_decoder_takes_only_ordinary_jpegs(void **state)
 {
     (void)state;
@@ -151,6 +163,7 @@ int main(void)
         scratch_test(padding_and_mask_surround_the_normalised_picture),
         scratch_test(no_way_of_running_changes_a_bit),
         scratch_test(bad_files_cost_only_themselves),
+        scratch_test(an_image_is_found_without_its_extension),
         scratch_test(the_gpu_decoder_takes_only_ordinary_jpegs),
         scratch_test(a_changed_configuration_redoes_the_images),
         scratch_test(options_that_do_not_go_together_are_refused),

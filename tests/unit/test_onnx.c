@@ -94,8 +94,7 @@ static void class_names_come_in_many_spellings(void **state)
     (void)state;
     hr_error error;
     hr_strings names = {0};
-    assert_ok(
-        hr_parse_class_names("{0: 'a, b', 3: \"it's\", 1: 'null', 1500: 'z'}", &names, &error));
+    assert_ok(hr_parse_class_names("{0:'a, b',3:\"it's\", 1: 'null', 1500: 'z'}", &names, &error));
     assert_int_equal(names.count, 1501);
     const char *expected[] = {"a, b", "null", "2", "it's"};
     for (size_t i = 0; i < HR_COUNT_OF(expected); i++)

@@ -1,5 +1,6 @@
 #include "formats/image/image.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,11 +10,36 @@
 const char *const hr_image_extensions[] = {"jpg", "jpeg", "jpe",  "jfif", "png",
                                            "tif", "tiff", "webp", "bmp",  NULL};
 
+enum { SIGNATURE_BYTES = 12 };
+
+static const hr_codec *codec_of(hr_span file)
+{
+    static const hr_codec *const codecs[] = {&hr_codec_jpeg, &hr_codec_png, &hr_codec_tiff,
+                                             &hr_codec_webp, &hr_codec_bmp};
+    for (size_t i = 0; i < HR_COUNT_OF(codecs) && file.size >= SIGNATURE_BYTES; i++)
+        if (codecs[i]->recognises(file))
+            return codecs[i];
+    return NULL;
+}
+
+bool hr_is_image_file(const char *path)
+{
+    uint8_t start[SIGNATURE_BYTES];
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return false;
+    hr_span signature = {start, fread(start, 1, sizeof start, file)};
+    fclose(file);
+    const hr_codec *codec = codec_of(signature);
+    /* Text may start with BMP's two letters, but has no zeros. */
+    return codec && (codec != &hr_codec_bmp || memchr(start, 0, sizeof start));
+}
+
 static hr_status refuse_unknown(hr_span file, hr_error *error)
 {
     if (file.size == 0)
         return HR_FAIL(error, HR_BAD_INPUT, "the file is empty");
-    if (file.size < 12)
+    if (file.size < SIGNATURE_BYTES)
         return HR_FAIL(error, HR_BAD_INPUT, "the file is too short to be an image");
     const char *kind = memcmp(file.data, "GIF8", 4) == 0       ? ", but a GIF"
                        : memcmp(file.data + 4, "ftyp", 4) == 0 ? ", but HEIC, AVIF or a video"
@@ -31,12 +57,7 @@ static hr_status blame(const hr_codec *codec, hr_status status, hr_error *error)
 static hr_status read_header(hr_span file, const hr_codec **codec, hr_image_header *header,
                              hr_error *error)
 {
-    static const hr_codec *const codecs[] = {&hr_codec_jpeg, &hr_codec_png, &hr_codec_tiff,
-                                             &hr_codec_webp, &hr_codec_bmp};
-    *codec = NULL;
-    for (size_t i = 0; i < HR_COUNT_OF(codecs) && file.size >= 12; i++)
-        if (codecs[i]->recognises(file))
-            *codec = codecs[i];
+    *codec = codec_of(file);
     if (!*codec)
         return refuse_unknown(file, error);
     *header = (hr_image_header){0};

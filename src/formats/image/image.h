@@ -15,6 +15,9 @@ enum { HR_MOST_IMAGE_PIXELS = 250000000, HR_LONGEST_IMAGE_SIDE = 1000000 };
 /* What such files are usually called, written as a source's `extensions`. Ends with NULL. */
 extern const char *const hr_image_extensions[];
 
+/* Whether the file starts as one does. */
+bool hr_is_image_file(const char *path);
+
 /* The upright size, allocating nothing that it decides. */
 hr_status hr_image_measure(const uint8_t *data, size_t size, uint32_t *height, uint32_t *width,
                            hr_error *error);

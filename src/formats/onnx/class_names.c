@@ -7,6 +7,8 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "base/bytes.h"
+
 enum { DEEPEST_VALUE = 64 };
 
 typedef struct {
@@ -89,15 +91,35 @@ static hr_status read_names(reader *in, hr_strings *names, hr_error *error)
     }
 }
 
+/* Python takes {0:'a'}, where YAML needs a space. */
+static hr_bytes space_keys(const char *text)
+{
+    hr_bytes spaced = {0};
+    char quote = 0;
+    for (; *text; text++) {
+        HR_PUSH(spaced, (unsigned char)*text);
+        if (*text == quote)
+            quote = 0;
+        else if (!quote && (*text == '\'' || *text == '"'))
+            quote = *text;
+        else if (!quote && *text == ':')
+            HR_PUSH(spaced, ' ');
+    }
+    HR_PUSH(spaced, '\n');
+    return spaced;
+}
+
 hr_status hr_parse_class_names(const char *text, hr_strings *names, hr_error *error)
 {
     reader in = {0};
     hr_must(yaml_parser_initialize(&in.parser) ? &in : NULL);
-    yaml_parser_set_input_string(&in.parser, (const unsigned char *)text, strlen(text));
+    hr_bytes spaced = space_keys(text);
+    yaml_parser_set_input_string(&in.parser, spaced.items, spaced.count);
     hr_status status = start(&in, error);
     if (status == HR_OK)
         status = read_names(&in, names, error);
     finish(&in);
+    free(spaced.items);
     return status;
 }
 

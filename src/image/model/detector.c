@@ -11,12 +11,16 @@
 #include "job/names.h"
 
 /* From the model's metadata, or else its config.json. */
-static hr_status read_own_names(const hr_model *model, char **model_type, hr_strings *names,
-                                hr_error *error)
+static hr_status read_own_names(const hr_model *model, bool are_replaced, char **model_type,
+                                hr_strings *names, hr_error *error)
 {
     const char *listed = hr_model_metadata(model, "names");
     if (*listed) {
         hr_status status = hr_parse_class_names(listed, names, error);
+        if (status != HR_OK && are_replaced) {
+            hr_strings_free(names);
+            return HR_OK;
+        }
         if (status != HR_OK)
             hr_error_prefix(error, "the `names` in the metadata of %s", model->graph.path);
         return status;
@@ -57,7 +61,8 @@ static hr_status read_head_and_names(const hr_detector_options *options, hr_dete
     hr_strings own = {0};
     hr_status status = read_given_names(options, &detector->names, error);
     if (status == HR_OK)
-        status = read_own_names(&detector->model, &model_type, &own, error);
+        status =
+            read_own_names(&detector->model, detector->names.count > 0, &model_type, &own, error);
     hr_head_hints hints = {(hr_family)options->family, model_type ? model_type : "",
                            own.count ? own.count : detector->names.count};
     if (status == HR_OK)

@@ -26,7 +26,7 @@ typedef enum {
 
 typedef struct {
     hr_family family; /* never HR_FAMILY_AUTO */
-    bool is_guessed;  /* DETR or RT-DETR, where nothing states which */
+    bool is_guessed;  /* nothing states the family */
     hr_head_layout layout;
     int boxes, scores, labels; /* indices of the graph's outputs */
     uint32_t classes;          /* 0 where the model picks one itself */

@@ -15,6 +15,7 @@ const char *const hr_model_providers[] = {"auto", "tensorrt", "cuda", "cpu", NUL
 
 const char *const hr_model_precision_synonyms[] = {"float16", "fp16", "half", "fp16",
                                                    "float32", "fp32", NULL};
+const char *const hr_model_warmup_synonyms[] = {"true", "1", "false", "0", NULL};
 
 enum { LARGEST_BATCH = 4096, LONGEST_SIDE = 16384 };
 

@@ -14,8 +14,10 @@ typedef struct {
     char *engine_cache, *runtime;
 } hr_model_options;
 
-extern const char *const hr_model_presets[],
-    *const hr_model_precisions[], *const hr_model_precision_synonyms[], *const hr_model_providers[];
+extern const char *const hr_model_presets[], *const hr_model_precisions[],
+                                                 *const hr_model_precision_synonyms[],
+                                                     *const hr_model_providers[],
+                                                         *const hr_model_warmup_synonyms[];
 
 /* Entries of an option table, for a struct that starts with an hr_model_options. */
 /* clang-format off */
@@ -66,6 +68,7 @@ extern const char *const hr_model_presets[],
      .offset = offsetof(hr_model_options, warmup),                                                 \
      .initial = "0",                                                                               \
      .most = 1000,                                                                                 \
+     .synonyms = hr_model_warmup_synonyms,                                                         \
      .changes_no_result = true},                                                                   \
     {.name = "provider",                                                                           \
      .help = "what runs the model; `auto` is the first of the others that can",                    \

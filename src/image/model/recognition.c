@@ -222,6 +222,8 @@ static bool find_one(const hr_model *model, const hr_head_hints *hints, hr_head 
     bool is_rtdetr = hints->family == HR_FAMILY_RTDETR ||
                      (hints->family == HR_FAMILY_AUTO && is_ultralytics_rtdetr(model));
     *head = (hr_head){.family = is_rtdetr ? HR_FAMILY_RTDETR : HR_FAMILY_YOLO,
+                      .is_guessed = hints->family == HR_FAMILY_AUTO && hints->names == 0 &&
+                                    !hr_model_is_ultralytics(model),
                       .layout = is_rtdetr ? layout_of_rtdetr(model) : layout_of_one(model, hints)};
     int64_t width = shape->lengths[head->layout == HR_HEAD_COLUMNS ? 1 : 2];
     if (head->layout == HR_HEAD_SELECTED_ROWS)
