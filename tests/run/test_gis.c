@@ -55,7 +55,7 @@ static void assert_partly_coloured(const char *path)
     size_t coloured = 0;
     for (size_t row = 0; row < field->rows; row++)
         coloured += quality[row] > 0;
-    assert_between(100 * coloured / field->rows, 20, 95);
+    assert_between(100.0 * (double)coloured / (double)field->rows, 20, 95);
     free(quality);
     hr_result_close(result);
 }

@@ -108,7 +108,8 @@ static void move_some(void *context, size_t index)
 hr_status hr_reproject(hr_reprojection *reprojection, hr_pool *pool, double *xy, size_t count,
                        hr_error *error)
 {
-    moving all = {reprojection, xy, count, false};
+    moving all = {.reprojection = reprojection, .count = count};
+    all.xy = xy;
     hr_parallel_for(pool, HR_DIVIDE_UP(count, POINTS_PER_TASK), move_some, &all);
     if (atomic_load(&all.has_no_way))
         return HR_FAIL(error, HR_BAD_INPUT, "PROJ knows no way from the points' CRS to its own");

@@ -243,7 +243,7 @@ static hr_status start_file(copying *self)
     if (header->compressed)
         status = hr_laz_encode_chunk(header, (uint32_t)self->chunk_rows, NULL, 0,
                                      &self->encoded[0].bytes, &laszip, self->error);
-    if (status == HR_OK && self->envelope.is_copc)
+    if (laszip.count > 0 && self->envelope.is_copc)
         hr_set_le(laszip.items + HR_LAZ_CHUNK_ROWS_AT, 4, UINT32_MAX); /* which means variable */
     if (status == HR_OK)
         status = hr_las_open_envelope(&self->envelope, &laszip, self->out, self->error);
