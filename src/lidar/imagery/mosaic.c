@@ -14,7 +14,8 @@ static const char *const extensions[] = {"tif",  "tiff", "jp2", "j2k", "jpg", "j
 static hr_status search(const char *folder, const char *pattern, hr_strings *paths, hr_error *error)
 {
     hr_glob glob;
-    hr_search wanted = {folder, &glob, extensions, pattern[strlen(pattern) - 1] == '*', NULL};
+    hr_search wanted = {folder, &glob, extensions, pattern[strlen(pattern) - 1] == '*',
+                        .excluded = NULL};
     hr_status status = hr_glob_compile(pattern, &glob)
                            ? hr_walk(&wanted, paths, error)
                            : HR_FAIL(error, HR_BAD_USAGE, "the pattern has too many parts");
