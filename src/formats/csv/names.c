@@ -103,7 +103,10 @@ static void find_points(coordinate *all, hr_csv_columns *columns)
 
 static void add_column(hr_csv_columns *columns, char *name, char *other_name)
 {
-    HR_PUSH(*columns, (hr_csv_column){name, other_name, HR_CSV_SIGNAL, HR_CSV_NONE, HR_CSV_NONE});
+    hr_csv_column column = {.role = HR_CSV_SIGNAL, .likelihood = HR_CSV_NONE, .y = HR_CSV_NONE};
+    column.name = name;
+    column.other_name = other_name;
+    HR_PUSH(*columns, column);
 }
 
 void hr_csv_name_flat(const hr_csv_row *header, hr_csv_columns *columns)
