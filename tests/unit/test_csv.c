@@ -120,8 +120,7 @@ static void saved_forms_give_the_clean_result(void **state)
         "eye_x,eye_y\n1.5,2\n,3\n-1200.25,4\n",
         "x_eye,y_eye\n1.5,2\nNaN,3\n-1200.25,4",
         "eye.x,eye.y,eye.score\n1.5,2,1\nNA,3,1\n-1.20025E+03,4,1\n",
-        "\xef\xbb\xbf"
-        "EYE_X;Eye_Y\r\n1,5;2\r\n#N/A;3\r\n-1.200,25;4\r\n",
+        "\ufeffEYE_X;Eye_Y\r\n1,5;2\r\n#N/A;3\r\n-1.200,25;4\r\n",
         "eye_x\teye_y\r1,5\t2\r\t3\r\u22121\u00a0200,25\t4\r",
         "\"eye_x\",\"eye_y\"\r\r\n\"1,5\",\"2\"\r\r\n\"\",\"3\"\r\r\n\"-1200,25\",\"4\"\r\r\n",
         " eye x , eye y \n 1.5 , 2\n  , 3\n \"-1,200.25\", 4\n",
@@ -136,10 +135,10 @@ static void saved_forms_give_the_clean_result(void **state)
         "Mouse 3, day 2\n\"\";\"eye_x\"\n\"0\";\"1,5\"\n\"1\";\"\"\n\"2\";\"-1200,25\"\n",
         "# eye_x,eye_y\n1.5,2\nnan,3\n-1200.25,4\n",
         "eye_x\n1,5\n\n-1200,25\n\n",
-        "scorer,a,a.1,a.2\nbodyparts,Eye,Eye,Eye\ncoords,x,y,likelihood\n0,1.5,2,1\n,,,\n"
-        "2,-1200.25,4,1\n",
-        "Title\nSCORER;a;;\nINDIVIDUALS;1;;\nBODYPARTS;EYE;;\nCOORDS;X;Y;LIKELIHOOD\nframe;;;\n"
-        "0;1,5;2;1\n1;;;\n2;-1200,25;4;1\n",
+        ("scorer,a,a.1,a.2\nbodyparts,Eye,Eye,Eye\ncoords,x,y,likelihood\n0,1.5,2,1\n,,,\n"
+         "2,-1200.25,4,1\n"),
+        ("Title\nSCORER;a;;\nINDIVIDUALS;1;;\nBODYPARTS;EYE;;\nCOORDS;X;Y;LIKELIHOOD\nframe;;;\n"
+         "0;1,5;2;1\n1;;;\n2;-1200,25;4;1\n"),
     };
     for (size_t i = 0; i < HR_COUNT_OF(forms); i++)
         assert_gives(forms[i], "eye_x", "1.5 nan -1200.25");
