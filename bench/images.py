@@ -96,6 +96,9 @@ def compare_rates(arguments: argparse.Namespace, originals: list[Path], work: Pa
             ratio = best[name + way] / best["Harrow" + way]
             beside = "" if name == "Harrow" else f"  Harrow is {ratio:.2f} times as fast"
             print(f"  {name:7}{len(files) / best[name + way]:6.0f} images/s{beside}")
+    print("\nthe whole command, which stores, beside peers that do not")
+    for name in ("Pillow", "OpenCV"):
+        print(f"  {best[name] / best['Harrow, stored']:.2f} times as fast as {name}")
 
 
 def write_thumbnail(original: Path, file: Path) -> None:

@@ -277,10 +277,10 @@ static void write_rows(hr_column *column, size_t rows)
         if (offset == 0)
             return;
         hr_disk *disk = &column->file->disk;
-        char *room = hr_disk_room(disk, offset, column->row_bytes);
+        hr_room *room = hr_disk_room(disk, offset, column->row_bytes);
         if (room) {
-            copy_incoming(column, room, 1);
-            hr_disk_send(disk);
+            copy_incoming(column, room->bytes, 1);
+            hr_disk_send(room);
             continue;
         }
         if (column->row_bytes >= PIECE_BYTES)

@@ -19,7 +19,7 @@ bool hr_disk_open(hr_disk *disk, const char *path, bool writing)
 {
     /* Without O_NONBLOCK, opening a named pipe would wait for ever. */
     int mode = writing ? O_RDWR | O_CREAT | O_TRUNC : O_RDONLY | O_NONBLOCK;
-    *disk = (hr_disk){.descriptor = open(path, mode | O_CLOEXEC, 0666), .bypass.descriptor = -1};
+    *disk = (hr_disk){.descriptor = open(path, mode | O_CLOEXEC, 0666), .bypass = -1};
     struct stat about;
     struct rlimit limit;
     if (disk->descriptor < 0 || fstat(disk->descriptor, &about) || getrlimit(RLIMIT_FSIZE, &limit))
@@ -32,8 +32,12 @@ bool hr_disk_open(hr_disk *disk, const char *path, bool writing)
 void hr_disk_close(hr_disk *disk)
 {
     hr_disk_settle(disk);
-    free(disk->bypass.room);
-    if (disk->bypass.descriptor >= 0 && close(disk->bypass.descriptor) != 0)
+    for (size_t i = 0; i < disk->rooms.count; i++) {
+        free(disk->rooms.items[i]->bytes);
+        free(disk->rooms.items[i]);
+    }
+    free((void *)disk->rooms.items);
+    if (disk->bypass >= 0 && close(disk->bypass) != 0)
         fail(disk, errno);
     if (disk->descriptor >= 0 && close(disk->descriptor) != 0)
         fail(disk, errno);
@@ -96,50 +100,65 @@ void hr_disk_write_back(hr_disk *disk, uint64_t offset, uint64_t size)
 void hr_disk_open_bypass(hr_disk *disk, const char *path)
 {
     if (getpagesize() == HR_DISK_PAGE)
-        disk->bypass.descriptor = open(path, O_WRONLY | O_DIRECT | O_CLOEXEC);
+        disk->bypass = open(path, O_WRONLY | O_DIRECT | O_CLOEXEC);
 }
 
-char *hr_disk_room(hr_disk *disk, uint64_t offset, size_t size)
+static hr_room *room_of_size(hr_disk *disk, size_t size)
 {
-    enum { MOST_ROOM_BYTES = 64 << 20, HUGE_PAGE = 2 << 20 };
-    hr_bypass *bypass = &disk->bypass;
-    if (bypass->descriptor < 0 || offset % HR_DISK_PAGE != 0 || size < HR_LEAST_ALIGNED_BYTES ||
+    enum { HUGE_PAGE = 2 << 20 };
+    for (size_t i = 0; i < disk->rooms.count; i++)
+        if (disk->rooms.items[i]->size == size)
+            return disk->rooms.items[i];
+    hr_error ignored;
+    /* Whole huge pages are aligned, and cheap to hand to the device. */
+    char *bytes = hr_alloc_data(HR_DIVIDE_UP(size, HUGE_PAGE), HUGE_PAGE, &ignored);
+    if (!bytes)
+        return NULL;
+    hr_room *room = HR_NEW(hr_room, 1);
+    *room = (hr_room){.disk = disk, .bytes = bytes, .size = size};
+    HR_PUSH(disk->rooms, room);
+    return room;
+}
+
+hr_room *hr_disk_room(hr_disk *disk, uint64_t offset, size_t size)
+{
+    enum { MOST_ROOM_BYTES = 64 << 20 };
+    if (disk->bypass < 0 || offset % HR_DISK_PAGE != 0 || size < HR_LEAST_ALIGNED_BYTES ||
         size > MOST_ROOM_BYTES || offset + size > disk->size_limit)
         return NULL;
-    hr_disk_settle(disk);
-    if (size > bypass->room_size) {
-        hr_error ignored;
-        free(bypass->room);
-        /* Whole huge pages are aligned, and cheap to hand to the device. */
-        bypass->room = hr_alloc_data(HR_DIVIDE_UP(size, HUGE_PAGE), HUGE_PAGE, &ignored);
-        bypass->room_size = bypass->room ? size : 0;
-    }
-    bypass->offset = offset;
-    bypass->size = size;
-    return bypass->room;
+    hr_room *room = room_of_size(disk, size);
+    if (!room)
+        return NULL;
+    if (room->is_sent)
+        hr_disk_settle(disk);
+    room->offset = offset;
+    return room;
 }
 
 /* The end of the last page, and whatever the file system declines, go through the cache. */
-static void send_range(void *context)
+static void write_room(void *context)
 {
-    hr_disk *disk = context;
-    const hr_bypass *bypass = &disk->bypass;
-    ssize_t put = pwrite(bypass->descriptor, bypass->room,
-                         bypass->size - bypass->size % HR_DISK_PAGE, (off_t)bypass->offset);
+    const hr_room *room = context;
+    ssize_t put = pwrite(room->disk->bypass, room->bytes, room->size - room->size % HR_DISK_PAGE,
+                         (off_t)room->offset);
     size_t done = (size_t)HR_MAX(put, 0);
-    hr_disk_write(disk, bypass->offset + done, bypass->room + done, bypass->size - done);
+    hr_disk_write(room->disk, room->offset + done, room->bytes + done, room->size - done);
 }
 
-void hr_disk_send(hr_disk *disk)
+void hr_disk_send(hr_room *room)
 {
-    disk->bypass.sender = hr_pool_create(1);
-    hr_pool_submit(disk->bypass.sender, send_range, disk);
+    if (!room->disk->sender)
+        room->disk->sender = hr_pool_create(1);
+    room->is_sent = true;
+    hr_pool_submit(room->disk->sender, write_room, room);
 }
 
 void hr_disk_settle(hr_disk *disk)
 {
-    hr_pool_destroy(disk->bypass.sender);
-    disk->bypass.sender = NULL;
+    hr_pool_destroy(disk->sender);
+    disk->sender = NULL;
+    for (size_t i = 0; i < disk->rooms.count; i++)
+        disk->rooms.items[i]->is_sent = false;
 }
 
 typedef struct {

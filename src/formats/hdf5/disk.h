@@ -18,26 +18,30 @@ typedef struct {
     hr_bytes bytes;
 } hr_unwritten;
 
-/* The way past the system's cache, which takes one range at a time. */
-typedef struct {
-    int descriptor; /* -1 if there is no such way */
-    char *room;
-    size_t room_size, size;
-    uint64_t offset;
-    hr_pool *sender; /* while a range is on its way */
-} hr_bypass;
+typedef struct hr_disk hr_disk;
 
+/* Bytes on their way past the system's cache. */
 typedef struct {
+    hr_disk *disk;
+    char *bytes;
+    size_t size;
+    uint64_t offset;
+    bool is_sent;
+} hr_room;
+
+struct hr_disk {
     int descriptor;
-    hr_bypass bypass;
-    uint64_t size;       /* as HDF5 knows it */
-    uint64_t size_limit; /* the process's, which we keep to so that no SIGXFSZ is raised */
-    atomic_int failure;  /* the first errno */
+    int bypass;               /* the file opened past the cache, or -1 */
+    HR_LIST(hr_room *) rooms; /* one of each size, so that a row's fields need not wait in turn */
+    hr_pool *sender;          /* while any is sent */
+    uint64_t size;            /* as HDF5 knows it */
+    uint64_t size_limit;      /* the process's, which we keep to so that no SIGXFSZ is raised */
+    atomic_int failure;       /* the first errno */
     HR_LIST(hr_unwritten) unwritten;
     /* When HDF5 writes from `withheld`, the driver only notes where, and leaves the rest to us. */
     const void *withheld;
     uint64_t withheld_at;
-} hr_disk;
+};
 
 /* Opens a file to read, or makes an empty one to write. Failures are left in `failure`. */
 bool hr_disk_open(hr_disk *disk, const char *path, bool writing);
@@ -59,8 +63,8 @@ void hr_disk_write_back(hr_disk *disk, uint64_t offset, uint64_t size);
  * send a large range straight to the device instead, from a thread, while the caller works on. */
 void hr_disk_open_bypass(hr_disk *disk, const char *path);
 /* Memory to fill with a range's bytes for hr_disk_send, or NULL if it needs hr_disk_write. */
-char *hr_disk_room(hr_disk *disk, uint64_t offset, size_t size);
-void hr_disk_send(hr_disk *disk);
+hr_room *hr_disk_room(hr_disk *disk, uint64_t offset, size_t size);
+void hr_disk_send(hr_room *room);
 /* Waits for what was sent. Its failure shows only then. */
 void hr_disk_settle(hr_disk *disk);
 
