@@ -123,7 +123,6 @@ static hr_status search_radiometry(const indexed *points, void *output, hr_error
     const uint16_t *intensities = (const uint16_t *)(points->origins + points->items);
     hr_radiometry_args args = {K,
                                RADIUS,
-                               points->origins,
                                intensities,
                                (const uint8_t *)(intensities + points->items),
                                floats,

@@ -1,15 +1,22 @@
 /* Completes exact.h's order where it matters which of several points with the same coordinates is
- * taken: the query comes first, and the others by their origins. */
+ * taken: the query comes first, and the others by their ranks. */
 #pragma once
 
 #include "kernels/device/device.h"
 #include "kernels/points/exact.h"
 
-/* Both are where the tree is. */
+/* All are where the tree is. A row's rank is its origin or, without those, made of its echo. */
 typedef struct {
     const int64_t *origins; /* by row; all different */
-    int64_t *least;         /* by node: the least origin below it */
+    const uint16_t *intensities;
+    const uint8_t *returns;
+    int64_t *least; /* by node: the least rank below it */
 } hr_ranks;
+
+HR_INLINE int64_t hr_rank_of_row(hr_ranks ranks, uint32_t row)
+{
+    return ranks.origins ? ranks.origins[row] : ranks.intensities[row] << 8 | ranks.returns[row];
+}
 
 /* Makes `least`, which hr_array_free releases even after a failure. */
 hr_status hr_rank_tree(const hr_exec *exec, const hr_tree *tree, hr_ranks *ranks, hr_error *error);
@@ -27,7 +34,7 @@ HR_INLINE void hr_rank_node(const hr_tree *tree, hr_ranks ranks, size_t node)
         size_t first = (node - hr_first_leaf(tree)) * HR_LEAF;
         for (size_t place = first; place < HR_MIN(first + HR_LEAF, tree->count); place++)
             if (tree->points[place].row != UINT32_MAX)
-                least = HR_MIN(least, ranks.origins[tree->points[place].row]);
+                least = HR_MIN(least, hr_rank_of_row(ranks, tree->points[place].row));
     }
     ranks.least[node] = least;
 }
@@ -39,7 +46,8 @@ HR_INLINE bool hr_coincide(hr_point a, hr_point b)
 
 HR_INLINE int64_t hr_rank_of(const hr_found *found, hr_ranks ranks, uint32_t place)
 {
-    return place == found->query ? INT64_MIN : ranks.origins[found->tree->points[place].row];
+    return place == found->query ? INT64_MIN
+                                 : hr_rank_of_row(ranks, found->tree->points[place].row);
 }
 
 /* Puts `place` among the entries from `first` to `last`, which is free and overwritten. */
@@ -56,7 +64,7 @@ HR_INLINE void hr_insert_by_rank(const hr_found *found, hr_ranks ranks, int firs
 }
 
 /* The entries from `first` on coincide, and the search may have left out others that do. The least
- * origins keep the walk short however many there are. */
+ * ranks keep the walk short however many there are. */
 HR_INLINE void hr_choose_duplicates(const hr_found *found, hr_ranks ranks, int first)
 {
     const hr_tree *tree = found->tree;

@@ -17,7 +17,7 @@ static void store(const void *context, const hr_found *found)
 hr_status hr_radiometry(const hr_exec *exec, const hr_tree *tree, const hr_radiometry_args *args,
                         hr_error *error)
 {
-    ranked_args given = {args, {.origins = args->origins}};
+    ranked_args given = {args, {.intensities = args->intensities, .returns = args->returns}};
     hr_status status = hr_rank_tree(exec, tree, &given.ranks, error);
     if (status == HR_OK && exec->stream)
         status = hr_radiometry_cuda(exec->stream, tree, args, given.ranks, error);

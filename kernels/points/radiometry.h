@@ -1,4 +1,5 @@
-/* Intensity and returns over each query's k nearest, in the order of duplicates.h. */
+/* Intensity and returns over each query's k nearest. Duplicates are ranked by these very values,
+ * so the order of the rows does not matter. */
 #pragma once
 
 #include "kernels/points/duplicates.h"
@@ -8,7 +9,6 @@
 typedef struct {
     int k;
     double radius; /* metres */
-    const int64_t *origins;
     const uint16_t *intensities;
     const uint8_t *returns; /* of each point's pulse */
     float *mean, *deviation;

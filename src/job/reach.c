@@ -41,6 +41,14 @@ double hr_raster_cell(const hr_stage *stage)
     return 0;
 }
 
+double hr_cell_of_raster(const hr_pipeline *pipeline, const hr_field_spec *raster)
+{
+    const hr_stage *stage = pipeline->stages.items;
+    while (!hr_specs_contain(&stage->writes, raster))
+        stage++;
+    return hr_raster_cell(stage);
+}
+
 bool hr_keeps_sides(const hr_pipeline *pipeline)
 {
     for (size_t i = 0; i < pipeline->kept.count; i++)

@@ -20,6 +20,9 @@ double hr_wide_reach(const hr_stage *stage);
 /* 0 for a stage that writes no raster. */
 double hr_raster_cell(const hr_stage *stage);
 
+/* Of one of the pipeline's rasters. */
+double hr_cell_of_raster(const hr_pipeline *pipeline, const hr_field_spec *raster);
+
 /* Whether it runs on the whole input as that is decoded, and so in no block. */
 bool hr_runs_on_loading(const hr_stage *stage);
 

@@ -24,7 +24,8 @@ typedef struct {
     void *state;
     hr_exec exec; /* may have a stream, though the table is on the host */
     /* The fields that `thin` had, of the rows that it picks of everything within `wide_reach` of
-     * `box`, in no fixed order. There may be none, and some from farther away. */
+     * `box`, in no fixed order. There may be none. Each file or part was thinned alone, so there
+     * may also be others, near or far, which must not change the overview. */
     const hr_table *table;
     /* Holds every wanted row and every raster cell of the unit's blocks. Stray points can make it
      * huge and nearly empty. What the overview says of a place must not depend on it. */
@@ -38,9 +39,9 @@ typedef struct hr_tile_step {
      * `wide_reach` metres of it, which counts from a wanted row and does not add to `reach`. With a
      * `wide_reach` of 0 the others are not called. */
     double (*wide_reach)(const void *options);
-    /* Must pick the same from a set of rows as from any subset that includes its picks, and pick
-     * from a subset all of its picks that are there: the lowest few of each world cell, say, with
-     * ties broken by coordinate. It runs on every decoded row, so it has to be quick. */
+    /* Must pick from a subset of rows all that it picks from the whole and that are there: the
+     * lowest few of each world cell, say, with ties broken by coordinate. It runs on every decoded
+     * row, so it has to be quick. */
     hr_status (*thin)(const hr_thin_call *call, hr_error *error);
     /* The overview is host memory. `forget` frees it, even after a failure, unless it is NULL. */
     hr_status (*survey)(const hr_survey_call *call, void **overview, hr_error *error);

@@ -37,7 +37,6 @@ static hr_status run(const hr_step_call *call, hr_error *error)
     const options *given = call->options;
     hr_radiometry_args args = {.k = given->k,
                                .radius = given->radius,
-                               .origins = hr_call_field(call, HR_ORIGIN),
                                .intensities = hr_call_field(call, "intensity"),
                                .returns = hr_call_field(call, "number_of_returns"),
                                .mean = hr_call_field(call, writes[MEAN].name),
@@ -61,7 +60,7 @@ const hr_step hr_step_radiometry = {
     .tables = (const char *const[]){"points", NULL},
     .options = option_table,
     .options_size = sizeof(options),
-    .reads = (const char *const[]){"position", "intensity", "number_of_returns", HR_ORIGIN, NULL},
+    .reads = (const char *const[]){"position", "intensity", "number_of_returns", NULL},
     .writes = writes,
     .prepare = hr_prepare_to_ignore_noise,
     .reach = reach,

@@ -102,12 +102,14 @@ size_t hr_halo_select(const hr_halo_area *area, const double *positions, const u
 {
     if (!picked)
         return hr_footprint_select(&area->near, positions, rows, selected);
-    hr_box near_box = area->near.box, wide_box = area->wide.box;
-    grid near = grid_over(near_box), wide = grid_over(wide_box);
+    /* The wide footprint covers all that is needed of the near one. */
+    const hr_footprint *footprints[] = {&area->near, &area->wide};
+    const grid grids[] = {grid_over(area->near.box), grid_over(area->wide.box)};
     size_t count = 0;
-    for (size_t row = 0; row < rows; row++)
-        if (covers(&area->near, near_box, &near, &positions[3 * row]) ||
-            (picked[row] && covers(&area->wide, wide_box, &wide, &positions[3 * row])))
+    for (size_t row = 0; row < rows; row++) {
+        const hr_footprint *footprint = footprints[picked[row] != 0];
+        if (covers(footprint, footprint->box, &grids[picked[row] != 0], &positions[3 * row]))
             selected[count++] = (uint32_t)row;
+    }
     return count;
 }

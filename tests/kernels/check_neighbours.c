@@ -87,8 +87,8 @@ static hr_status describe(const hr_exec *exec, const test_cloud *cloud, const vo
                           void *const *outputs, hr_error *error)
 {
     const search *given = settings;
-    hr_radiometry_args args = {given->k,       given->radius, cloud->origins, cloud->intensities,
-                               cloud->returns, outputs[0],    outputs[1],     outputs[2]};
+    hr_radiometry_args args = {given->k,   given->radius, cloud->intensities, cloud->returns,
+                               outputs[0], outputs[1],    outputs[2]};
     return hr_radiometry(exec, &cloud->tree, &args, error);
 }
 
@@ -114,12 +114,18 @@ static bool is_described(const test_cloud *cloud, const cloud_outputs *got, size
 
 static void check_descriptions(checker *check, const test_cloud *cloud, search given)
 {
+    /* The brute force ranks duplicates by origin, and the kernel must do so by their values. */
+    int64_t echoes[ROWS];
+    for (size_t row = 0; row < ROWS; row++)
+        echoes[row] = cloud->intensities[row] * 1000 + cloud->returns[row];
+    test_cloud by_echo = *cloud;
+    by_echo.origins = echoes;
     size_t bytes = cloud->wanted_rows * sizeof(float);
     cloud_outputs got = run_on_every_path(
         check, cloud, (cloud_kernel){describe, &given, {bytes, bytes, bytes}, false});
     for (size_t row = 0; row < cloud->wanted_rows; row++)
         if (!check_that(check, check->paths,
-                        cloud->hidden[row] || is_described(cloud, &got, row, given),
+                        cloud->hidden[row] || is_described(&by_echo, &got, row, given),
                         "row %zu has the wrong values", row))
             break;
     free_cloud_outputs(&got);

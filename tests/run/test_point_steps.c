@@ -62,6 +62,16 @@ static void small_tiles_see_far_beyond_their_neighbours(void **state)
     assert_int_equal(figure("tiled", "done"), 81);
 }
 
+static void the_forecast_knows_of_wide_reaches_rasters_and_voxels(void **state)
+{
+    (void)state;
+    write_tile("wide.las", (const double[]){0.5, 0.5, 0, 1023.5, 1023.5, 0}, 2, CENTIMETRES);
+    run_steps("[{features: {radius: 20}}, ground, voxelize]", "wide.las", "out", "--dry-run");
+    assert_contains(said, "1 to run; halo 20 m, adding about 0% to the points, a thinned halo of ");
+    assert_contains(said, "expected size 4 MiB");
+    assert_contains(said, "/voxels comes on top, with 180 B for each of its rows");
+}
+
 static void a_large_file_is_cut_by_area(void **state)
 {
     (void)state;
@@ -232,6 +242,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(six_tiles_equal_one_file),
         scratch_test(small_tiles_see_far_beyond_their_neighbours),
+        scratch_test(the_forecast_knows_of_wide_reaches_rasters_and_voxels),
         scratch_test(a_large_file_is_cut_by_area),
         scratch_test(the_gpu_gives_the_cpu_s_bits),
         scratch_test(later_steps_are_as_if_the_noise_were_not_there),

@@ -3,9 +3,11 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "job/reach.h"
 #include "run/coordinator/coordinator.h"
 #include "run/plan/budget.h"
 #include "run/plan/judge.h"
+#include "run/rasters.h"
 #include "run/steps/fitted.h"
 
 typedef struct {
@@ -32,6 +34,40 @@ static double rows_within(hr_box area, const hr_probe *neighbour)
     return share * (double)neighbour->rows;
 }
 
+static double raster_bytes(const hr_pipeline *pipeline, const hr_probe *probe)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < pipeline->kept.count; i++) {
+        const hr_field_spec *spec = pipeline->kept.items[i];
+        if (!hr_is_raster(spec))
+            continue;
+        hr_window window =
+            hr_input_window(probe->box, probe->rows, hr_cell_of_raster(pipeline, spec));
+        bytes += (double)(window.width * window.height * hr_type_size(spec->type));
+    }
+    return bytes;
+}
+
+/* How many rows a side table will have is known only from the points. */
+static void tell_of_side_table(const hr_pipeline *pipeline)
+{
+    hr_result_layout layout = hr_layout_of(pipeline, 1);
+    for (size_t i = 0; i < pipeline->kept.count; i++) {
+        const hr_field_spec *spec = pipeline->kept.items[i];
+        if (!spec->table || hr_is_raster(spec) || hr_equal(spec->table, layout.table))
+            continue;
+        layout.table = spec->table;
+        hr_field_specs fields = {0};
+        for (size_t j = i; j < pipeline->kept.count; j++)
+            if (pipeline->kept.items[j]->table)
+                HR_PUSH(fields, pipeline->kept.items[j]);
+        layout.fields = &fields;
+        hr_log("%s: /%s comes on top, with %s for each of its rows", pipeline->name, spec->table,
+               hr_size_text((double)hr_result_data_bytes(&layout)).text);
+        free(fields.items);
+    }
+}
+
 static workload measure(const hr_coordinator *self, const hr_plan *plan, uint32_t number)
 {
     const hr_pipeline *pipeline = &self->job->pipelines.items[number];
@@ -49,7 +85,7 @@ static workload measure(const hr_coordinator *self, const hr_plan *plan, uint32_
         hr_result_layout layout = hr_layout_of(pipeline, item->rows);
         load.inputs++;
         load.rows += (double)item->rows;
-        load.bytes += (double)hr_result_data_bytes(&layout);
+        load.bytes += (double)hr_result_data_bytes(&layout) + raster_bytes(pipeline, &facts->probe);
         load.replaced_bytes += facts->has_result ? (double)facts->result.size : 0;
         for (uint32_t i = 0; self->options->dry_run && i < item->neighbour_count; i++) {
             const hr_item *other =
@@ -149,13 +185,14 @@ static void print_dry_run(const hr_coordinator *self, const hr_plan *plan, uint3
                hr_size_text(load.bytes).text);
         return;
     }
-    printf(
-        "%s: %zu to run; halo %g m, adding about %.0f%% to the %s and %zu other input%s to read; "
-        "output size %s\n",
-        section->name, load.inputs, self->job->pipelines.items[number].halo,
-        load.rows > 0 ? 100 * load.halo_rows / load.rows : 0,
-        self->job->pipelines.items[number].source->table, load.lenders, hr_plural(load.lenders),
-        hr_size_text(load.bytes).text);
+    printf("%s: %zu to run; halo %g m", section->name, load.inputs,
+           HR_MIN(pipeline->halo, pipeline->reach));
+    printf(", adding about %.0f%% to the %s", load.rows > 0 ? 100 * load.halo_rows / load.rows : 0,
+           pipeline->source->table);
+    if (pipeline->halo > pipeline->reach)
+        printf(", a thinned halo of %g m,", pipeline->halo);
+    printf(" and %zu other input%s to read; output size %s\n", load.lenders,
+           hr_plural(load.lenders), hr_size_text(load.bytes).text);
 }
 
 /* Of the nearest folder that exists, as a dry run makes none. */
@@ -187,6 +224,8 @@ void hr_forecast(hr_coordinator *self, const hr_plan *plan)
                load.inputs, selected, hr_plural(selected), hr_count_text(load.rows).text,
                pipeline->source->table, hr_size_text(load.bytes).text,
                pipeline->compression == HR_COMPRESSION_NONE ? "" : " before compression");
+        if (hr_is_of_tiles(pipeline) && load.inputs > 0)
+            tell_of_side_table(pipeline);
         if (load.unlisted_lender)
             hr_log("%s: halos also come from inputs of earlier runs, such as %s; moving a file "
                    "away takes it out of the survey",

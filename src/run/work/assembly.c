@@ -55,16 +55,14 @@ bool hr_assembly_awaits(const hr_assembly *assembly, uint32_t part)
 
 static hr_window window_of(const hr_unit_run *run, const hr_field_spec *raster)
 {
-    const hr_stage *stage = run->pipeline->stages.items;
-    while (!hr_specs_contain(&stage->writes, raster))
-        stage++;
+    double cell = hr_cell_of_raster(run->pipeline, raster);
     hr_box box = run->input_box;
-    if (!hr_raster_fits(box, run->input_rows, hr_raster_cell(stage)))
+    if (!hr_raster_fits(box, run->input_rows, cell))
         hr_log_warning("%s: its points span %.0f m by %.0f m, too much for cells of %g m, so its "
                        "raster '%s' is left empty",
-                       run->input.name, box.high[0] - box.low[0], box.high[1] - box.low[1],
-                       hr_raster_cell(stage), raster->name);
-    return hr_input_window(box, run->input_rows, hr_raster_cell(stage));
+                       run->input.name, box.high[0] - box.low[0], box.high[1] - box.low[1], cell,
+                       raster->name);
+    return hr_input_window(box, run->input_rows, cell);
 }
 
 void hr_assembly_place(hr_assembly *assembly, const hr_unit_run *run)

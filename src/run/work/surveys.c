@@ -46,58 +46,43 @@ hr_status hr_pick_rows(hr_unit_run *run, hr_table *rows, hr_error *error)
     return status;
 }
 
-static hr_status take_flagged(const hr_table *table, const uint8_t *flags,
-                              const hr_field_specs *fields, hr_table *taken, hr_error *error)
+/* `rows` has room for all of the table's. */
+static size_t list_picked(const hr_table *table, uint32_t *rows)
 {
-    uint32_t *rows = hr_alloc_data(table->rows, sizeof *rows, error);
-    if (!rows)
-        return HR_NO_MEMORY;
+    const uint8_t *flags = hr_table_find(table, hr_picked_field.name)->host;
     size_t count = 0;
     for (size_t row = 0; row < table->rows; row++) {
         rows[count] = (uint32_t)row;
         count += flags[row] != 0;
     }
-    hr_status status = hr_take_rows(table, fields, rows, count, taken, error);
-    free(rows);
-    return status;
+    return count;
 }
 
-static hr_status join_picked(const hr_table *const from[2], const hr_field_specs *fields,
-                             hr_table *joined, hr_error *error)
+static hr_status gather_picked(const hr_unit_run *run, const hr_stage *stage, const hr_table *own,
+                               const hr_table *halo, hr_table *picked, hr_error *error)
 {
-    hr_table pieces[2] = {0};
+    uint32_t *rows = hr_alloc_data(own->rows + halo->rows, sizeof *rows, error);
+    if (!rows)
+        return HR_NO_MEMORY;
+    size_t from_own = list_picked(own, rows), from_halo = list_picked(halo, rows + from_own);
+    picked->rows = from_own + from_halo;
     hr_status status = HR_OK;
-    for (int i = 0; i < 2 && status == HR_OK; i++)
-        status = take_flagged(from[i], hr_table_find(from[i], hr_picked_field.name)->host, fields,
-                              &pieces[i], error);
-    if (status == HR_OK)
-        return hr_join_rows(pieces, 2, fields, joined, error);
-    hr_table_free(&pieces[0]);
-    hr_table_free(&pieces[1]);
-    return status;
-}
-
-/* Each file or part picked its rows alone, so together they are thinned again. */
-static hr_status gather_picked(const hr_unit_run *run, const hr_stage *stage,
-                               const hr_table *const from[2], hr_table *picked, hr_error *error)
-{
-    const hr_field_specs *lent = &run->pipeline->lent;
-    hr_field_specs fields = {0};
-    for (size_t i = 0; i < lent->count; i++)
-        if (hr_specs_contain(&stage->reads, lent->items[i]))
-            HR_PUSH(fields, lent->items[i]);
-    hr_table joined = {0};
-    uint8_t *flags = NULL;
-    hr_status status = join_picked(from, &fields, &joined, error);
-    if (status == HR_OK)
-        status = (flags = hr_alloc_data(joined.rows, 1, error)) ? HR_OK : HR_NO_MEMORY;
-    if (status == HR_OK)
-        status = thin(run, stage, &joined, flags, error);
-    if (status == HR_OK)
-        status = take_flagged(&joined, flags, &fields, picked, error);
-    free(flags);
-    hr_table_free(&joined);
-    free(fields.items);
+    for (size_t i = 0; i < run->pipeline->lent.count; i++) {
+        const hr_field_spec *spec = run->pipeline->lent.items[i];
+        if (!hr_specs_contain(&stage->reads, spec))
+            continue;
+        char *values = hr_table_add(picked, spec->name, spec->type, hr_spec_width(spec), error);
+        if (!values) {
+            status = HR_NO_MEMORY;
+            break;
+        }
+        size_t bytes = hr_spec_row_bytes(spec);
+        hr_gather_rows(values, hr_table_find(own, spec->name)->host, rows, from_own, bytes,
+                       run->pool);
+        hr_gather_rows(values + from_own * bytes, hr_table_find(halo, spec->name)->host,
+                       rows + from_own, from_halo, bytes, run->pool);
+    }
+    free(rows);
     return status;
 }
 
@@ -146,8 +131,7 @@ hr_status hr_make_surveys(hr_unit_run *run, const hr_table *own, const hr_table 
         double start = hr_now();
         hr_trace_begin(stage->step->name);
         hr_table picked = {0};
-        hr_status status =
-            gather_picked(run, stage, (const hr_table *[]){own, halo}, &picked, error);
+        hr_status status = gather_picked(run, stage, own, halo, &picked, error);
         if (status == HR_OK)
             status = survey(run, i, &picked, box, error);
         hr_table_free(&picked);
