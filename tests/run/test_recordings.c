@@ -102,6 +102,18 @@ static void a_new_threshold_decodes_nothing(void **state)
     assert_int_equal(figure("out", "processed"), 0);
 }
 
+static void large_frames_pass_from_parts_and_from_an_earlier_result(void **state)
+{
+    (void)state;
+    assert_exits(0, "rm clips/a/*");
+    write_bitmap("clips/a/1.bmp", 181, 183, 1, 0);
+    write_bitmap("clips/a/2.bmp", 181, 183, 1, 1);
+    write_bitmap("clips/a/3.bmp", 181, 183, 1, 3);
+    assert_exits(0, RUN "&& " RUN HIGHER "&& harrow verify out");
+    assert_int_equal(figure("out", "decodes"), 0);
+    assert_exits(0, AS_IF_FRESH(HIGHER "--set segment=0.25 --set compression=deflate"));
+}
+
 static void a_kill_loses_only_the_open_segments(void **state)
 {
     (void)state;
@@ -164,6 +176,7 @@ int main(void)
         clip_test(segments_leave_no_seams),
         clip_test(border_frames_go_over_nccl),
         clip_test(a_new_threshold_decodes_nothing),
+        clip_test(large_frames_pass_from_parts_and_from_an_earlier_result),
         clip_test(a_kill_loses_only_the_open_segments),
         clip_test(damaged_stored_work_is_made_again),
         clip_test(each_recording_stands_alone),

@@ -5,7 +5,7 @@
 #include "run/plan/budget.h"
 #include "run/recordings/finish.h"
 
-enum { STRETCH_BYTES = 32 << 20 };
+enum { STRETCH_BYTES = 32 << 20, LONG_ROW_BYTES = 256 << 10 };
 
 typedef struct {
     const hr_finishing *finishing;
@@ -147,12 +147,25 @@ static hr_status finish(writing *self, hr_error *error)
     return status;
 }
 
+static bool has_long_rows(const hr_field_specs *fields)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (hr_spec_row_bytes(fields->items[i]) >= LONG_ROW_BYTES)
+            return true;
+    return false;
+}
+
+/* Long rows go past the cache, which their parts already fill. For that they must be stored one by
+ * one, as in a table of unknown length. */
 static hr_status write_all(writing *self, const hr_field_specs *fields, hr_error *error)
 {
     hr_recording *recording = self->recording;
+    bool bypasses_cache = has_long_rows(fields);
     hr_result_layout layout =
-        hr_layout_of(self->finishing->pipeline, recording->columns.table.rows);
+        hr_layout_of(self->finishing->pipeline,
+                     bypasses_cache ? HR_ROWS_UNKNOWN : recording->columns.table.rows);
     layout.fields = fields;
+    layout.bypasses_cache = bypasses_cache;
     HR_TRY(hr_result_create(recording->temporary, &layout, &self->file, error));
     for (size_t i = 0; i < fields->count; i++)
         HR_TRY(write_field(self, fields->items[i], error));
