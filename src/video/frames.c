@@ -314,6 +314,7 @@ const hr_source hr_source_frames = {
     .fields = hr_frame_fields,
     .has_pictures = true,
     .is_folder = true,
+    .prepare = hr_prepare_sampling,
     .sequence = &sequence,
     .probe = probe,
 };

@@ -9,6 +9,13 @@ const hr_field_spec hr_frame_fields[] = {
     {0},
 };
 
+hr_status hr_prepare_sampling(void *options, hr_preparation *preparation, hr_error *error)
+{
+    (void)error;
+    preparation->batch = (size_t)((const hr_sampling *)options)->batch;
+    return HR_OK;
+}
+
 bool hr_is_sampled(const hr_sampling *sampling, double time_before, double time, double tick)
 {
     /* On a clock of milliseconds, such as Matroska's, 0.333 stands for a third. */

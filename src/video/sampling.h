@@ -1,12 +1,14 @@
-/* What the sources of pictures in time share: their fields, `fps`, and the choice of segments. */
+/* What the sources of pictures in time share: their fields, `fps`, segments and batches. */
 #pragma once
 
 #include "job/option.h"
+#include "job/preparation.h"
 #include "job/sequence_source.h"
 
 /* The first member of such a source's options. 0 is `all` and `auto`. */
 typedef struct {
     double fps, segment;
+    int batch;
 } hr_sampling;
 
 #define HR_SAMPLING_OPTIONS                                                                        \
@@ -18,6 +20,15 @@ typedef struct {
      .word_for_zero = "all",                                                                       \
      .least = 1e-6,                                                                                \
      .most = 1e6},                                                                                 \
+        {.name = "batch",                                                                          \
+         .help = "frames that are decoded and processed at once",                                  \
+         .kind = HR_OPTION_INTEGER,                                                                \
+         .offset = offsetof(hr_sampling, batch),                                                   \
+         .initial = "auto",                                                                        \
+         .word_for_zero = "auto",                                                                  \
+         .least = 1,                                                                               \
+         .most = 65536,                                                                            \
+         .changes_no_result = true},                                                               \
     {                                                                                              \
         .name = "segment",                                                                         \
         .help =                                                                                    \
@@ -25,6 +36,9 @@ typedef struct {
         .kind = HR_OPTION_SECONDS, .offset = offsetof(hr_sampling, segment), .initial = "auto",    \
         .word_for_zero = "auto", .least = 1e-6, .most = 1e9, .changes_no_result = true             \
     }
+
+/* A source's `prepare`, or a part of it. */
+hr_status hr_prepare_sampling(void *options, hr_preparation *preparation, hr_error *error);
 
 /* `index` and `time`. */
 extern const hr_field_spec hr_frame_fields[];

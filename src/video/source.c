@@ -26,8 +26,7 @@ static const hr_option option_table[] = {
 
 static hr_status prepare(void *given, hr_preparation *preparation, hr_error *error)
 {
-    (void)given;
-    (void)preparation;
+    HR_TRY(hr_prepare_sampling(given, preparation, error));
     return hr_video_load(error);
 }
 

@@ -71,7 +71,7 @@ static void assert_values(const char *table, const char *name, const double *exp
 static void known_motion_becomes_signals_and_events(void **state)
 {
     (void)state;
-    write_job("keep: all",
+    write_job("keep: all\n    batch: 1",
               "flow, motion, {motion: {as: corner, region: [-5, 0, 9, 9], threshold: 4}}, "
               "{events: {of: flow, above: 1, high: [corner]}}, "
               "{events: {of: motion, below: 1, min_length: 0.6, name: rest}}");
@@ -91,7 +91,7 @@ static void known_motion_becomes_signals_and_events(void **state)
     assert_column("events", "score", 1, 1);
 
     static const char *const others[] = {
-        "harrow run job.yaml --set segment=0.3 --ranks 3",
+        "harrow run job.yaml --set segment=0.3 --set p.batch=5 --ranks 3",
         "harrow run job.yaml --set segment=0.7 --threads 1 --set simd=plain",
         "harrow-sim run job.yaml --set segment=0.8 --device cuda"};
     for (size_t i = 0; i < HR_COUNT_OF(others); i++)
