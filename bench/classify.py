@@ -9,7 +9,7 @@ import argparse
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def generated_town(harrow: Path) -> Survey:
         return sites.read_survey(sorted(Path(folder).glob("tiles/*")), sites.Site(""))
 
 
-def classify_sites(harrow: Path, data: Path, steps: list[str]) -> Results:
+def classify_sites(harrow: Path, data: Path, steps: Sequence[object]) -> Results:
     surveys = {name: sites.load(data, name) for name in sites.SITES}
     surveys["town"] = generated_town(harrow)
     trials = {k: v for name, site in surveys.items() for k, v in sites.trials(name, site).items()}
@@ -89,12 +89,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_common_arguments(parser)
     parser.add_argument("--only", choices=["accuracy", "speed"])
-    parser.add_argument("--denoise", action="store_true", help="measure accuracy with it first")
+    parser.add_argument("--denoise", action="store_true", help="with it first, as in the job")
     arguments = parser.parse_args()
     pdal = shutil.which("pdal", path=Path(sys.executable).parent) or shutil.which("pdal")
     all_met = True
     if arguments.only != "speed":
-        steps = ["denoise"] * arguments.denoise + ["ground", "classify"]
+        steps = [*[{"denoise": {"std_ratio": 5}}] * arguments.denoise, "ground", "classify"]
         all_met &= report_classes(classify_sites(arguments.harrow, arguments.tiles.parent, steps))
     if arguments.only != "accuracy":
         if not pdal:

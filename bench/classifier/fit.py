@@ -5,7 +5,8 @@
 
 The inputs come from the built kernel itself, which needs building again afterwards. With
 --leave-out it fits without that site, prints the site's figures and writes nothing. It learns from
-IGN's LiDAR HD (Licence Ouverte 2.0), the Dutch AHN (CC0) and scenes.py. It takes two minutes.
+IGN's LiDAR HD (Licence Ouverte 2.0), the Dutch AHN (CC0), scenes.py and sketches.py. It takes two
+minutes.
 """
 
 import argparse
@@ -20,14 +21,15 @@ import numpy as np
 from classifier import sites
 from classifier.scenes import make_scene
 from classifier.sites import Array, Survey
+from classifier.sketches import make_sketch
 from common import ROOT
 
 # As in kernels/classify/network.h.
 CLUES, INPUTS, HIDDEN, ROUNDS, KINDS = 44, 66, 32, 3, 3
 
 # Points drawn from each copy of a site, and three times as many from the site as it is.
-SAMPLES = {"ign_block": 30000, "ign_sparse": 25000, "ahn": 9000, "scenes": 2500}
-SCENES = 144
+SAMPLES = {"ign_block": 30000, "ign_sparse": 25000, "ahn": 9000, "scenes": 2500, "sketches": 1500}
+SCENES, SKETCHES = 144, 72
 STEPS, BATCH, RATE, DECAY = 20000, 512, 0.01, 0.06
 
 
@@ -115,6 +117,8 @@ def copies_of(data: Path, name: str) -> list[Survey]:
     if name == "scenes":
         scenes = [make_scene(seed) for seed in range(SCENES)]
         return [s.without_returns() if i % 3 == 1 else s for i, s in enumerate(scenes)]
+    if name == "sketches":
+        return [make_sketch(seed) for seed in range(SKETCHES)]
     survey = sites.load(data, name)
     plain = [survey, survey.without_returns()]
     if name == "ign_sparse":

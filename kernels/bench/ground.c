@@ -15,7 +15,7 @@ static hr_status make_terrain(const hr_exec *exec, const double *positions, size
                               hr_terrain *terrain, hr_error *error)
 {
     const hr_ground_settings defaults = {
-        .widest_roof = 150, .follows_slopes = true, .window = 18, .slope = 0.15};
+        .widest_roof = 200, .follows_slopes = true, .window = 18, .slope = 0.15};
     const hr_box world = {{0, 0}, {1e7, 1e7}};
     if (!exec->stream)
         return hr_terrain_build(exec, &defaults, positions, NULL, rows, world, terrain, error);

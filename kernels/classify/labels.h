@@ -56,16 +56,38 @@ HR_INLINE int hr_plant_class(const hr_classify_args *args, float height)
                                       : HR_CLASS_HIGH_VEGETATION;
 }
 
+/* Whether it hangs in the air, with no crown or roof near its height in the columns around. */
+HR_INLINE bool hr_is_aloft(const hr_scene *scene, const hr_voxel *voxel)
+{
+    const int32_t near = 16 * HR_VOXEL_STEPS;
+    const hr_links *links = &scene->column_links[voxel->column];
+    int company = 0;
+    for (uint32_t i = 0; i < links->count; i++) {
+        const hr_column *column = &scene->columns[links->to[i]];
+        const int32_t rise = column->top - voxel->at[2];
+        company += column->voxels > 0 && rise < near && rise > -near;
+    }
+    return company < 2;
+}
+
+/* A lone point under the terrain, over any tree, or well over those that are there. */
+HR_INLINE bool hr_is_stray(const hr_scene *scene, size_t index)
+{
+    const hr_voxel *voxel = &scene->voxels[index];
+    const uint32_t links = scene->voxel_links[index].count;
+    if (voxel->height < -1 || voxel->height > 120)
+        return links < 3;
+    return voxel->height > 15 && links < 2 && hr_is_aloft(scene, voxel);
+}
+
 HR_INLINE void hr_label_voxel(const hr_scene *scene, size_t index)
 {
     const hr_voxel *voxel = &scene->voxels[index];
     const hr_vote vote = scene->votes[index];
     const float building = vote.of[HR_KIND_BUILDING], plant = vote.of[HR_KIND_PLANT];
     const float best = hr_most(hr_most(building, plant), vote.of[HR_KIND_OTHER]);
-    /* Nothing grows under the terrain, and a lone point far under it or over any tree is stray. */
-    const bool is_buried = voxel->height < -1;
-    const bool is_stray =
-        (voxel->height < -2 || voxel->height > 120) && scene->voxel_links[index].count < 3;
+    const bool is_buried = voxel->height < -1; /* where nothing grows or is built */
+    const bool is_stray = hr_is_stray(scene, index);
     for (uint32_t i = 0; i < voxel->points; i++) {
         const uint32_t row = scene->order[voxel->first + i];
         const float height = hr_height_of(scene, row);

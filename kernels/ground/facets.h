@@ -34,6 +34,12 @@ HR_INLINE void hr_gather_ground(const hr_sheet *sheet, ptrdiff_t at, hr_neighbou
             }
 }
 
+/* For a plane through the origin. */
+HR_INLINE float hr_above_plane(hr_low low, hr_facet plane)
+{
+    return low.z - (plane.east * low.x + plane.north * low.y);
+}
+
 /* One round of reweighted least squares, for a plane through the origin. Lows further off the last
  * plane than `give` metres for each metre count for little. The allowance is their spread. */
 HR_INLINE hr_facet hr_refit(const hr_neighbours *near, hr_facet last, float give)
@@ -41,7 +47,7 @@ HR_INLINE hr_facet hr_refit(const hr_neighbours *near, hr_facet last, float give
     float xx = 0, xy = 0, yy = 0, xz = 0, yz = 0, squares = 0, total = 0;
     for (int i = 0; i < near->count; i++) {
         hr_low low = near->lows[i];
-        float off = low.z - (last.east * low.x + last.north * low.y);
+        float off = hr_above_plane(low, last);
         float span = low.x * low.x + low.y * low.y + 1;
         float doubt = span + off * off / (give * give);
         float weight = span / (doubt * doubt);
@@ -71,7 +77,7 @@ HR_INLINE hr_facet hr_fit_facet(const hr_sheet *sheet, ptrdiff_t at)
     facet = hr_refit(&near, facet, 1);
     facet = hr_refit(&near, facet, 0.4F);
     hr_low own = sheet->lows[at];
-    facet.z = own.z - (facet.east * own.x + facet.north * own.y);
+    facet.z = hr_above_plane(own, facet);
     facet.allowance = facet.allowance / 2 + hr_slope_allowance(facet);
     return facet;
 }

@@ -233,6 +233,7 @@ hr_status hr_filter_patch(const hr_exec *exec, const hr_ground_settings *setting
                                      hr_cells_grown(points->cells, HR_FILTER_OVERHANG));
     cells = hr_cells_grown(in_whole_squares(cells), HR_SHEET_RIM);
     f.sheet = take_sheet(&space, cells, points);
+    f.sheet.has_only_ground = settings->method == HR_GROUND_SOURCE;
     if (is_running(&f))
         space.status = hr_sheet_bin(exec, &f.sheet, points->rows, error);
     run_on(&f, HR_PASS_UNPACK, cells, 1);

@@ -23,8 +23,8 @@ typedef struct {
     int rigidness; /* 1 to 3 */
 } hr_ground_settings;
 
-/* Sets `picked` to 1 for the rows that a terrain needs. All arrays are on the host. `classes` is
- * given for HR_GROUND_SOURCE and only then, here and below. */
+/* Sets `picked` to 1 for the rows that a terrain needs. All arrays are on the host. If `classes`
+ * are given, only their ground can carry the terrain; HR_GROUND_SOURCE needs them. */
 hr_status hr_ground_thin(const double *positions, const uint8_t *classes, size_t rows,
                          uint8_t *picked, hr_error *error);
 
@@ -61,8 +61,8 @@ typedef struct {
 } hr_ground_raster;
 
 typedef struct {
-    const double *positions; /* rows × 3 */
-    const uint8_t *classes;
+    const double *positions;            /* rows × 3 */
+    const uint8_t *classes;             /* for HR_GROUND_SOURCE, and only then */
     const uint8_t *noise;               /* such rows are never ground; may be NULL */
     size_t rows, wanted_rows, own_rows; /* each is the first part of the one before */
     float tolerance; /* metres above the band of ground points, where they are dense */

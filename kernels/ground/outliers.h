@@ -2,7 +2,7 @@
  * must be told from the few returns that reach the ground under trees and in alleys. */
 #pragma once
 
-#include "kernels/ground/sheet.h"
+#include "kernels/ground/facets.h"
 
 /* A low is no outlier if so many cells within that reach keep it company. */
 enum { HR_LONE_REACH = 2, HR_LONE_COMPANY = 4, HR_CLUSTER_REACH = 6, HR_CLUSTER_COMPANY = 8 };
@@ -28,7 +28,7 @@ HR_INLINE float hr_likely_floor(const uint64_t *keys)
     for (; count < HR_LOWEST_KEPT && keys[count] != HR_NO_KEY; count++)
         z[count] = hr_low_of(keys[count]).z;
     for (int others = 2; others > 0; others--)
-        for (int i = 0; i + others < count; i++)
+        for (int i = 0; i + others < count && hr_is_level(z[i]); i++)
             if (z[i + others] - z[i] < level_within * (float)others)
                 return z[i];
     return count > 0 ? z[0] : HR_NO_LEVEL;
@@ -81,12 +81,66 @@ HR_INLINE bool hr_is_lone_outlier(const hr_sheet *sheet, ptrdiff_t at, float z)
     return z < lower - hr_greater(near, 1.5F * spread);
 }
 
+/* Whether the origin lies well under the plane of the lows. If not, the deepest of them is dropped.
+ */
+HR_INLINE bool hr_is_under_plane(hr_neighbours *near)
+{
+    const float each = 1 / (float)near->count, any_slope = 100;
+    hr_low mean = {0, 0, 0};
+    for (int i = 0; i < near->count; i++) {
+        mean.x += each * near->lows[i].x;
+        mean.y += each * near->lows[i].y;
+        mean.z += each * near->lows[i].z;
+    }
+    hr_neighbours centred;
+    centred.count = near->count;
+    for (int i = 0; i < near->count; i++) {
+        hr_low low = {near->lows[i].x - mean.x, near->lows[i].y - mean.y, near->lows[i].z - mean.z};
+        centred.lows[i] = low;
+    }
+    hr_facet plane = {0, 0, 0, 0};
+    plane = hr_refit(&centred, hr_refit(&centred, plane, any_slope), any_slope);
+    if (hr_above_plane(mean, plane) > 0.6F + 4 * plane.allowance)
+        return true;
+    int deepest = 0;
+    for (int i = 1; i < near->count; i++)
+        if (hr_above_plane(near->lows[i], plane) < hr_above_plane(near->lows[deepest], plane))
+            deepest = i;
+    near->lows[deepest] = near->lows[--near->count];
+    return false;
+}
+
+/* On a slope an outlier has company at its own height, further down. But it lies under the plane of
+ * the lowest points around it, of which one may be another outlier. A ditch has two. */
+HR_INLINE bool hr_is_pit(const hr_sheet *sheet, ptrdiff_t at, hr_low own)
+{
+    hr_neighbours near;
+    near.count = 0;
+    float rises = 0;
+    for (int direction = 0; direction < HR_DIRECTIONS; direction++) {
+        hr_low low =
+            hr_low_of(sheet->keys[HR_LOWEST_KEPT * (at + hr_stride(direction, sheet->width))]);
+        if (!hr_is_level(low.z))
+            continue;
+        low.x += HR_GROUND_CELL * (float)hr_step_east(direction) - own.x;
+        low.y += HR_GROUND_CELL * (float)hr_step_north(direction) - own.y;
+        low.z -= own.z;
+        rises += low.z;
+        near.lows[near.count++] = low;
+    }
+    for (int tries = 0; tries < 2 && near.count >= 6 && rises > 1; tries++)
+        if (hr_is_under_plane(&near))
+            return true;
+    return false;
+}
+
 HR_INLINE void hr_choose_low(const hr_sheet *sheet, ptrdiff_t at)
 {
     hr_low low = hr_low_of(HR_NO_KEY);
     for (int i = 0; i < HR_LOWEST_KEPT; i++) {
         hr_low kept = hr_low_of(sheet->keys[HR_LOWEST_KEPT * at + i]);
-        if (!hr_is_level(kept.z) || !hr_is_lone_outlier(sheet, at, kept.z)) {
+        if (!hr_is_level(kept.z) ||
+            !(hr_is_pit(sheet, at, kept) || hr_is_lone_outlier(sheet, at, kept.z))) {
             low = kept;
             break;
         }

@@ -125,7 +125,7 @@ HR_INLINE float hr_bridge(const hr_sheet *sheet, int x, int y)
 {
     const float *start = sheet->squares + hr_square_of(sheet, x, y);
     bool is_empty = !hr_is_level(*start);
-    if (!is_empty && sheet->classes)
+    if (!is_empty && sheet->has_only_ground)
         return HR_NO_LEVEL;
     hr_ray rays[HR_DIRECTIONS];
     int width = sheet->width / 2, most = (int)sheet->limit, arrivals = 0, endless = 0;

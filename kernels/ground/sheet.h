@@ -14,7 +14,8 @@ typedef struct {
     int width, height;
 
     const double *positions;
-    const uint8_t *classes; /* if given, only their ground is */
+    const uint8_t *classes; /* if given, only their ground can be a low */
+    bool has_only_ground;   /* so that no low is on a roof */
 
     uint64_t *keys;     /* HR_LOWEST_KEPT for each cell */
     float *floors;      /* the lowest surface that those show; HR_NO_LEVEL only without points */

@@ -14,7 +14,6 @@ static const hr_option option_table[] = {
      .offset = offsetof(options, preserve),
      .least = 0,
      .most = UINT8_MAX,
-     .fewest_items = 1,
      .most_items = HR_MOST_NUMBERS},
     {.name = "medium_vegetation",
      .help = "metres above the ground from which vegetation is medium",

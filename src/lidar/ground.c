@@ -46,7 +46,7 @@ static const hr_option option_table[] = {
      .help = "metres across the narrow side of the largest building, or of water to be bridged",
      .kind = HR_OPTION_NUMBER,
      .offset = offsetof(options, widest_roof),
-     .initial = "150",
+     .initial = "200",
      .least = 0,
      .most = 600},
     {.name = "slope_smooth",
@@ -136,8 +136,12 @@ static hr_status prepare(void *given, hr_preparation *preparation, hr_error *err
 {
     (void)error;
     hr_ignore_noise(preparation);
-    if (takes_source(given))
+    if (takes_source(given)) {
         hr_will_read(preparation, "source_class");
+    } else {
+        hr_will_read(preparation, "return_number");
+        hr_will_read(preparation, "number_of_returns");
+    }
     return HR_OK;
 }
 
@@ -158,16 +162,33 @@ static double raster_cell(const void *given)
     return ((const options *)given)->cell;
 }
 
-static const uint8_t *classes_in(const hr_table *table, const void *given)
+/* Classes in which only the rows that may carry the terrain are ground. A pulse that echoed again
+ * had not reached it. The caller frees them; NULL for HR_NO_MEMORY. */
+static uint8_t *candidates_in(const hr_table *table, const void *given, hr_error *error)
 {
-    return takes_source(given) ? hr_table_find(table, "source_class")->host : NULL;
+    uint8_t *classes = hr_alloc_data(table->rows, 1, error);
+    if (!classes)
+        return NULL;
+    if (takes_source(given))
+        return memcpy(classes, hr_table_find(table, "source_class")->host, table->rows);
+    const uint8_t *number = hr_table_find(table, "return_number")->host;
+    const uint8_t *returns = hr_table_find(table, "number_of_returns")->host;
+    for (size_t i = 0; i < table->rows; i++)
+        classes[i] = number[i] == 0 || number[i] >= returns[i] ? HR_GROUND_CLASS : 0;
+    return classes;
 }
 
 static hr_status thin(const hr_thin_call *call, hr_error *error)
 {
-    return hr_ground_thin(hr_table_find(call->table, "position")->host,
-                          classes_in(call->table, call->options), call->table->rows, call->picked,
-                          error);
+    if (call->table->rows == 0)
+        return HR_OK;
+    uint8_t *classes = candidates_in(call->table, call->options, error);
+    if (!classes)
+        return HR_NO_MEMORY;
+    hr_status status = hr_ground_thin(hr_table_find(call->table, "position")->host, classes,
+                                      call->table->rows, call->picked, error);
+    free(classes);
+    return status;
 }
 
 typedef struct {
@@ -181,9 +202,14 @@ static hr_status survey(const hr_survey_call *call, void **made, hr_error *error
     if (call->table->rows == 0)
         return HR_OK;
     hr_ground_settings settings = settings_of(call->options);
-    return hr_terrain_build(&call->exec, &settings, hr_table_find(call->table, "position")->host,
-                            classes_in(call->table, call->options), call->table->rows, call->box,
-                            &seen->terrain, error);
+    uint8_t *classes = candidates_in(call->table, call->options, error);
+    if (!classes)
+        return HR_NO_MEMORY;
+    hr_status status =
+        hr_terrain_build(&call->exec, &settings, hr_table_find(call->table, "position")->host,
+                         classes, call->table->rows, call->box, &seen->terrain, error);
+    free(classes);
+    return status;
 }
 
 static void forget(void *made)
@@ -222,11 +248,11 @@ static hr_status run(const hr_step_call *call, hr_error *error)
 const hr_step hr_step_ground = {
     .name = "ground",
     .summary = "ground points, heights above the ground, and a terrain raster",
-    .help =
-        "Finds the ground among the lowest points of each 2 m cell of the world, leaving out low "
-        "outliers and roofs, and interpolates it under objects and across water. Every point "
-        "is then held against that terrain. Noise is never ground, but has a height. Where no "
-        "ground is near, heights and terrain are NaN, with a warning.",
+    .help = "Finds the ground among the lowest last returns of each 2 m cell of the world, leaving "
+            "out low "
+            "outliers and roofs, and interpolates it under objects and across water. Every point "
+            "is then held against that terrain. Noise is never ground, but has a height. Where no "
+            "ground is near, heights and terrain are NaN, with a warning.",
     .version = 1,
     .scope = HR_SCOPE_UNIT,
     .tables = (const char *const[]){"points", NULL},

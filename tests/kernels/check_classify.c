@@ -341,7 +341,7 @@ static void run(checker *check)
     check_few(check, "a point far over any tree", HR_CLASS_OTHER, 400, 1, HR_CLASS_NOISE);
     check_few(check, "a preserved class", 17, 5, 2, 17);
     check_few(check, "the last preserved class", 255, 5, 2, 255);
-    check_few(check, "a class that is not preserved", 130, -1.5, 2, HR_CLASS_OTHER);
+    check_few(check, "a class that is not preserved", 130, -1.5, 2, HR_CLASS_NOISE);
     check_extent(check, 20000, HR_OK);
     check_extent(check, 30000, HR_BAD_INPUT);
     check_extent(check, (double)NAN, HR_BAD_INPUT);

@@ -1,4 +1,5 @@
 /* The step `classify`, end to end. Its arithmetic is checked in tests/kernels. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -86,11 +87,46 @@ static void the_town_is_right_at_any_density(void **state)
     }
 }
 
+/* A shed, a dome and a cone, all smooth and closed, and strays in the air and under the ground. */
+static double sketched_height(double x, double y, size_t point, uint8_t *code)
+{
+    double dome = hypot(x - 10, y - 30) / 5, cone = hypot(x - 30, y - 30) / 4;
+    *code = point % 300 == 0                       ? HR_CLASS_NOISE
+            : fabs(x - 20) < 9 && fabs(y - 11) < 5 ? HR_CLASS_BUILDING
+            : dome < 1 || cone < 1                 ? HR_CLASS_HIGH_VEGETATION
+                                                   : HR_CLASS_GROUND;
+    if (*code == HR_CLASS_NOISE)
+        return point % 600 ? 30 + (double)(point % 71) : -3 - (double)(point % 17);
+    if (*code == HR_CLASS_HIGH_VEGETATION)
+        return dome < 1 ? 8 + 5 * sqrt(1 - dome * dome) : 14 - 10 * cone;
+    return *code == HR_CLASS_BUILDING ? 6 : 0;
+}
+
+static void form_alone_tells_crowns_roofs_and_strays(void **state)
+{
+    (void)state;
+    enum { POINTS = 9000 };
+    uint8_t codes[POINTS];
+    double *xyz = scatter_points((hr_box){{0, 0}, {40, 40}}, POINTS, 2);
+    for (size_t i = 0; i < POINTS; i++)
+        xyz[3 * i + 2] = sketched_height(xyz[3 * i], xyz[3 * i + 1], i, &codes[i]);
+    write_tile("town.las", xyz, POINTS, (tile_style){.classes = codes});
+    confusion *counts = HR_NEW(confusion, 1);
+    assert_exits(0, CLASSIFY "town.las --output out --set 'steps=[ground, classify]'");
+    add_result(counts, TOWN_RESULT);
+    assert_iou(counts, HR_CLASS_BUILDING, 95);
+    assert_iou(counts, HR_CLASS_HIGH_VEGETATION, 95);
+    assert_iou(counts, HR_CLASS_NOISE, 90);
+    free(counts);
+    free(xyz);
+}
+
 static void features_change_no_class(void **state)
 {
     (void)state;
     write_town(3);
-    assert_exits(0, CLASSIFY "town.las --output plain --set 'keep=[class, confidence]'");
+    assert_exits(0, CLASSIFY "town.las --output plain --set 'keep=[class, confidence]' --set "
+                             "'steps=[ground, classify]'");
     assert_exits(0, CLASSIFY "town.las --output out --set 'keep=[class, confidence]' "
                              "--set 'steps=[{features: {k: 5}}, ground, classify]' && "
                              "harrow diff plain out");
@@ -243,6 +279,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(the_town_is_right_at_any_density),
+        scratch_test(form_alone_tells_crowns_roofs_and_strays),
         scratch_test(features_change_no_class),
         scratch_test(ground_and_noise_keep_their_classes),
         scratch_test(vegetation_is_divided_at_the_heights_given),

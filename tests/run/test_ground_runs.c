@@ -133,12 +133,27 @@ static void assert_all(const char *table, const char *name, double expected)
     free(values);
 }
 
+/* A level canopy, through which every pulse went on. */
+static void write_first_returns(const char *path)
+{
+    enum { SIDE = 30, POINTS = SIDE * SIDE };
+    hr_las_point *points = HR_NEW(hr_las_point, POINTS);
+    for (int i = 0; i < POINTS; i++)
+        points[i] = (hr_las_point){.steps = {100 * (i % SIDE), 100 * (i / SIDE), 2000},
+                                   .return_number = 1,
+                                   .number_of_returns = 2};
+    write_tile_records(path, points, POINTS, NATIONAL);
+    free(points);
+}
+
 static void no_ground_gives_nan_and_a_warning(void **state)
 {
     (void)state;
     write_grid(1, 1);
     write_tile("lone.las", (const double[]){650010, -6860010, 30}, 1, NATIONAL);
-    const char *runs[] = {"--input tiles --set method=source", "--input lone.las"};
+    write_first_returns("canopy.las");
+    const char *runs[] = {"--input tiles --set method=source", "--input lone.las",
+                          "--input canopy.las"};
     for (size_t i = 0; i < HR_COUNT_OF(runs); i++) {
         assert_exits(0, "rm -rf out; " GROUND "--output out %s", runs[i]);
         assert_contains(said, ".las: no ground");

@@ -65,6 +65,11 @@ static double factory(double x, double y)
     return within(x - 160, y - 155, 115, 65, 0.35) ? 8 + fmod(x, 12) / 8 : 0;
 }
 
+static double square_factory(double x, double y)
+{
+    return within(x - 130, y - 130, 100, 100, 0) ? 10 : 0;
+}
+
 static double low_halls(double x, double y)
 {
     if (within(x - 70, y - 100, 45, 75, 0))
@@ -90,6 +95,7 @@ const landscape landscapes[] = {
     {"ridge", 150, 2, ridge, NULL, 0.3, 0, 0.04},
     {"peak", 150, 2, peak, NULL, 0.3, 0, 0.04},
     {"factory", 320, 1, level, factory, 0, 0, 0.04},
+    {"square factory", 260, 0.5, level, square_factory, 0, 0, 0.04},
     {"halls", 240, 1, level, low_halls, 0.05, 0, 0.04},
     {"sloping roof", 320, 1, incline, factory, 0.05, 0, 0.04},
     {"edge", 200, 1, level, hall_at_the_edge, 0, 0, 0.04},

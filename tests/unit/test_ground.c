@@ -11,7 +11,7 @@ static const hr_exec CPU = {0};
 
 static hr_ground_settings defaults(hr_ground_method method)
 {
-    return (hr_ground_settings){method, 150, true, 18, 0.15, 2, 100, 2};
+    return (hr_ground_settings){method, 200, true, 18, 0.15, 2, 100, 2};
 }
 
 static hr_terrain terrain_of(const surveyed *points, hr_ground_method method, hr_box box)
@@ -71,6 +71,27 @@ static void every_method_copes_with_every_landscape(void **state)
             assert_ground_found(land, &points, (hr_ground_method)method);
         free_surveyed(&points);
     }
+}
+
+static void shallow_echoes_under_a_slope_are_not_ground(void **state)
+{
+    (void)state;
+    enum { EVERY = 601 };
+    landscape land = *landscape_named("ridge");
+    land.side = 70;
+    land.density = 6;
+    land.canopy = 0;
+    surveyed points = survey_landscape(&land, 3);
+    for (size_t i = 0; i < points.count; i += EVERY)
+        points.positions[3 * i + 2] -= 3.5;
+    hr_label_args got = label(&points, HR_GROUND_MORPHOLOGY, (hr_ground_raster){0});
+    size_t taken = 0;
+    for (size_t i = 0; i < points.count; i += EVERY)
+        taken += got.ground[i];
+    assert_true(taken < points.count / EVERY / 8);
+    free(got.ground);
+    free(got.height);
+    free_surveyed(&points);
 }
 
 static void the_terrain_crosses_a_lake_and_ends_with_the_survey(void **state)
@@ -214,6 +235,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_method_copes_with_every_landscape),
+        cmocka_unit_test(shallow_echoes_under_a_slope_are_not_ground),
         cmocka_unit_test(the_terrain_crosses_a_lake_and_ends_with_the_survey),
         cmocka_unit_test(thinning_picks_each_cell_s_lowest),
         cmocka_unit_test(the_terrain_needs_only_the_thinned_points_within_reach),
