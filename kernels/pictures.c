@@ -43,6 +43,13 @@ static hr_status reserve(hr_pictures *pictures, size_t bytes, hr_error *error)
     return status;
 }
 
+hr_status hr_pictures_reserve(hr_pictures *pictures, size_t count, uint32_t height, uint32_t width,
+                              hr_error *error)
+{
+    size_t each = room_for((hr_picture){0, height, width});
+    return reserve(pictures, count * each + HR_PICTURE_ALIGNMENT, error);
+}
+
 hr_status hr_pictures_add(hr_pictures *pictures, uint32_t height, uint32_t width, hr_error *error)
 {
     hr_picture picture = {pictures->used, height, width};

@@ -35,6 +35,10 @@ typedef struct {
     size_t used, capacity;
 } hr_pictures;
 
+/* Makes room for so many pictures in all, of one size. */
+hr_status hr_pictures_reserve(hr_pictures *pictures, size_t count, uint32_t height, uint32_t width,
+                              hr_error *error);
+
 /* Adds a picture with uninitialised pixels, as the list's last. `pixels` may move. */
 hr_status hr_pictures_add(hr_pictures *pictures, uint32_t height, uint32_t width, hr_error *error);
 

@@ -183,7 +183,7 @@ static hr_status pack(hr_row_resizer *resizer, hr_error *error)
         packed.first;
     packed.pitch = packed.pixels + SLACK;
     packed.steps = HR_DIVIDE_UP(axis->taps, packed.in_groups ? 2 : WINDOW);
-    size_t groups = HR_DIVIDE_UP(axis->count, GROUP);
+    size_t groups = 2 * HR_DIVIDE_UP(axis->count, 2 * GROUP); /* resize_plain takes pairs */
     size_t entries = packed.steps * (packed.in_groups ? groups : axis->count);
     size_t bytes = (1 + entries) * sizeof(halves) + groups * sizeof(group) + 3 * packed.pitch;
     _Static_assert(sizeof packed <= sizeof(halves), "it takes the place of the first entry");
@@ -289,17 +289,21 @@ AVX2 static void resize_plain(const hr_row_resizer *resizer, const uint8_t *rgb,
     packed_table packed = *(const packed_table *)resizer->packed;
     size_t count = resizer->axis->count, pitch = resizer->pitch;
     split(rgb + 3 * packed.first, packed.pixels, packed.planes, packed.pitch);
-    for (size_t x = 0; x < count; x += GROUP, packed.groups++, packed.weights++) {
-        __m256i sums[3];
+    const uint8_t *next_row = rgb + 3 * (size_t)resizer->axis->source;
+    for (size_t x = 0; x < count; x += 2 * GROUP, packed.groups += 2, packed.weights += 2) {
+        const group pair[2] = {packed.groups[0], packed.groups[1]};
+        __m256i weights[2] = {load(packed.weights[0].low), load(packed.weights[1].low)};
+        __builtin_prefetch(next_row + 3 * (packed.first + pair[0].starts[0]));
         for (size_t c = 0; c < 3; c++) {
-            __m256i pairs = load_pairs(packed.planes + c * packed.pitch, packed.groups);
-            sums[c] = _mm256_srai_epi32(_mm256_madd_epi16(pairs, load(packed.weights->low)), 4);
+            __m256i sums[2];
+            for (size_t i = 0; i < 2; i++) {
+                __m256i pairs = load_pairs(packed.planes + c * packed.pitch, &pair[i]);
+                sums[i] = _mm256_srai_epi32(_mm256_madd_epi16(pairs, weights[i]), 4);
+            }
+            _mm256_storeu_si256(
+                (void *)(planes + c * pitch + x),
+                _mm256_permute4x64_epi64(_mm256_packs_epi32(sums[0], sums[1]), 0xd8));
         }
-        __m256i red_green = _mm256_permute4x64_epi64(_mm256_packs_epi32(sums[0], sums[1]), 0xd8);
-        _mm256_storeu2_m128i((void *)(planes + pitch + x), (void *)(planes + x), red_green);
-        _mm_storeu_si128(
-            (void *)(planes + 2 * pitch + x),
-            _mm_packs_epi32(_mm256_castsi256_si128(sums[2]), _mm256_extracti128_si256(sums[2], 1)));
     }
 }
 
@@ -367,7 +371,7 @@ AVX2 static void blend_plain(const int16_t *upper, const int16_t *lower, const i
     }
 }
 
-/* Takes 24 values at a time, after which interleaved channels repeat. Returns how many it took. */
+/* Takes 8 values at a time; interleaved channels repeat after 24. Returns how many it took. */
 AVX2_INLINE size_t convert_runs(const hr_preprocess_plan *plan, int channel, bool normalises,
                                 bool to_halves, const uint8_t *levels, size_t count, void *values)
 {
@@ -377,20 +381,23 @@ AVX2_INLINE size_t convert_runs(const hr_preprocess_plan *plan, int channel, boo
         deviation[i] = plan->format->deviation[channel == HR_INTERLEAVED ? i % 3 : channel];
     }
     __m256 high = _mm256_set1_ps(plan->scale.high), low = _mm256_set1_ps(plan->scale.low);
+    count -= channel == HR_INTERLEAVED ? count % 24 : 0;
     size_t done = 0;
-    for (; done + 24 <= count; done += 24)
-        for (size_t i = 0; i < 24; i += 8) {
-            __m256 value = _mm256_cvtepi32_ps(
-                _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(levels + done + i))));
-            value = value * high + value * low;
-            if (normalises)
-                value = (value - _mm256_loadu_ps(mean + i)) / _mm256_loadu_ps(deviation + i);
-            if (to_halves)
-                _mm_storeu_si128((void *)((uint16_t *)values + done + i),
-                                 _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
-            else
-                _mm256_storeu_ps((float *)values + done + i, value);
-        }
+#pragma GCC unroll 2
+    for (size_t i = 0; done + 8 <= count; done += 8, i = i == 16 ? 0 : i + 8) {
+        __m256 value = _mm256_cvtepi32_ps(
+            _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(levels + done))));
+        value = value * high + value * low;
+        if (normalises)
+            value = (value - _mm256_loadu_ps(mean + i)) / _mm256_loadu_ps(deviation + i);
+        if (to_halves)
+            _mm_storeu_si128((void *)((uint16_t *)values + done),
+                             _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+        else
+            _mm256_storeu_ps((float *)values + done, value);
+        /* The same place in the next row. */
+        __builtin_prefetch((char *)values + (count + done) * (to_halves ? 2 : 4), 1, 2);
+    }
     return done;
 }
 
@@ -409,8 +416,9 @@ AVX2 static void convert(const hr_preprocess_plan *plan, int channel, const uint
     else
         done = to_halves ? convert_runs(plan, channel, false, true, levels, count, values)
                          : convert_runs(plan, channel, false, false, levels, count, values);
-    hr_rows_plain.convert(plan, channel, levels + done, count - done,
-                          (char *)values + done * (to_halves ? 2 : 4));
+    if (done < count)
+        hr_rows_plain.convert(plan, channel, levels + done, count - done,
+                              (char *)values + done * (to_halves ? 2 : 4));
 }
 
 const hr_row_path hr_rows_avx2 = {pack,        resize,     resize_plain, blend,

@@ -158,9 +158,20 @@ static hr_status decode_rows(decoder *self, hr_table *rows, hr_error *error)
     }
 }
 
+/* Room for a whole batch at once, as growing would copy the frames over and over. */
+static hr_status make_room(decoder *self, hr_error *error)
+{
+    hr_decoding frames = self->order->decoding;
+    HR_TRY(hr_batch_begin(&self->batch, false, error));
+    return hr_pictures_reserve(&self->batch.pictures, self->batch.most_rows + 1, frames.height,
+                               frames.width, error);
+}
+
 static hr_status decode_body(decoder *self, hr_error *error)
 {
     hr_bytes segment = hr_take_bytes(&self->task->rest);
+    if (self->call.pictures)
+        HR_TRY(make_room(self, error));
     HR_TRY(open_reader(self, segment, false, error));
     hr_table rows = {0};
     hr_status status = decode_rows(self, &rows, error);
