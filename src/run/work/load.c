@@ -1,4 +1,5 @@
 /* Decoding a unit, keeping its rim, and lending from that. */
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -139,8 +140,17 @@ static hr_status load_unit(hr_task *task, hr_unit_run *run, hr_loaded_report *re
     return order->keep_rim ? keep_rim(task, report->box, error) : HR_OK;
 }
 
+/* By default malloc keeps freed arrays of up to 32 MiB for reuse, which triples a small budget. */
+static void return_freed_memory(uint64_t budget)
+{
+    enum { AMPLE_BUDGET = 1 << 30, LARGEST_KEPT = 1 << 20 };
+    if (budget < AMPLE_BUDGET)
+        mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT);
+}
+
 void hr_load(hr_task *task)
 {
+    return_freed_memory(task->workshop->share.memory);
     double start = hr_now();
     hr_loaded_report report = {.unit = task->order.piece.unit};
     hr_error error;
