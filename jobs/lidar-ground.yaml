@@ -11,6 +11,6 @@ pipelines:
     lidar:              # from --input: a file, a folder, a pattern or an @list
     steps:
       - ground:
-          method: smrf  # or cloth; source takes the input's own class 2
+          # method: cloth  # smrf by default; source takes the input's own class 2
           cell: 1       # metres along a cell of /rasters/terrain
     # export: [laz, geotiff]  # ground as class 2; terrain, surface and canopy height

@@ -2,11 +2,11 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/names.h"
 #include "base/text.h"
 #include "cli/bundle.h"
 #include "cli/commands.h"
 #include "harrow/version.h"
-#include "job/names.h"
 
 static const hr_command *const commands[] = {
     &hr_command_run,

@@ -1,8 +1,8 @@
 #include <getopt.h>
 
 #include "base/log.h"
+#include "base/names.h"
 #include "cli/commands.h"
-#include "job/names.h"
 #include "job/reference.h"
 
 static int describe(hr_page page, const char *name)

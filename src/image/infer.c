@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/names.h"
 #include "image/model/loading.h"
 #include "image/model/passes.h"
-#include "job/names.h"
 
 enum { LARGEST_ROW = 1 << 28 }; /* in values */
 

@@ -3,9 +3,9 @@
  * out each is needed. */
 #pragma once
 
+#include "base/names.h"
 #include "job/job.h"
 #include "job/keys.h"
-#include "job/names.h"
 
 /* Given the source and each stage's step and options, prepares them and works out the pipeline's
  * fields, margins and halo. `node` is the pipeline's; `values->steps` has a child for each stage.

@@ -42,6 +42,9 @@ typedef struct {
     const char *const *needs;
     bool reads_input; /* so it is refused for an input that has changed or gone */
 
+    /* Optional: loads the library that it needs, so that a missing one is refused before any work.
+     */
+    hr_status (*load)(hr_error *error);
     /* Any thread may call it. A full disk is HR_OUTPUT_FAILED. */
     hr_status (*write)(hr_export_call *call, hr_error *error);
 } hr_exporter;

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
-#include "job/names.h"
+#include "base/names.h"
+#include "base/walk.h"
 #include "job/values.h"
-#include "job/walk.h"
 
 typedef struct {
     const hr_source *source;

@@ -13,6 +13,7 @@ typedef struct {
     hr_scope scope;
     bool sees_pictures; /* it runs as pictures are decoded */
     bool by_folder;
+    bool taken_over; /* a later step has looked at its options */
     uint64_t fingerprint;
     hr_field_specs reads;
     hr_field_specs writes; /* only those that are kept or that a later step reads */

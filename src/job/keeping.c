@@ -108,6 +108,9 @@ static hr_status add_exporter(hr_chain *chain, const hr_node *item)
     for (size_t i = 0; i < pipeline->exporters.count; i++)
         if (pipeline->exporters.items[i] == exporter)
             return HR_OK;
+    hr_error cause;
+    if (exporter->load && exporter->load(&cause) != HR_OK)
+        return HR_REFUSE(chain->error, item->place, "%s: %s", exporter->name, cause.text);
     HR_PUSH(pipeline->exporters, exporter);
     for (const char *const *need = exporter->needs; need && *need; need++) {
         bool is_optional = **need == '?';

@@ -1,8 +1,8 @@
 /* Filling an options struct from a job's nodes, by its table. A NULL table is an empty one. */
 #pragma once
 
+#include "base/names.h"
 #include "formats/tree.h"
-#include "job/names.h"
 #include "job/option.h"
 
 /* NULL if there is none of that name. */

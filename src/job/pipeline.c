@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/glob.h"
 #include "job/chain.h"
-#include "job/glob.h"
 #include "job/keys.h"
 #include "job/options.h"
 #include "job/outline.h"

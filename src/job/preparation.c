@@ -46,6 +46,18 @@ hr_chain_field *hr_chain_assume_column(hr_chain *chain, const char *name)
     return &chain->fields.items[chain->fields.count - 1];
 }
 
+static const hr_node *node_in_hand(const hr_chain *chain)
+{
+    int index = chain->preparing;
+    return index == HR_FROM_SOURCE ? chain->node : chain->steps->children.items[index];
+}
+
+bool hr_was_given(const hr_preparation *preparation, const char *option)
+{
+    const hr_node *given = hr_node_find(node_in_hand(preparation->chain), option);
+    return given && given->kind != HR_NODE_NULL;
+}
+
 const hr_field_spec *hr_field_before(const hr_preparation *preparation, const char *name)
 {
     const hr_chain_field *field = hr_chain_find(preparation->chain, name);
@@ -59,10 +71,13 @@ bool hr_may_read(const hr_preparation *preparation, const char *name)
 
 const void *hr_options_before(const hr_preparation *preparation, const hr_step *step)
 {
-    const hr_stage *stages = preparation->chain->pipeline->stages.items;
-    for (int i = preparation->chain->preparing - 1; i >= 0; i--)
-        if (stages[i].step == step)
+    hr_stage *stages = preparation->chain->pipeline->stages.items;
+    for (int i = preparation->chain->preparing - 1; i >= 0; i--) {
+        if (stages[i].step == step) {
+            stages[i].taken_over = true;
             return stages[i].options;
+        }
+    }
     return NULL;
 }
 
@@ -78,12 +93,6 @@ void hr_will_write(hr_preparation *preparation, hr_field_spec spec)
     HR_PUSH(chain->declared[chain->preparing].writes, make_spec(chain->pipeline, spec));
 }
 
-static hr_location place_in_hand(const hr_chain *chain)
-{
-    int index = chain->preparing;
-    return (index == HR_FROM_SOURCE ? chain->node : chain->steps->children.items[index])->place;
-}
-
 /* Later uses of a repeatable step add their rows to the side tables of the first. */
 static bool adds_rows_to(const hr_chain *chain, const hr_chain_field *earlier)
 {
@@ -95,7 +104,7 @@ static bool adds_rows_to(const hr_chain *chain, const hr_chain_field *earlier)
 static hr_status refuse_second_writer(const hr_chain *chain, const hr_chain_field *earlier)
 {
     const hr_step *step = chain->pipeline->stages.items[chain->preparing].step;
-    return HR_REFUSE(chain->error, place_in_hand(chain),
+    return HR_REFUSE(chain->error, node_in_hand(chain)->place,
                      "'%s' and '%s' both write the field '%s'; %s",
                      hr_chain_writer_name(chain, earlier->writer), step->name, earlier->name,
                      hr_option_find(step->options, "as") ? "choose another name with 'as'"
@@ -106,7 +115,7 @@ static hr_status add_field(hr_chain *chain, const hr_field_spec **spec, const hr
                            void *options)
 {
     if (!can_name_a_field((*spec)->name))
-        return HR_REFUSE(chain->error, place_in_hand(chain),
+        return HR_REFUSE(chain->error, node_in_hand(chain)->place,
                          "'%.100s' cannot name a field: that takes 1 to %d bytes, with no '/'",
                          (*spec)->name, HR_MAX_NAME - 1);
     hr_chain_field field = {*spec, hr_full_name(*spec), .writer = chain->preparing};
@@ -145,7 +154,7 @@ static hr_status prepare(hr_chain *chain, preparer *hook, void *options,
     preparation->chain = chain;
     hr_error cause;
     if (hook && hook(options, preparation, &cause) != HR_OK)
-        return HR_REFUSE(chain->error, place_in_hand(chain), "%s: %s",
+        return HR_REFUSE(chain->error, node_in_hand(chain)->place, "%s: %s",
                          hr_chain_writer_name(chain, chain->preparing), cause.text);
     pipeline->batch = HR_MAX(pipeline->batch, preparation->batch);
     pipeline->shard = HR_MAX(pipeline->shard, preparation->shard);
@@ -159,11 +168,11 @@ static hr_status check_kind(const hr_chain *chain, const hr_step *step)
     for (const char *const *table = step->tables; table && *table; table++)
         suits |= hr_equal(*table, source->table);
     if (!suits)
-        return HR_REFUSE(chain->error, place_in_hand(chain), "'%s' works on %s, but '%s' gives %s",
-                         step->name, hr_join_words(step->tables, "and").text, source->name,
-                         source->table);
+        return HR_REFUSE(chain->error, node_in_hand(chain)->place,
+                         "'%s' works on %s, but '%s' gives %s", step->name,
+                         hr_join_words(step->tables, "and").text, source->name, source->table);
     if (step->sees_pictures && !source->has_pictures && !source->stills)
-        return HR_REFUSE(chain->error, place_in_hand(chain),
+        return HR_REFUSE(chain->error, node_in_hand(chain)->place,
                          "'%s' needs pictures, which '%s' does not give", step->name, source->name);
     return HR_OK;
 }

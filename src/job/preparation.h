@@ -28,6 +28,9 @@ typedef struct {
     struct hr_chain *chain;
 } hr_preparation;
 
+/* Whether the job or the command line gives the step that option, as opposed to its default. */
+bool hr_was_given(const hr_preparation *preparation, const char *option);
+
 /* A field of a side table is named "<table>/<field>" here and in a descriptor's `reads`. */
 
 /* A field that the source or an earlier step provides, or NULL. */

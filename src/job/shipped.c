@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "job/names.h"
+#include "base/names.h"
 #include "job/values.h"
 
 static const char extension[] = ".yaml";

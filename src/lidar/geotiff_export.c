@@ -219,5 +219,6 @@ const hr_exporter hr_exporter_geotiff = {
     .sources = (const char *const[]){"lidar", NULL},
     .needs = (const char *const[]){"terrain", "?noise", "?class", NULL},
     .reads_input = true,
+    .load = hr_raster_load,
     .write = write_geotiff,
 };

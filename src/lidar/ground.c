@@ -21,7 +21,8 @@ static const char *const method_synonyms[] = {"morphological", "smrf",  "morphol
 
 static const hr_option option_table[] = {
     {.name = "method",
-     .help = "a morphological filter, a cloth simulation, or the input's own class 2",
+     .help = "a morphological filter, a cloth simulation, or the input's own class 2; "
+             "`cloth` if only its options are given",
      .kind = HR_OPTION_CHOICE,
      .offset = offsetof(options, method),
      .initial = "smrf",
@@ -135,6 +136,11 @@ static bool takes_source(const void *given)
 static hr_status prepare(void *given, hr_preparation *preparation, hr_error *error)
 {
     (void)error;
+    bool is_for_cloth = hr_was_given(preparation, "resolution") ||
+                        hr_was_given(preparation, "iterations") ||
+                        hr_was_given(preparation, "rigidness");
+    if (is_for_cloth && !hr_was_given(preparation, "method"))
+        ((options *)given)->method = HR_GROUND_CLOTH;
     hr_ignore_noise(preparation);
     if (takes_source(given)) {
         hr_will_read(preparation, "source_class");

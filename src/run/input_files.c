@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/walk.h"
 #include "formats/hash.h"
-#include "job/walk.h"
 #include "run/folder/layout.h"
 
 /* A smaller file is hashed as quickly as its hash is looked up. */

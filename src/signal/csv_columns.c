@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/names.h"
+#include "base/names.h"
 
 hr_status hr_find_time_column(hr_csv_reader *file, int *column, hr_error *error)
 {

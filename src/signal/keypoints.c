@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "job/names.h"
+#include "base/names.h"
 #include "job/step.h"
 
 typedef struct {

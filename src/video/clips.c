@@ -77,5 +77,6 @@ const hr_exporter hr_exporter_clips = {
     .sources = (const char *const[]){"video", NULL},
     .needs = (const char *const[]){"events/name", "events/start", "events/end", NULL},
     .reads_input = true,
+    .load = hr_video_load,
     .write = write_clips,
 };

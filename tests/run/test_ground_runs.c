@@ -88,6 +88,11 @@ static void tiles_equal_one_merged_file(void **state)
         assert_same_values("merged/tiles/*.h5", "out/tiles/*.h5", "points", "height");
         assert_same_values("merged/tiles/*.h5", "out/tiles/*.h5", "rasters", "terrain");
     }
+    write_text_file(
+        "job.yaml",
+        "{output: implied, pipelines: {p: {lidar: merged.las, steps: [ground: {rigidness: 2}]}}}");
+    assert_exits(
+        0, "harrow run job.yaml && grep -a '\"method\":\"cloth\"' implied/p/*.h5 > /dev/null");
 }
 
 static void ranks_threads_memory_and_the_gpu_change_nothing(void **state)

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,8 +13,11 @@
 #include "cli/process.h"
 #include "formats/result_file.h"
 #include "tests/run/runs.h"
+#include "tests/support/bitmaps.h"
 
 #define RUN FEATURES "out --set 'steps=[features, stats]' --memory 24M"
+
+enum { WAYS = 3 };
 
 /* Returns whether the run was still going. Killing the launcher kills its ranks. */
 static bool kill_after(const char *way, double seconds)
@@ -35,7 +39,7 @@ static bool kill_after(const char *way, double seconds)
 static void assert_nothing_half_written(void)
 {
     glob_t found = {0};
-    glob("out/{index.h5,tiles/*}", GLOB_BRACE, NULL, &found);
+    glob("out/{index.h5,*/*.h5}", GLOB_BRACE, NULL, &found);
     hr_error error;
     for (size_t i = 0; i < found.gl_pathc; i++)
         assert_ok(hr_result_verify(found.gl_pathv[i], &error));
@@ -47,6 +51,32 @@ static double time_unbroken_run(const char *way)
     double start = hr_now();
     assert_exits(0, "rm -rf out unbroken; %s && mv out unbroken", way);
     return hr_now() - start;
+}
+
+static void kill_and_resume(const char *const ways[WAYS])
+{
+    double seconds[WAYS];
+    for (size_t i = 0; i < WAYS; i++)
+        seconds[i] = time_unbroken_run(ways[i]);
+    const char *asked = getenv("HARROW_KILLS");
+    long runs = asked ? strtol(asked, NULL, 10) : 6, killed = 0;
+    for (long seed = 0; killed < runs; seed++) {
+        hr_random random = {(uint64_t)seed};
+        long way = seed % 4 % 3;
+        assert_exits(0, "rm -rf out");
+        killed += kill_after(ways[way], hr_random_between(&random, 0, seconds[way]));
+        assert_nothing_half_written();
+        if (seed % 3 == 2) {
+            kill_after(ways[0], hr_random_between(&random, 0, seconds[0] / 2));
+            assert_nothing_half_written();
+        }
+        assert_exits(0,
+                     "echo seed %ld; %s && harrow diff unbroken out && "
+                     "harrow verify out && rmdir out/.harrow/parts && "
+                     "{ ! test -e unbroken/exports || diff -r {unbroken,out}/exports; }",
+                     seed, ways[seed % 8 == 0]);
+    }
+    printf("%ld killed runs were resumed\n", killed);
 }
 
 static void killed_runs_end_as_an_unbroken_one(void **state)
@@ -61,31 +91,51 @@ static void killed_runs_end_as_an_unbroken_one(void **state)
     free(xyz);
 
     const char *ways[] = {RUN, RUN " --ranks 3", "mpirun -n 2 " RUN};
-    double seconds[HR_COUNT_OF(ways)];
-    for (size_t i = 0; i < HR_COUNT_OF(ways); i++)
-        seconds[i] = time_unbroken_run(ways[i]);
-    const char *asked = getenv("HARROW_KILLS");
-    long runs = asked ? strtol(asked, NULL, 10) : 8, killed = 0;
-    for (long seed = 0; killed < runs; seed++) {
-        hr_random random = {(uint64_t)seed};
-        long way = seed % 4 % 3;
-        assert_exits(0, "rm -rf out");
-        killed += kill_after(ways[way], hr_random_between(&random, 0, seconds[way]));
-        assert_nothing_half_written();
-        if (seed % 3 == 2) {
-            kill_after(ways[0], hr_random_between(&random, 0, seconds[0] / 2));
-            assert_nothing_half_written();
-        }
-        assert_exits(0,
-                     "echo seed %ld; %s && harrow diff unbroken out && "
-                     "harrow verify out && rmdir out/.harrow/parts",
-                     seed, ways[seed % 8 == 0]);
+    kill_and_resume(ways);
+}
+
+static void write_track(int number)
+{
+    hr_bytes text = {0};
+    hr_put(&text, "a_x,a_y\n", strlen("a_x,a_y\n"));
+    hr_random random = {(uint64_t)number};
+    for (int row = 0; row < 500; row++) {
+        char line[64];
+        hr_put(&text, line,
+               (size_t)snprintf(line, sizeof line, "%d,%g\n", row,
+                                hr_random_between(&random, 0, 500)));
     }
-    printf("%ld killed runs were resumed\n", killed);
+    char *path = hr_format("tracks/%d.csv", number);
+    write_file(path, text.items, text.count);
+    free(path);
+    free(text.items);
+}
+
+static void so_do_those_of_images_recordings_and_their_exports(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 60; i++) {
+        char *path = hr_format("pictures/%d.bmp", i);
+        write_bitmap(path, 90, 120, 1, i * i / 40.0);
+        free(path);
+    }
+    for (int i = 0; i < 12; i++)
+        write_track(i);
+    write_text_file("job.yaml",
+                    "output: out\npipelines:\n"
+                    "  images: {images: pictures, shard: 7, steps: [preprocess: {size: [32, 32]}, "
+                    "stats], export: csv}\n"
+                    "  clip: {frames: pictures, segment: 0.2, steps: [motion, flow], export: csv}\n"
+                    "  tracks: {csv: tracks, steps: [distance: {from: a, to: [0, 0]}, normalize: "
+                    "{of: distance}]}\n");
+    kill_and_resume((const char *[]){"harrow run job.yaml", "harrow run job.yaml --ranks 3",
+                                     "mpirun -n 2 harrow run job.yaml"});
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {scratch_test(killed_runs_end_as_an_unbroken_one)};
+    const struct CMUnitTest tests[] = {
+        scratch_test(killed_runs_end_as_an_unbroken_one),
+        scratch_test(so_do_those_of_images_recordings_and_their_exports)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -81,6 +81,13 @@ static void a_small_folder_has_a_shard_for_every_rank(void **state)
     assert_exits(0, RUN "--set shard=null && test $(ls out/p | wc -l) = %d", IMAGES);
 }
 
+static void a_step_that_is_left_out_is_named(void **state)
+{
+    (void)state;
+    assert_exits(0, RUN "--set steps=preprocess --set keep=size --dry-run");
+    assert_contains(said, "'preprocess' does not run");
+}
+
 static void only_what_is_new_or_changed_is_decoded(void **state)
 {
     (void)state;
@@ -203,6 +210,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         shard_test(ranks_threads_batches_and_devices_change_nothing),
         shard_test(a_small_folder_has_a_shard_for_every_rank),
+        shard_test(a_step_that_is_left_out_is_named),
         shard_test(only_what_is_new_or_changed_is_decoded),
         shard_test(a_broken_image_costs_only_its_row),
         shard_test(vanished_images_stay_until_pruned),

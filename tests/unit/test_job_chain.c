@@ -1,7 +1,7 @@
 /* What follows from a pipeline's steps: fields, margins and the halo. */
 #include <stdlib.h>
 
-#include "job/names.h"
+#include "base/names.h"
 #include "tests/support/toy_job.h"
 
 static void assert_fields(const hr_field_specs *fields, const char *expected)

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/names.h"
 #include "job/inputs.h"
-#include "job/names.h"
 #include "tests/support/toy_job.h"
 
 /* Every test's inputs are relative to a folder whose name would be a pattern. */

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/names.h"
 #include "formats/hash.h"
 #include "formats/onnx/class_names.h"
 #include "image/model/files.h"
 #include "image/model/loading.h"
-#include "job/names.h"
 
 /* From the model's metadata, or else its config.json. */
 static hr_status read_own_names(const hr_model *model, bool are_replaced, char **model_type,

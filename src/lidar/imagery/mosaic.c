@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "job/walk.h"
+#include "base/walk.h"
 
 static const char *const extensions[] = {"tif",  "tiff", "jp2", "j2k", "jpg", "jpeg", "png",
                                          "webp", "vrt",  "img", "ecw", "sid", NULL};

@@ -207,6 +207,14 @@ static double free_bytes(const char *folder)
     return bytes;
 }
 
+static void warn_of_idle_steps(const hr_pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->idle_stages.count; i++)
+        if (!pipeline->idle_stages.items[i].taken_over)
+            hr_log("%s: '%s' does not run, as nothing that it writes is kept or read; see `keep`",
+                   pipeline->name, pipeline->idle_stages.items[i].step->name);
+}
+
 void hr_forecast(hr_coordinator *self, const hr_plan *plan)
 {
     double needed = 0;
@@ -218,11 +226,15 @@ void hr_forecast(hr_coordinator *self, const hr_plan *plan)
             selected += section->records.items[j].selected;
         if (selected == 0)
             hr_log_warning("%s: `only` selects none of its inputs", pipeline->name);
+        warn_of_idle_steps(pipeline);
         workload load =
             hr_is_of_tiles(pipeline) ? measure(self, plan, i) : measure_untiled(self, i);
-        hr_log("%s: %zu of %zu input%s to do, %s %s; expected size %s%s", pipeline->name,
-               load.inputs, selected, hr_plural(selected), hr_count_text(load.rows).text,
-               pipeline->source->table, hr_size_text(load.bytes).text,
+        char rows[96] = "";
+        if (!pipeline->source->stills)
+            snprintf(rows, sizeof rows, ", %s %s", hr_count_text(load.rows).text,
+                     pipeline->source->table);
+        hr_log("%s: %zu of %zu input%s to do%s; expected size %s%s", pipeline->name, load.inputs,
+               selected, hr_plural(selected), rows, hr_size_text(load.bytes).text,
                pipeline->compression == HR_COMPRESSION_NONE ? "" : " before compression");
         if (hr_is_of_tiles(pipeline) && load.inputs > 0)
             tell_of_side_table(pipeline);

@@ -6,8 +6,8 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/names.h"
 #include "formats/yaml_reader.h"
-#include "job/names.h"
 #include "run/export/draft.h"
 
 /* The first of the pipeline's results that opens, taking a vanished input's only as a last resort,
@@ -121,8 +121,11 @@ hr_status hr_choose_exports(const hr_export_request *request, bool speaks,
         HR_TRY(check_pipeline(request->ledger, request->pipelines.items[i], error));
     for (size_t i = 0; i < request->ledger->sections.count; i++)
         follow_root(request->folder, request->ledger->sections.items[i]);
-    for (size_t i = 0; i < request->exporters.count; i++)
-        HR_TRY(choose_for(request, request->exporters.items[i], speaks, choices, error));
+    for (size_t i = 0; i < request->exporters.count; i++) {
+        const hr_exporter *exporter = request->exporters.items[i];
+        HR_TRY(choose_for(request, exporter, speaks, choices, error));
+        HR_TRY(exporter->load ? exporter->load(error) : HR_OK);
+    }
     bool several = false;
     for (size_t i = 1; i < choices->count; i++)
         several |= choices->items[i].section != choices->items[0].section;

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/walk.h"
 #include "formats/hash.h"
 #include "job/inputs.h"
-#include "job/walk.h"
 #include "run/folder/ownership.h"
 #include "run/plan/inventory.h"
 

@@ -1,7 +1,7 @@
 /* Searching folders for the files that match a pattern. */
 #pragma once
 
-#include "job/glob.h"
+#include "base/glob.h"
 
 typedef struct {
     const char *folder; /* absolute; where the pattern starts */

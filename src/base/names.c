@@ -1,4 +1,4 @@
-#include "job/names.h"
+#include "base/names.h"
 
 #include <ctype.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "job/glob.h"
+#include "base/glob.h"
 
 #include <fnmatch.h>
 #include <limits.h>
