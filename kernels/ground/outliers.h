@@ -50,23 +50,38 @@ HR_INLINE void hr_unpack_cell(const hr_sheet *sheet, int x, int y, ptrdiff_t at)
             HR_NO_LEVEL;
 }
 
+/* This quick look settles most, which matters as the whole wide reach is looked at. */
+HR_INLINE bool hr_has_level_company(const hr_sheet *sheet, ptrdiff_t at, float z, float near)
+{
+    int company = 0;
+    for (int dy = -HR_LONE_REACH; dy <= HR_LONE_REACH; dy++) {
+        const float *row = sheet->floors + at + (ptrdiff_t)dy * sheet->width;
+        for (int dx = -HR_LONE_REACH; dx <= HR_LONE_REACH; dx++)
+            company += fabsf(row[dx] - z) < near;
+        if (dy >= 0 && company >= HR_LONE_COMPANY)
+            return true;
+    }
+    return false;
+}
+
 /* Whether it has no company at its own height, and lies beyond Tukey's fence below the cells around
  * it. A canopy is too uneven to have a near fence. */
 HR_INLINE bool hr_is_lone_outlier(const hr_sheet *sheet, ptrdiff_t at, float z)
 {
     const float near = 0.5F;
+    if (hr_has_level_company(sheet, at, z, near))
+        return false;
     enum { SIDE = 2 * HR_LONE_REACH + 1 };
     float sorted[SIDE * SIDE];
-    int count = 0, company = 0, not_above = 0;
+    int count = 0, not_above = 0;
     for (int dy = -HR_LONE_REACH; dy <= HR_LONE_REACH; dy++)
         for (int dx = -HR_LONE_REACH; dx <= HR_LONE_REACH; dx++) {
             float other = sheet->floors[at + (ptrdiff_t)dy * sheet->width + dx];
-            company += fabsf(other - z) < near;
             not_above += other - near <= z;
             sorted[count] = other;
             count += hr_is_level(other);
         }
-    if (company >= HR_LONE_COMPANY || not_above > count / 4 || count < 5)
+    if (not_above > count / 4 || count < 5)
         return false;
     for (int i = 1; i < count; i++) {
         float other = sorted[i];
@@ -110,28 +125,43 @@ HR_INLINE bool hr_is_under_plane(hr_neighbours *near)
     return false;
 }
 
+HR_INLINE hr_low hr_lowest_beside(const hr_sheet *sheet, ptrdiff_t at, int direction)
+{
+    return hr_low_of(sheet->keys[HR_LOWEST_KEPT * (at + hr_stride(direction, sheet->width))]);
+}
+
+/* Whether enough lowest points are around, and rise by over a metre in all. Few do. */
+HR_INLINE bool hr_is_in_hollow(const hr_sheet *sheet, ptrdiff_t at, float z, int fewest)
+{
+    int count = 0;
+    float rises = 0;
+    for (int direction = 0; direction < HR_DIRECTIONS; direction++) {
+        float other = hr_lowest_beside(sheet, at, direction).z;
+        count += hr_is_level(other);
+        rises += hr_is_level(other) ? other - z : 0;
+    }
+    return count >= fewest && rises > 1;
+}
+
 /* On a slope an outlier has company at its own height, further down. But it lies under the plane of
  * the lowest points around it, of which one may be another outlier. A ditch has two. */
 HR_INLINE bool hr_is_pit(const hr_sheet *sheet, ptrdiff_t at, hr_low own)
 {
+    const int fewest = 6;
+    if (!hr_is_in_hollow(sheet, at, own.z, fewest))
+        return false;
     hr_neighbours near;
     near.count = 0;
-    float rises = 0;
     for (int direction = 0; direction < HR_DIRECTIONS; direction++) {
-        hr_low low =
-            hr_low_of(sheet->keys[HR_LOWEST_KEPT * (at + hr_stride(direction, sheet->width))]);
+        hr_low low = hr_lowest_beside(sheet, at, direction);
         if (!hr_is_level(low.z))
             continue;
         low.x += HR_GROUND_CELL * (float)hr_step_east(direction) - own.x;
         low.y += HR_GROUND_CELL * (float)hr_step_north(direction) - own.y;
         low.z -= own.z;
-        rises += low.z;
         near.lows[near.count++] = low;
     }
-    for (int tries = 0; tries < 2 && near.count >= 6 && rises > 1; tries++)
-        if (hr_is_under_plane(&near))
-            return true;
-    return false;
+    return hr_is_under_plane(&near) || (near.count >= fewest && hr_is_under_plane(&near));
 }
 
 HR_INLINE void hr_choose_low(const hr_sheet *sheet, ptrdiff_t at)
