@@ -36,9 +36,10 @@ static bool is_main(const hr_result_layout *layout, const hr_field_spec *spec)
     return hr_equal(table_of(layout->table, spec), layout->table);
 }
 
+/* Side tables and rasters hold places, such as boxes and elevations, which need their digits. */
 static hr_type stored_type(const hr_result_layout *layout, const hr_field_spec *spec)
 {
-    return layout->float16 && spec->type == HR_F32 ? HR_F16 : spec->type;
+    return layout->float16 && spec->type == HR_F32 && is_main(layout, spec) ? HR_F16 : spec->type;
 }
 
 static size_t stored_row_bytes(const hr_result_layout *layout, const hr_field_spec *spec)

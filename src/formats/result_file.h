@@ -12,7 +12,7 @@ typedef struct {
     const char *table;
     const hr_field_specs *fields; /* may include side tables', whose rows are never known */
     uint64_t rows;                /* of `table`, or HR_ROWS_UNKNOWN */
-    bool float16;                 /* store float32 fields at half width */
+    bool float16;                 /* store `table`'s float32 fields at half width */
     bool deflate;
     bool bypasses_cache; /* with its long rows: cheaper, unless they are read again soon */
 } hr_result_layout;

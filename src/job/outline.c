@@ -15,7 +15,8 @@ static bool is_pipeline_key(const char *key)
 }
 
 /* Whether the key would be right at another depth; if so, `advice` says where. */
-static bool belongs_elsewhere(const char *key, const hr_registry *registry, hr_advice *advice)
+static bool belongs_elsewhere(const char *key, bool is_in_step, const hr_registry *registry,
+                              hr_advice *advice)
 {
     const char *where = NULL;
     if (hr_option_find(hr_setting_keys, key) || hr_equal(key, "pipelines"))
@@ -33,7 +34,7 @@ static bool belongs_elsewhere(const char *key, const hr_registry *registry, hr_a
         snprintf(advice->text, sizeof advice->text, "it belongs %s", where);
         return true;
     }
-    for (const hr_step *const *step = registry->steps; *step; step++) {
+    for (const hr_step *const *step = registry->steps; !is_in_step && *step; step++) {
         if (hr_option_find((*step)->options, key)) {
             snprintf(advice->text, sizeof advice->text,
                      "it is an option of a step, written as in '- %s: {%s: ...}'", (*step)->name,
@@ -57,7 +58,8 @@ static hr_status check_name(const hr_node *node, const char *what, hr_names *val
     char plural[16];
     snprintf(plural, sizeof plural, "%ss", what);
     hr_advice advice = hr_advise(node->key, valid, plural);
-    if (!belongs_elsewhere(node->key, registry, &advice) && strpbrk(node->key, ":="))
+    if (!belongs_elsewhere(node->key, hr_equal(what, "option"), registry, &advice) &&
+        strpbrk(node->key, ":="))
         advice = (hr_advice){"write a colon and a space between a key and its value"};
     return HR_REFUSE(error, node->place, "unknown %s '%.60s'; %s", what, node->key, advice.text);
 }

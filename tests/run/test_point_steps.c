@@ -201,7 +201,7 @@ static void voxels_and_rasters_are_in_the_file_s_units(void **state)
     write_tile("feet.las", (const double[]){-10, 20, 30, -10.5, 20.5, 30, 35, 45, 30}, 3,
                CENTIMETRES);
     run_steps("[{ground: {cell: 3.048}}, {voxelize: {size: 6.096}}]", "feet.las", "out",
-              "--set units=feet");
+              "--set units=feet --set dtype=float16");
     const char *path = "out/tiles/feet.las.h5";
     ASSERT_VALUES(path, "voxels", "cell", -1, 1, 1, 1, 2, 1);
     ASSERT_VALUES(path, "voxels", "centroid", -10.25, 20.25, 30, 35, 45, 30);
@@ -215,6 +215,8 @@ static void voxels_and_rasters_are_in_the_file_s_units(void **state)
     assert_ok(hr_result_read_numbers(reader, terrain, "geotransform", at, 6, &error));
     for (int i = 0; i < 6; i++)
         assert_true(fabs(at[i] - expected[i]) < 1e-9);
+    assert_int_equal(terrain->spec.type, HR_F32);
+    assert_int_equal(hr_result_find(reader, "points", "height")->spec.type, HR_F16);
     assert_true(terrain->rows == 3 && terrain->spec.shape[0] == 6);
     hr_result_close(reader);
 }

@@ -32,7 +32,7 @@ static void a_shipped_job_is_found_by_name(void **state)
     }
     assert_fails(hr_job_load("lidar-features", NULL, &job, &error), HR_BAD_USAGE,
                  "give --input PATTERN, and likewise --output DIR");
-    assert_fails(load("lidar", &job, &error), HR_BAD_USAGE, "Harrow are: lidar-features");
+    assert_fails(load("lidar", &job, &error), HR_BAD_USAGE, "lidar-classify, lidar-features");
     assert_fails(load("./lidar-features", &job, &error), HR_BAD_USAGE, "not the folder");
     assert_fails(load("../jobs/lidar-features", &job, &error), HR_BAD_USAGE, "no job file");
 }

@@ -208,6 +208,7 @@ static void mistakes_are_refused_with_their_cause(void **state)
         {"sheet: a, steps: [scale: {of: x, file: {dir}}]", "put quotes around the path"},
         {"sheet: a, steps: [scale: {of: x, as: u}, scale: {of: y, as: v}]",
          "write u.limit or v.limit", "limit=1"},
+        {"film: a, steps: [look: {limit: 1}]", "unknown option 'limit'; there are no options"},
         {"sheet: a, only: [0, 0, 1, 1]", "a box in 'only' is for tiles"},
         {"film: a, export: boxes", "needs the field 'finds/box'; add the step 'look'"},
         {"sheet: a, export: boxes", "'sheet' cannot be exported as 'boxes'"},

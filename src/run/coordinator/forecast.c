@@ -57,6 +57,7 @@ static void tell_of_side_table(const hr_pipeline *pipeline)
         if (!spec->table || hr_is_raster(spec) || hr_equal(spec->table, layout.table))
             continue;
         layout.table = spec->table;
+        layout.float16 = false;
         hr_field_specs fields = {0};
         for (size_t j = i; j < pipeline->kept.count; j++)
             if (pipeline->kept.items[j]->table)

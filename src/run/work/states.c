@@ -59,7 +59,8 @@ hr_status hr_stage_state(hr_stage_states *states, const hr_stage *stage, void **
         return HR_OK;
     pthread_mutex_lock(&states->lock);
     const opened_stage *one = open_once(states, stage);
-    hr_status status = one->status == HR_OK || hr_stops_the_run(one->status) ? one->status : HR_STEP_UNUSABLE;
+    hr_status status =
+        one->status == HR_OK || hr_stops_the_run(one->status) ? one->status : HR_STEP_UNUSABLE;
     if (status == HR_OK)
         *state = one->state;
     else

@@ -9,6 +9,7 @@ typedef struct hr_stage_states hr_stage_states;
 hr_stage_states *hr_stage_states_create(hr_device *device);
 void hr_stage_states_destroy(hr_stage_states *states);
 
-/* Opens the stage on first use, from any thread; NULL for a step that has no `open`. Every failure stops the run, since no input is to blame. */
+/* Opens the stage on first use, from any thread; NULL for a step that has no `open`. Every failure
+ * stops the run, since no input is to blame. */
 hr_status hr_stage_state(hr_stage_states *states, const hr_stage *stage, void **state,
                          hr_error *error);
