@@ -282,12 +282,20 @@ static void a_dry_run_writes_nothing(void **state)
 static void folders_of_earlier_releases_are_whole_and_up_to_date(void **state)
 {
     (void)state;
-    assert_exits(0, "cp -r '" HARROW_SOURCE_DIR
-                    "/tests/run/stored/format-1/.' . && harrow verify out");
-    assert_true(figure("out", "done") == 3 && figure("out", "failed") == 1);
-    assert_exits(1, "harrow run job.yaml");
-    assert_int_equal(figure("out", "skipped"), 3);
-    assert_exits(0, "harrow run job.yaml --output fresh; harrow diff out fresh");
+    const struct {
+        const char *name;
+        long done;
+    } folders[] = {{"format-1", 3}, {"ledger-2", 5}};
+    for (size_t i = 0; i < HR_COUNT_OF(folders); i++) {
+        assert_exits(0,
+                     "rm -rf out fresh; cp -r '" HARROW_SOURCE_DIR
+                     "/tests/run/stored/%s/.' . && harrow verify out",
+                     folders[i].name);
+        assert_true(figure("out", "done") == folders[i].done && figure("out", "failed") == 1);
+        assert_exits(1, "harrow run job.yaml");
+        assert_int_equal(figure("out", "skipped"), folders[i].done);
+        assert_exits(0, "harrow run job.yaml --output fresh; harrow diff out fresh");
+    }
 }
 
 int main(void)
