@@ -132,12 +132,26 @@ static hr_status close_writer(hr_result_writer *writer, bool keep, hr_error *err
     return status;
 }
 
+/* NULL unless the result is one table of plain numbers, one to a row. */
+static hr_h5_draft *draft_for(const hr_result_layout *layout)
+{
+    const hr_field_specs *specs = layout->fields;
+    bool suits = !layout->deflate && layout->rows > 0 && layout->rows != HR_ROWS_UNKNOWN &&
+                 specs->count <= HR_H5_MOST_IN_HEADER;
+    for (size_t i = 0; i < specs->count && suits; i++) {
+        const hr_field_spec *spec = specs->items[i];
+        suits = is_main(layout, spec) && spec->type != HR_TEXT && !spec->shape[0] && !spec->names;
+    }
+    return suits ? hr_h5_draft_create(layout->table, specs->count, hr_result_data_bytes(layout))
+                 : NULL;
+}
+
 hr_status hr_result_create(const char *path, const hr_result_layout *layout,
                            hr_result_writer **writer, hr_error *error)
 {
     *writer = NULL;
     hr_result_writer *made = HR_NEW(hr_result_writer, 1);
-    hr_status status = hr_h5_create(&made->file, path, error);
+    hr_status status = hr_h5_create_from(&made->file, path, draft_for(layout), error);
     if (status != HR_OK) {
         free(made);
         return status;
@@ -282,6 +296,8 @@ static void put_attributes(hr_result_writer *writer, const hr_attributes *attrib
     }
     hr_h5_put_root(file, attributes);
     for (size_t i = 0; i < summary_count; i++) {
+        if (file->draft && summaries[i].bytes.count > HR_H5_DRAFT_MOST_BYTES)
+            hr_h5_leave_draft(file);
         char *name = hr_format(HR_H5_SUMMARY_FORMAT, summaries[i].step);
         hr_h5_put_array(file, file->id, name, HR_U8, &summaries[i].bytes);
         free(name);

@@ -284,6 +284,57 @@ static void a_large_summary_is_stored_and_checked(void **state)
     free(summary.bytes.items);
 }
 
+/* Such a file is laid out without the library, which reads it here and adds a large summary. */
+static void a_table_of_plain_numbers_reads_back_in_every_type(void **state)
+{
+    (void)state;
+    static const hr_type types[] = {HR_U8,  HR_I8,  HR_U16, HR_I16, HR_U32, HR_I32,
+                                    HR_U64, HR_I64, HR_F16, HR_F32, HR_F64};
+    enum { TYPES = HR_COUNT_OF(types), ROWS = 3, LARGE = 70000 };
+    static const double numbers[ROWS] = {0, 101, 7};
+    hr_error error;
+    hr_field_spec specs[TYPES];
+    const hr_field_spec *listed[TYPES + 1] = {0};
+    for (size_t i = 0; i < TYPES; i++) {
+        specs[i] = (hr_field_spec){&"abcdefghij\u00e9"[i], types[i], .unit = i % 2 ? "m" : NULL};
+        listed[i] = &specs[i];
+    }
+    hr_attributes attributes = {0};
+    char *text = hr_format("%5000s", "longer than a heap");
+    hr_attributes_add(&attributes, "options", text);
+    unsigned char *bytes = memset(HR_NEW(unsigned char, LARGE), 9, LARGE);
+    for (size_t size = 0; size <= LARGE; size += LARGE / 2) {
+        hr_result_writer *writer = start("a.h5", (hr_result_layout){.rows = ROWS}, listed);
+        double values[ROWS];
+        for (size_t i = 0; i < TYPES; i++) {
+            hr_convert(numbers, HR_F64, ROWS, values, types[i]);
+            assert_ok(hr_result_append_field(writer, &specs[i], values, ROWS, NULL, &error));
+        }
+        hr_result_summary summary = {"step", {bytes, size, size}};
+        assert_ok(hr_result_finish(writer, &attributes, &summary, 1, &error));
+        assert_ok(hr_result_verify("a.h5", &error));
+        hr_result_reader *reader;
+        assert_ok(hr_result_open("a.h5", &reader, &error));
+        assert_string_equal(hr_attributes_find(hr_result_attributes(reader), "options"), text);
+        for (size_t i = 0; i < TYPES; i++) {
+            const hr_stored_field *field = hr_result_find(reader, "images", specs[i].name);
+            assert_int_equal(field->spec.type, types[i]);
+            assert_string_equal(field->spec.unit, i % 2 ? "m" : "");
+            assert_ok(hr_result_read(reader, field, 0, ROWS, HR_F64, values, &error));
+            assert_memory_equal(values, numbers, sizeof numbers);
+        }
+        hr_result_close(reader);
+        hr_bytes stored = {0};
+        assert_ok(hr_result_read_summary("a.h5", "step", &stored, &error));
+        assert_int_equal(stored.count, size);
+        assert_true(size == 0 || memcmp(stored.items, bytes, size) == 0);
+        free(stored.items);
+    }
+    free(bytes);
+    free(text);
+    hr_attributes_free(&attributes);
+}
+
 static void numbers_convert_to_the_nearest_that_fits(void **state)
 {
     (void)state;
@@ -311,6 +362,7 @@ int main(void)
         scratch_test(a_table_shares_its_rows_and_rasters_do_not),
         scratch_test(any_number_of_names_is_stored_and_checked),
         scratch_test(a_large_summary_is_stored_and_checked),
+        scratch_test(a_table_of_plain_numbers_reads_back_in_every_type),
         cmocka_unit_test(numbers_convert_to_the_nearest_that_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -28,9 +28,13 @@ static void make_dataset(hr_column *column)
 {
     hr_h5_storage storage = {column->rows, column->chunk_rows, column->deflate, column->rows_of};
     hr_h5_enter();
-    column->dataset = hr_h5_make_dataset(column->file, column->group, column->spec,
-                                         hr_h5_type(column->type), storage);
-    if (column->chunk_rows == 0 && column->rows > 0)
+    bool is_drafted = column->file->draft != NULL;
+    column->dataset = is_drafted
+                          ? hr_h5_make_drafted_dataset(column->file, column->spec, column->type,
+                                                       storage, &column->offset)
+                          : hr_h5_make_dataset(column->file, column->group, column->spec,
+                                               hr_h5_type(column->type), storage);
+    if (!is_drafted && column->chunk_rows == 0 && column->rows > 0)
         column->offset =
             (uint64_t)hr_h5_check(column->file, (int64_t)H5Dget_offset(column->dataset));
     column->written_back = column->offset;

@@ -140,14 +140,12 @@ hr_status hr_h5_status(const hr_h5_file *file, hr_error *error)
 
 void hr_h5_release(hr_h5_file *file, hid_t id)
 {
-    if (id > 0)
+    if (id > 0 && !file->draft)
         hr_h5_check(file, H5Idec_ref(id));
 }
 
 static hid_t create_in_library(hr_h5_file *file, hid_t access)
 {
-    /* The 1.10 format is the first with checksums on all metadata, chunk indexes included. */
-    hr_h5_check(file, H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
     hr_h5_check(file, H5Pset_alignment(access, HR_LEAST_ALIGNED_BYTES, HR_DISK_PAGE));
     hid_t settings = make_group_settings(H5P_FILE_CREATE);
     hid_t id = hr_h5_check(file, H5Fcreate(file->path, H5F_ACC_TRUNC, settings, access));
@@ -155,17 +153,28 @@ static hid_t create_in_library(hr_h5_file *file, hid_t access)
     return id;
 }
 
-static hr_status start(hr_h5_file *file, const char *path, bool writing, hr_error *error)
+/* Needs the lock. */
+static void open_in_library(hr_h5_file *file, unsigned mode)
 {
-    *file = (hr_h5_file){.id = H5I_INVALID_HID, .path = hr_copy(path), .writing = writing};
     hr_disk *disk = &file->disk;
-    if (hr_disk_open(disk, path, writing)) {
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    /* The 1.10 format is the first with checksums on all metadata, chunk indexes included. */
+    if (file->writing)
+        hr_h5_check(file, H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
+    if (hr_h5_check(file, H5Pset_driver(access, constants.driver, (const void *)&disk)) >= 0)
+        file->id = mode == H5F_ACC_TRUNC ? create_in_library(file, access)
+                                         : hr_h5_check(file, H5Fopen(file->path, mode, access));
+    hr_h5_release(file, access);
+}
+
+static hr_status start(hr_h5_file *file, const char *path, bool writing, hr_h5_draft *draft,
+                       hr_error *error)
+{
+    *file = (hr_h5_file){draft ? HR_H5_DRAFT_ROOT : H5I_INVALID_HID, draft, .path = hr_copy(path),
+                         .writing = writing};
+    if (hr_disk_open(&file->disk, path, writing) && !draft) {
         hr_h5_enter();
-        hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-        if (hr_h5_check(file, H5Pset_driver(access, constants.driver, (const void *)&disk)) >= 0)
-            file->id = writing ? create_in_library(file, access)
-                               : hr_h5_check(file, H5Fopen(path, H5F_ACC_RDONLY, access));
-        hr_h5_release(file, access);
+        open_in_library(file, writing ? H5F_ACC_TRUNC : H5F_ACC_RDONLY);
         hr_h5_leave();
     }
     return hr_h5_failed(file) ? hr_h5_close(file, false, error) : HR_OK;
@@ -173,16 +182,39 @@ static hr_status start(hr_h5_file *file, const char *path, bool writing, hr_erro
 
 hr_status hr_h5_create(hr_h5_file *file, const char *path, hr_error *error)
 {
-    return start(file, path, true, error);
+    return start(file, path, true, NULL, error);
+}
+
+hr_status hr_h5_create_from(hr_h5_file *file, const char *path, hr_h5_draft *draft, hr_error *error)
+{
+    return start(file, path, true, draft, error);
 }
 
 hr_status hr_h5_open(hr_h5_file *file, const char *path, hr_error *error)
 {
-    return start(file, path, false, error);
+    return start(file, path, false, NULL, error);
+}
+
+static void end_draft(hr_h5_file *file, bool keep)
+{
+    if (keep && !hr_h5_failed(file))
+        hr_h5_draft_write(file->draft, &file->disk);
+    hr_h5_draft_free(file->draft);
+    file->draft = NULL;
+    file->id = H5I_INVALID_HID;
+}
+
+void hr_h5_leave_draft(hr_h5_file *file)
+{
+    end_draft(file, true);
+    if (!hr_h5_failed(file))
+        open_in_library(file, H5F_ACC_RDWR);
 }
 
 hr_status hr_h5_close(hr_h5_file *file, bool keep, hr_error *error)
 {
+    if (file->draft)
+        end_draft(file, keep);
     hr_disk_settle(&file->disk); /* before the lock, which others need meanwhile */
     hr_h5_enter();
     if (file->id > 0)

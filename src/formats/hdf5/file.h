@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "formats/hdf5/disk.h"
+#include "formats/hdf5/draft.h"
 
 #define HR_H5_FORMAT_VERSION "format_version"
 #define HR_H5_CHECKSUM "checksum"
@@ -43,6 +43,7 @@ hid_t hr_h5_type(hr_type type);
 /* Must not move while it is open. */
 typedef struct {
     hid_t id;
+    hr_h5_draft *draft; /* if set, identifiers are its objects' and the library knows nothing */
     hr_disk disk;
     char *path;
     bool writing;
@@ -52,6 +53,14 @@ typedef struct {
 /* Either needs hr_h5_close only if it succeeds. */
 hr_status hr_h5_create(hr_h5_file *file, const char *path, hr_error *error);
 hr_status hr_h5_open(hr_h5_file *file, const char *path, hr_error *error);
+
+/* As hr_h5_create, for a file that starts as `draft`, which it takes, unless that is NULL. */
+hr_status hr_h5_create_from(hr_h5_file *file, const char *path, hr_h5_draft *draft,
+                            hr_error *error);
+
+/* Writes a draft out and goes on in the library. Only the file's `id` is valid afterwards. Needs
+ * the lock. */
+void hr_h5_leave_draft(hr_h5_file *file);
 
 /* Also closes whatever is open in the file. One being written is deleted unless it is whole and
  * `keep` is set. */

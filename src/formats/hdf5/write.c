@@ -10,6 +10,8 @@
 
 hid_t hr_h5_make_group(hr_h5_file *file, hid_t parent, const char *path)
 {
+    if (file->draft)
+        return HR_H5_DRAFT_TABLE;
     hid_t group = hr_h5_check(file, H5Gopen2(parent, ".", H5P_DEFAULT));
     char *names = hr_copy(path);
     char *rest = NULL;
@@ -25,25 +27,35 @@ hid_t hr_h5_make_group(hr_h5_file *file, hid_t parent, const char *path)
     return group;
 }
 
-static void put_attribute(hr_h5_file *file, hid_t object, const char *name, hid_t type, hid_t space,
-                          const void *value)
+static void put_attribute(hr_h5_file *file, hid_t object, const char *name, hr_type type,
+                          size_t count, const void *values)
 {
+    if (file->draft) {
+        if (!hr_h5_draft_add_attribute(file->draft, object, name, type, count, values))
+            hr_h5_fail(file, "an attribute is too large");
+        return;
+    }
+    hid_t stored = hr_h5_type(type);
+    hid_t space =
+        count == HR_H5_SCALAR ? hr_h5()->scalar : H5Screate_simple(1, &(hsize_t){count}, NULL);
     hid_t attribute =
-        hr_h5_check(file, H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
-    if (value)
-        hr_h5_check(file, H5Awrite(attribute, type, value));
+        hr_h5_check(file, H5Acreate2(object, name, stored, space, H5P_DEFAULT, H5P_DEFAULT));
+    if (count > 0)
+        hr_h5_check(file, H5Awrite(attribute, stored, values));
     hr_h5_release(file, attribute);
+    if (count != HR_H5_SCALAR)
+        hr_h5_release(file, space);
 }
 
 void hr_h5_put_integer(hr_h5_file *file, hid_t object, const char *name, uint64_t value)
 {
-    put_attribute(file, object, name, H5T_NATIVE_UINT64, hr_h5()->scalar, &value);
+    put_attribute(file, object, name, HR_U64, HR_H5_SCALAR, &value);
 }
 
 void hr_h5_put_texts(hr_h5_file *file, hid_t object, const hr_attributes *attributes)
 {
     for (size_t i = 0; i < attributes->count; i++)
-        put_attribute(file, object, attributes->items[i].name, hr_h5()->text, hr_h5()->scalar,
+        put_attribute(file, object, attributes->items[i].name, HR_TEXT, HR_H5_SCALAR,
                       (const void *)&attributes->items[i].value);
     hr_h5_put_integer(file, object, HR_H5_TEXT_CHECKSUM, hr_h5_text_checksum(attributes));
 }
@@ -54,11 +66,9 @@ void hr_h5_put_array(hr_h5_file *file, hid_t object, const char *name, hr_type t
     HR_LIST(const char *) texts = {0};
     for (hr_cursor cursor = hr_cursor_over(values); type == HR_TEXT && cursor.left > 0;)
         HR_PUSH(texts, hr_take_text(&cursor));
-    hsize_t count = type == HR_TEXT ? texts.count : values->count / hr_type_size(type);
+    size_t count = type == HR_TEXT ? texts.count : values->count / hr_type_size(type);
     const void *first = type == HR_TEXT ? (const void *)texts.items : values->items;
-    hid_t space = H5Screate_simple(1, &count, NULL);
-    put_attribute(file, object, name, hr_h5_type(type), space, count > 0 ? first : NULL);
-    hr_h5_release(file, space);
+    put_attribute(file, object, name, type, count, first);
     free((void *)texts.items);
 
     char *checksum = hr_format(HR_H5_ARRAY_CHECKSUM_FORMAT, name);
@@ -69,8 +79,7 @@ void hr_h5_put_array(hr_h5_file *file, hid_t object, const char *name, hr_type t
 void hr_h5_put_root(hr_h5_file *file, const hr_attributes *attributes)
 {
     int32_t version = HARROW_FORMAT_VERSION;
-    put_attribute(file, file->id, HR_H5_FORMAT_VERSION, H5T_NATIVE_INT32, hr_h5()->scalar,
-                  &version);
+    put_attribute(file, file->id, HR_H5_FORMAT_VERSION, HR_I32, HR_H5_SCALAR, &version);
     hr_attributes all = {0};
     hr_attributes_add(&all, "program_version", HARROW_VERSION);
     for (size_t i = 0; attributes && i < attributes->count; i++)
@@ -143,6 +152,14 @@ hid_t hr_h5_make_dataset(hr_h5_file *file, hid_t group, const hr_field_spec *spe
                                                  hr_h5()->link_settings, settings, H5P_DEFAULT));
     hr_h5_release(file, settings);
     hr_h5_release(file, space);
+    describe_dataset(file, dataset, spec, storage.rows_of);
+    return dataset;
+}
+
+hid_t hr_h5_make_drafted_dataset(hr_h5_file *file, const hr_field_spec *spec, hr_type type,
+                                 hr_h5_storage storage, uint64_t *offset)
+{
+    hid_t dataset = hr_h5_draft_add_dataset(file->draft, spec->name, type, storage.rows, offset);
     describe_dataset(file, dataset, spec, storage.rows_of);
     return dataset;
 }

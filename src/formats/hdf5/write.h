@@ -18,6 +18,10 @@ typedef struct {
 hid_t hr_h5_make_dataset(hr_h5_file *file, hid_t group, const hr_field_spec *spec, hid_t type,
                          hr_h5_storage storage);
 
+/* The same in a draft's table. `offset` is where its values belong. */
+hid_t hr_h5_make_drafted_dataset(hr_h5_file *file, const hr_field_spec *spec, hr_type type,
+                                 hr_h5_storage storage, uint64_t *offset);
+
 void hr_h5_set_rows(hr_h5_file *file, hid_t dataset, const hr_field_spec *spec, uint64_t rows);
 
 /* Stores the checksum of the dataset's values, and closes it. */
