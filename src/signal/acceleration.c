@@ -8,24 +8,34 @@ typedef struct {
     double threshold;
 } options;
 
-static const hr_option option_table[] = {
-    HR_OF_OPTION,
-    {.name = "threshold",
-     .help = "a greater difference, up or down, sets `<as>_flag`",
-     .kind = HR_OPTION_NUMBER,
-     .offset = offsetof(options, threshold),
-     .initial = "20",
-     .most = INFINITY},
-    HR_AS_OPTION("acceleration"),
-    {0},
-};
+/* The step has two names, and its columns take the one that it is listed under. */
+#define OPTIONS(step)                                                                              \
+    {                                                                                              \
+        HR_OF_OPTION,                                                                              \
+            {.name = "threshold",                                                                  \
+             .help = "a greater difference, up or down, sets `<as>_flag`",                         \
+             .kind = HR_OPTION_NUMBER,                                                             \
+             .offset = offsetof(options, threshold),                                               \
+             .initial = "20",                                                                      \
+             .most = INFINITY},                                                                    \
+            HR_AS_OPTION(step),                                                                    \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
+    }
 
-static const hr_field_spec writes[] = {
-    {"acceleration", HR_F64, .unit = "as the signal", .meaning = "change since the row before"},
-    {"acceleration_flag", HR_U8, .unit = "1",
-     .meaning = "1 where the change's size exceeds the threshold"},
-    {0},
-};
+#define WRITES(step)                                                                               \
+    {                                                                                              \
+        {step, HR_F64, .unit = "as the signal", .meaning = "change since the row before"},         \
+            {step "_flag", HR_U8, .unit = "1",                                                     \
+             .meaning = "1 where the change's size exceeds the threshold"},                        \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
+    }
+
+static const hr_option option_table[] = OPTIONS("acceleration");
+static const hr_field_spec writes[] = WRITES("acceleration");
 
 static hr_status prepare(void *prepared, hr_preparation *preparation, hr_error *error)
 {
@@ -59,13 +69,28 @@ static hr_status run(const hr_step_call *call, hr_error *error)
 
 const hr_step hr_step_acceleration = {
     .name = "acceleration",
-    .other_name = "difference",
     .summary = "a signal's change from the row before, and a flag where that is large",
     .help = "The change is for a row, not a second. It is NaN in a recording's first row and next "
             "to a missing value, and the flag is 0 there.",
     .version = 1,
     HR_SIGNAL_STEP,
     .writes = writes,
+    .prepare = prepare,
+    .release = release,
+    .reach = reach,
+    .run = run,
+};
+
+static const hr_option difference_options[] = OPTIONS("difference");
+static const hr_field_spec difference_writes[] = WRITES("difference");
+
+const hr_step hr_step_difference = {
+    .name = "difference",
+    .summary = "`acceleration` under another name",
+    .help = "It differs only in what its columns are called.",
+    .version = 1,
+    HR_SIGNAL_STEP_WITH(difference_options),
+    .writes = difference_writes,
     .prepare = prepare,
     .release = release,
     .reach = reach,

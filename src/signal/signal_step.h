@@ -31,8 +31,9 @@ typedef struct {
 
 /* Members of a descriptor, beside `options` and `option_table`. Below `least_device_rows`, copying
  * to the device and launching take longer than the CPU does. */
-#define HR_SIGNAL_STEP                                                                             \
-    .tables = (const char *const[]){"frames", NULL}, .repeatable = true, .options = option_table,  \
+#define HR_SIGNAL_STEP HR_SIGNAL_STEP_WITH(option_table)
+#define HR_SIGNAL_STEP_WITH(table)                                                                 \
+    .tables = (const char *const[]){"frames", NULL}, .repeatable = true, .options = (table),       \
     .options_size = sizeof(options), .reads = (const char *const[]){NULL},                         \
     .least_device_rows = 1 << 16
 

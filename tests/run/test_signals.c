@@ -86,14 +86,16 @@ static void steps_give_worked_values(void **state)
     (void)state;
     write_text_file("in/a.csv", "x_eye,y_eye,likelihood_eye,Ear_X,Ear_Y\n"
                                 "3,4,0.5,0,0\n0,30,1,0,0\n1,1,0.4,0,0\n0,0,1,0,0\n-1,0,1,0,0\n");
-    write_job("min_likelihood: 0.5\n    frame_rate: 2",
-              "{distance: {from: eye, to: ear}}, {angle: {at: ear, from: eye, to: [1, 0]}}, "
-              "{normalize: {of: distance, min: 1, max: 11}}, "
-              "{normalize: {of: distance, min: 1, max: 11, outside: nan, as: strict}}, "
-              "{normalize: {of: distance, min: 5, max: 5, as: flat}}, "
-              "{normalize: {of: distance, min: 0, valid: [0, 5], as: found}}, "
-              "{multiplier: {of: angle, center: 130}}, {product: {of: [index, distance, 2]}}, "
-              "{difference: {of: distance, as: change}}, {rms: {of: distance, window: 3}}");
+    write_job(
+        "min_likelihood: 0.5\n    frame_rate: 2",
+        "{distance: {from: eye, to: ear}}, {angle: {at: ear, from: eye, to: [1, 0]}}, "
+        "{normalize: {of: distance, min: 1, max: 11}}, "
+        "{normalize: {of: distance, min: 1, max: 11, outside: nan, as: strict}}, "
+        "{normalize: {of: distance, min: 5, max: 5, as: flat}}, "
+        "{normalize: {of: distance, min: 0, valid: [0, 5], as: found}}, "
+        "{multiplier: {of: angle, center: 130}}, {product: {of: [index, distance, 2]}}, "
+        "{acceleration: {of: distance, as: change}}, {difference: {of: distance, threshold: 1}}, "
+        "{rms: {of: distance, window: 3}}");
     assert_exits(0, RUN);
     assert_column("a.csv", "time", 0, 0.5, 1, 1.5, 2);
     assert_column("a.csv", "distance", 5, 30, NAN, 0, 1);
@@ -106,6 +108,8 @@ static void steps_give_worked_values(void **state)
     assert_column("a.csv", "product", 0, 60, NAN, 0, 8);
     assert_column("a.csv", "change", NAN, 25, NAN, NAN, 1);
     assert_column("a.csv", "change_flag", 0, 1, 0, 0, 0);
+    assert_column("a.csv", "difference", NAN, 25, NAN, NAN, 1);
+    assert_column("a.csv", "difference_flag", 0, 1, 0, 0, 0);
     assert_column("a.csv", "rms", sqrt(950 / 3.0), sqrt(462.5), sqrt(450), sqrt(0.5),
                   sqrt(2 / 3.0));
     hr_attributes attributes = {0};
