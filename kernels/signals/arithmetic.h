@@ -95,12 +95,10 @@ HR_INLINE double hr_along_curve(const hr_curve *curve, int knots, double value)
 
 HR_INLINE void hr_widen_range(double value, hr_range valid, double *least, double *greatest)
 {
-    double low = value >= valid.least ? value : (double)INFINITY;
-    double high = value <= valid.greatest ? value : -(double)INFINITY;
-    low = value <= valid.greatest ? low : (double)INFINITY;
-    high = value >= valid.least ? high : -(double)INFINITY;
-    *least = low < *least ? low : *least;
-    *greatest = high > *greatest ? high : *greatest;
+    bool is_valid = (value >= valid.least) & (value <= valid.greatest);
+    double kept = is_valid ? value : (double)NAN;
+    *least = kept < *least ? kept : *least;
+    *greatest = kept > *greatest ? kept : *greatest;
 }
 
 /* A window is summed as one run of squares for each bit of its length, the shortest first, and a

@@ -152,26 +152,43 @@ static hr_range joined(hr_range a, hr_range b)
     return (hr_range){HR_MIN(a.least, b.least), HR_MAX(a.greatest, b.greatest)};
 }
 
+enum { LANES = 128 };
+
+typedef struct {
+    double least[LANES], greatest[LANES];
+} lanes;
+
+/* Widening them in place would be compiled to masked stores, which are slow on some processors. */
+HR_INLINE void widen_lanes(const double *values, hr_range valid, const lanes *restrict from,
+                           lanes *restrict to)
+{
+    for (size_t i = 0; i < LANES; i++) {
+        double least = from->least[i], greatest = from->greatest[i];
+        hr_widen_range(values[i], valid, &least, &greatest);
+        to->least[i] = least;
+        to->greatest[i] = greatest;
+    }
+}
+
 HR_INLINE void find_range(const search *work, size_t share)
 {
-    enum { LANES = 64 };
     hr_signal_rows rows = share_of(work->rows, share);
-    const hr_range valid = work->valid;
-    double spare[LANES], least[LANES], greatest[LANES];
+    double spare[LANES];
+    lanes both[2];
     for (size_t i = 0; i < LANES; i++) {
-        least[i] = INFINITY;
-        greatest[i] = -INFINITY;
+        both[0].least[i] = INFINITY;
+        both[0].greatest[i] = -INFINITY;
     }
-    for (size_t row = rows.first; row < rows.end; row += LANES) {
-        size_t count = HR_MIN(rows.end - row, LANES);
-        const double *values = hr_signal_block(work->signal, row, count, spare);
-        for (size_t i = 0; i < count; i++)
-            hr_widen_range(values[i], valid, &least[i], &greatest[i]);
-    }
+    size_t row = rows.first, last = 0;
+    for (; row + LANES <= rows.end; row += LANES, last = !last)
+        widen_lanes(hr_signal_block(work->signal, row, LANES, spare), work->valid, &both[last],
+                    &both[!last]);
     hr_range found = {INFINITY, -INFINITY};
+    for (; row < rows.end; row++)
+        hr_widen_range(hr_signal_at(work->signal, row), work->valid, &found.least, &found.greatest);
     for (size_t i = 0; i < LANES; i++)
-        found = joined(found, (hr_range){least[i] + 0.0, greatest[i] + 0.0});
-    work->found[share] = found;
+        found = joined(found, (hr_range){both[last].least[i], both[last].greatest[i]});
+    work->found[share] = (hr_range){found.least + 0.0, found.greatest + 0.0};
 }
 HR_FOR_EACH_ISA(find_range)
 

@@ -1,5 +1,6 @@
 /* Any bytes as a CSV file give rows or a cause, the same however many are read at once, and any
  * number that the fast parser takes has strtod's bits. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -28,11 +29,16 @@ static void compare_numbers(const char *text, size_t size)
     for (const char *at = text, *end = text; at < text + size; at = ++end) {
         while (end < text + size && *end != ',' && *end != '\n')
             end++;
-        double value = 0, fast = 0;
+        double value = 0, fast[4];
         bool is_number = hr_csv_plain_number((hr_csv_cell){at, end}, '.', &value);
-        if (at - text >= HR_CSV_PADDING && end < text + size)
-            require(hr_csv_padded_number((hr_csv_cell){at, end}, '.', &fast) == is_number &&
-                    bits_of(fast) == bits_of(value));
+        if (at - text >= HR_CSV_PADDING && end < text + size) {
+            hr_csv_cell raw = {at, end}, trimmed = hr_csv_trim(raw);
+            double slow = NAN;
+            bool is_taken = hr_csv_plain_number(trimmed, '.', &slow) || hr_csv_is_missing(trimmed);
+            uint64_t left =
+                hr_csv_padded_numbers((hr_csv_cell[]){raw, raw, raw, raw}, 4, '.', fast);
+            require(left == (is_taken ? 0 : 15) && bits_of(fast[size % 4]) == bits_of(slow));
+        }
         if (!is_number)
             continue;
         char *copy = hr_must(strndup(at, (size_t)(end - at))), *rest = NULL;

@@ -12,15 +12,32 @@ enum { MOST_ROWS = 16 };
 
 static hr_error error;
 
+/* In each place of a vector and after it, among cells that must not be affected. */
+static bool parses_padded(const char *text, double *value)
+{
+    enum { CELLS = 5 };
+    static const char neighbour[] = "7777777777777777,-1.25,";
+    static size_t place;
+    place = (place + 1) % CELLS;
+    char padded[160], *begin = stpcpy(padded, neighbour);
+    hr_csv_cell cells[CELLS];
+    for (size_t i = 0; i < CELLS; i++)
+        cells[i] = i == place ? (hr_csv_cell){begin, stpcpy(begin, text)}
+                              : (hr_csv_cell){begin - 6, begin - 1};
+    double values[CELLS];
+    uint64_t left = hr_csv_padded_numbers(cells, CELLS, '.', values);
+    for (size_t i = 0; i < CELLS; i++)
+        assert_true(i == place || (values[i] == -1.25 && !(left >> i & 1)));
+    *value = values[place];
+    return left == 0;
+}
+
 static void assert_as_strtod(const char *text)
 {
     double value = 0, expected = strtod(text, NULL);
     assert_true(hr_csv_plain_number((hr_csv_cell){text, text + strlen(text)}, '.', &value));
-    char padded[128] = "";
-    memset(padded, '7', sizeof padded);
     double fast = 0;
-    char *begin = padded + HR_CSV_PADDING;
-    assert_true(hr_csv_padded_number((hr_csv_cell){begin, stpcpy(begin, text)}, '.', &fast));
+    assert_true(parses_padded(text, &fast));
     assert_memory_equal(&fast, &value, sizeof value);
     if (value != expected || signbit(value) != signbit(expected))
         fail_msg("%s gave %a, not %a", text, value, expected);
@@ -62,12 +79,13 @@ static void numbers_have_the_bits_of_strtod(void **state)
                  digits, value);
         assert_as_strtod(text);
     }
-    static const char *const wrong[] = {"",    "-",     ".",    "e5",        "1e",
-                                        "1e+", "1.2.3", "0x10", "1.2345678x"};
+    static const char *const wrong[] = {"",    "-",   ".",   "e5", "1e", "1e+",  "1.2.3",     "-.",
+                                        "1-2", "--1", "1..", "1:", "/1", "0x10", "1.2345678x"};
     for (size_t i = 0; i < HR_COUNT_OF(wrong); i++) {
         double value;
         assert_false(
             hr_csv_plain_number((hr_csv_cell){wrong[i], strchr(wrong[i], 0)}, '.', &value));
+        assert_int_equal(parses_padded(wrong[i], &value), !*wrong[i]);
     }
 }
 

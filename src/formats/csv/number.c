@@ -12,6 +12,7 @@
 #endif
 
 #include "base/memory.h"
+#include "formats/csv/short_numbers.h"
 
 enum {
     LONGEST_NUMBER = 1100, /* characters, which holds any double in full */
@@ -187,7 +188,7 @@ static inline bool take_last_digits(const char *end, size_t count, uint64_t *dig
 }
 
 /* The usual number, with a mark and up to 16 digits after it, has nothing to mispredict there. */
-bool hr_csv_padded_number(hr_csv_cell cell, char mark, double *value)
+static inline bool take_padded(hr_csv_cell cell, char mark, double *value)
 {
     static const double signs[] = {1, -1};
     size_t is_negative = *cell.begin == '-';
@@ -205,6 +206,22 @@ bool hr_csv_padded_number(hr_csv_cell cell, char mark, double *value)
     *value = signs[is_negative] * (is_short ? (double)(int64_t)digits / powers_of_ten[places]
                                             : exact_quotient(digits, (int)places));
     return true;
+}
+
+uint64_t hr_csv_padded_numbers(const hr_csv_cell *cells, size_t count, char mark, double *values)
+{
+    uint64_t all = count > 0 ? UINT64_MAX >> (64 - count) : 0, left = 0;
+    for (uint64_t due = all & ~hr_csv_short_numbers(cells, count, mark, values); due;
+         due &= due - 1) {
+        int i = __builtin_ctzll(due);
+        values[i] = NAN;
+        if (cells[i].begin == cells[i].end || take_padded(cells[i], mark, &values[i]))
+            continue;
+        hr_csv_cell cell = hr_csv_trim(cells[i]);
+        if (!hr_csv_plain_number(cell, mark, &values[i]) && !hr_csv_is_missing(cell))
+            left |= (uint64_t)1 << i;
+    }
+    return left;
 }
 
 /* The length of the first of the `choices` that the text begins with, or else 0. */

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct {
     const char *begin, *end;
@@ -11,9 +12,11 @@ typedef struct {
 /* Takes only a sign, digits with the decimal `mark`, and an exponent. */
 bool hr_csv_plain_number(hr_csv_cell cell, char mark, double *value);
 
-/* The same but faster, for a cell with HR_CSV_PADDING bytes before it and no digit just after. */
-enum { HR_CSV_PADDING = 16 };
-bool hr_csv_padded_number(hr_csv_cell cell, char mark, double *value);
+/* The same but faster, for up to HR_CSV_BLOCK cells, each with HR_CSV_PADDING bytes before it and
+ * no digit just after. They need not be trimmed, and a missing value gives NaN. Returns a bit for
+ * each cell that is neither. */
+enum { HR_CSV_PADDING = 16, HR_CSV_BLOCK = 64 };
+uint64_t hr_csv_padded_numbers(const hr_csv_cell *cells, size_t count, char mark, double *values);
 
 /* Without the spaces and the quotes around it. */
 hr_csv_cell hr_csv_trim(hr_csv_cell cell);

@@ -84,33 +84,18 @@ hr_csv_flaws hr_csv_flaws_of(const hr_csv_reader *reader)
     return reader->flaws;
 }
 
-static hr_status refuse_cell(const hr_csv_reader *self, int column, const char *cause,
-                             hr_error *error)
+static hr_status refuse_cell(const hr_csv_reader *self, const hr_csv_row *row, int column,
+                             const char *cause, hr_error *error)
 {
-    hr_csv_cell cell = hr_csv_cell_of(&self->row, (size_t)column);
+    hr_csv_cell cell = hr_csv_cell_of(row, (size_t)column);
     cell.end = cell.begin + HR_MIN(cell.end - cell.begin, 40);
     char *text = hr_must(strndup(cell.begin, (size_t)(cell.end - cell.begin)));
     hr_make_printable(text);
     hr_error_set(error, "line %llu: '%s' in column %d, '%.100s', %.200s",
-                 (unsigned long long)self->row.line, text, column + 1,
-                 self->columns.items[column].name, cause);
+                 (unsigned long long)row->line, text, column + 1, self->columns.items[column].name,
+                 cause);
     free(text);
     return HR_BAD_INPUT;
-}
-
-static __attribute__((noinline)) hr_status parse_with_care(hr_csv_reader *self, int column,
-                                                           double *value, hr_error *error)
-{
-    hr_csv_cell cell = hr_csv_cell_of(&self->row, (size_t)column);
-    hr_error cause;
-    if (hr_csv_plain_number(cell, self->decimals.mark, value))
-        return HR_OK;
-    *value = NAN;
-    if (hr_csv_is_missing(cell) ||
-        hr_csv_parse_cell(&self->decimals, cell, &self->row, self->file.text, self->delimiter,
-                          value, &cause) == HR_OK)
-        return HR_OK;
-    return refuse_cell(self, column, cause.text, error);
 }
 
 /* NaN if the row has none. Words there mark a line of totals, or a second header. */
@@ -124,7 +109,7 @@ static hr_status take_count(hr_csv_reader *self, double *count, hr_error *error)
     if (hr_csv_plain_number(cell, self->decimals.mark, count) || hr_csv_is_missing(cell) ||
         hr_csv_is_number(cell))
         return HR_OK;
-    return refuse_cell(self, self->counter, "is not a frame's number", error);
+    return refuse_cell(self, &self->row, self->counter, "is not a frame's number", error);
 }
 
 /* How many of the waiting lines are rows, before a row with that count. In a table of one column,
@@ -180,32 +165,92 @@ static hr_status judge_row(hr_csv_reader *self, hr_error *error)
     return HR_OK;
 }
 
-/* Goes on until there is a row or the file has ended. */
+/* Goes on until there is a row, or the text at hand has no more. */
 static hr_status advance(hr_csv_reader *self, hr_error *error)
 {
-    while (!self->has_row && !self->has_ended) {
-        if (hr_csv_next_row(&self->file.text, self->delimiter, &self->row)) {
-            HR_TRY(judge_row(self, error));
-        } else if (!self->file.text.ends_file) {
-            HR_TRY(hr_csv_file_refill(&self->file, error));
+    while (!self->has_row && hr_csv_next_row(&self->file.text, self->delimiter, &self->row))
+        HR_TRY(judge_row(self, error));
+    if (!self->has_row && !self->has_ended && self->file.text.ends_file) {
+        /* Where frames are numbered, empty lines at the end are a spreadsheet's padding. */
+        self->gaps = self->counter == HR_CSV_NONE ? self->empty_lines : 0;
+        self->has_ended = true;
+    }
+    return HR_OK;
+}
+
+/* Rows of the text at hand, split but not yet parsed. */
+typedef struct {
+    const hr_csv_target *targets;
+    size_t count, first_row, rows;
+    hr_csv_cell (
+        *cells)[HR_CSV_BLOCK + 1]; /* each target's; the spare one spreads them in a cache */
+    const char *begins[HR_CSV_BLOCK];
+    uint64_t lines[HR_CSV_BLOCK];
+} block;
+
+static hr_status split_rows(hr_csv_reader *self, block *next, size_t most_rows, hr_error *error)
+{
+    for (next->rows = 0; next->rows < most_rows; next->rows++) {
+        HR_TRY(advance(self, error));
+        size_t row = next->rows;
+        if (self->gaps > 0) {
+            self->gaps--;
+            for (size_t i = 0; i < next->count; i++)
+                next->cells[i][row] = (hr_csv_cell){self->file.text.end, self->file.text.end};
+        } else if (self->has_row) {
+            self->has_row = false;
+            next->begins[row] = self->row.begin;
+            next->lines[row] = self->row.line;
+            for (size_t i = 0, count = next->count; i < count; i++)
+                next->cells[i][row] = hr_csv_raw_cell(&self->row, (size_t)next->targets[i].column);
         } else {
-            /* Where frames are numbered, empty lines at the end are a spreadsheet's padding. */
-            self->gaps = self->counter == HR_CSV_NONE ? self->empty_lines : 0;
-            self->has_ended = true;
+            break;
         }
     }
     return HR_OK;
 }
 
-static hr_status parse_row(hr_csv_reader *self, const hr_csv_target *targets, size_t count,
-                           size_t row, hr_error *error)
+/* For a row with a cell that may settle the decimal mark, set thousands apart, or be wrong. */
+static hr_status parse_with_care(hr_csv_reader *self, const block *split, size_t row,
+                                 hr_error *error)
 {
-    for (const hr_csv_target *target = targets; target < targets + count; target++) {
-        hr_csv_cell cell = hr_csv_raw_cell(&self->row, (size_t)target->column);
-        if (cell.begin == cell.end)
-            target->values[row] = NAN;
-        else if (!hr_csv_padded_number(cell, self->decimals.mark, &target->values[row]))
-            HR_TRY(parse_with_care(self, target->column, &target->values[row], error));
+    hr_csv_text after = {split->begins[row], self->file.text.end, self->file.text.ends_file,
+                         split->lines[row]};
+    hr_csv_next_row(&after, self->delimiter, &self->ahead);
+    for (const hr_csv_target *target = split->targets; target < split->targets + split->count;
+         target++) {
+        hr_csv_cell cell = hr_csv_cell_of(&self->ahead, (size_t)target->column);
+        double *value = &target->values[split->first_row + row];
+        hr_error cause;
+        if (!hr_csv_plain_number(cell, self->decimals.mark, value) && !hr_csv_is_missing(cell) &&
+            hr_csv_parse_cell(&self->decimals, cell, &self->ahead, after, self->delimiter, value,
+                              &cause) != HR_OK)
+            return refuse_cell(self, &self->ahead, target->column, cause.text, error);
+    }
+    return HR_OK;
+}
+
+static hr_status parse_rows(hr_csv_reader *self, const block *split, hr_error *error)
+{
+    uint64_t left = 0;
+    for (size_t i = 0; i < split->count; i++)
+        left |= hr_csv_padded_numbers(split->cells[i], split->rows, self->decimals.mark,
+                                      split->targets[i].values + split->first_row);
+    for (; left; left &= left - 1)
+        HR_TRY(parse_with_care(self, split, (size_t)__builtin_ctzll(left), error));
+    return HR_OK;
+}
+
+static hr_status read_blocks(hr_csv_reader *self, block *next, size_t most_rows, hr_error *error)
+{
+    while (next->first_row < most_rows && (!self->has_ended || self->gaps > 0)) {
+        size_t wanted = HR_MIN(most_rows - next->first_row, HR_CSV_BLOCK);
+        hr_status splitting = split_rows(self, next, wanted, error);
+        HR_TRY(parse_rows(self, next, error)); /* an earlier line's fault comes first */
+        HR_TRY(splitting);
+        next->first_row += next->rows;
+        if (next->rows < wanted && !self->has_ended)
+            HR_TRY(hr_csv_file_refill(&self->file, error));
     }
     return HR_OK;
 }
@@ -213,20 +258,12 @@ static hr_status parse_row(hr_csv_reader *self, const hr_csv_target *targets, si
 hr_status hr_csv_read(hr_csv_reader *reader, const hr_csv_target *targets, size_t count,
                       size_t most_rows, size_t *rows, hr_error *error)
 {
-    for (*rows = 0; *rows < most_rows; ++*rows) {
-        HR_TRY(advance(reader, error));
-        if (reader->gaps > 0) {
-            reader->gaps--;
-            for (size_t i = 0; i < count; i++)
-                targets[i].values[*rows] = NAN;
-        } else if (reader->has_row) {
-            reader->has_row = false;
-            HR_TRY(parse_row(reader, targets, count, *rows, error));
-        } else {
-            break;
-        }
-        reader->has_any_row = true;
-    }
+    block next = {targets, count, .cells = hr_alloc(count, sizeof *next.cells)};
+    hr_status status = read_blocks(reader, &next, most_rows, error);
+    free(next.cells);
+    *rows = next.first_row;
+    HR_TRY(status);
+    reader->has_any_row |= *rows > 0;
     if (!reader->has_any_row && reader->flaws.cut_line)
         return HR_FAIL(error, HR_BAD_INPUT, "it ends in the middle of its first row, on line %llu",
                        (unsigned long long)reader->flaws.cut_line);

@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, MOST_SHORT_BYTES = 2 << 20 };
 
 static size_t room_for(const hr_field_spec *spec, size_t rows)
 {
@@ -41,12 +41,16 @@ hr_status hr_columns_make(hr_columns *columns, const hr_field_specs *specs, size
     size_t bytes = 0;
     for (size_t i = 0; i < specs->count; i++)
         bytes += room_for(specs->items[i], rows);
+    /* glibc seldom reuses a freed block for an aligned one, so each of many short recordings would
+     * get fresh pages. */
     if (bytes > most_bytes)
         HR_TRY(map_file(columns, bytes, scratch, error));
+    else if (bytes < MOST_SHORT_BYTES)
+        columns->memory = hr_must(malloc(bytes + CACHE_LINE));
     else if (!(columns->memory = hr_alloc_data(bytes, 1, error)))
         return HR_NO_MEMORY;
     columns->table.rows = rows;
-    char *next = columns->memory;
+    char *next = (char *)columns->memory + -(uintptr_t)columns->memory % CACHE_LINE;
     for (size_t i = 0; i < specs->count; i++) {
         const hr_field_spec *spec = specs->items[i];
         hr_field *field =

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "formats/hash.h"
+#include "formats/hdf5/checksum.h"
 
 typedef struct {
     uint64_t column, rows, checksum, own_checksum;
@@ -18,6 +19,16 @@ typedef struct {
 static uint64_t own_checksum(const piece_head *head)
 {
     return hr_hash(head, offsetof(piece_head, own_checksum), 0);
+}
+
+/* As hr_hash with seed 0, in half the time. */
+static uint64_t checksum_of(const void *values, size_t bytes)
+{
+    hr_checksum *checksum = hr_checksum_create();
+    hr_checksum_add(checksum, values, bytes);
+    uint64_t value = hr_checksum_value(checksum);
+    hr_checksum_free(checksum);
+    return value;
 }
 
 void hr_part_close(hr_part_file *part)
@@ -65,7 +76,7 @@ hr_status hr_part_put(hr_part_file *part, const char *table, const hr_field *fie
     if (rows == 0)
         return HR_OK;
     part->columns.items[column].rows += rows;
-    piece_head head = {column, rows, hr_hash(field->host, bytes, 0), 0};
+    piece_head head = {column, rows, checksum_of(field->host, bytes), 0};
     head.own_checksum = own_checksum(&head);
     HR_TRY(put(part, &head, sizeof head, error));
     return put(part, field->host, bytes, error);
@@ -153,7 +164,7 @@ bool hr_part_next(hr_part_file *part, size_t *column, size_t *rows)
 
 bool hr_part_take(hr_part_file *part, void *values, size_t bytes)
 {
-    return take(part, values, bytes) && hr_hash(values, bytes, 0) == part->checksum;
+    return take(part, values, bytes) && checksum_of(values, bytes) == part->checksum;
 }
 
 bool hr_part_skip(hr_part_file *part, size_t bytes)

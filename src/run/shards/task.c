@@ -1,9 +1,9 @@
 /* A worker's task: one shard, batch by batch, in memory that does not grow with it. */
-#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "run/shards/members.h"
+#include "run/steps/batch.h"
 
 typedef struct {
     hr_task *task;
@@ -152,17 +152,9 @@ static void publish(hr_task *task)
     free(self);
 }
 
-/* Each shard takes the same few large buffers, and fresh pages would cost a sixth of the run. */
-static void reuse_freed_memory(void)
-{
-    enum { LARGEST_REUSED = 32 << 20 };
-    mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED);
-    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_REUSED);
-}
-
 void hr_write_shard(hr_task *task)
 {
-    reuse_freed_memory();
+    hr_reuse_freed_memory();
     shard_task *self = task->work = HR_NEW(shard_task, 1);
     self->task = task;
     self->root = hr_take_text(&task->rest);

@@ -1,5 +1,6 @@
 #include "run/steps/batch.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 /* On a CPU, one image's tensor is still in the cache when it is written; frames come several at a
@@ -9,6 +10,13 @@ enum { DEVICE_ROWS = 32, CPU_ROWS = 8, MOST_ROWS = 4096, ROWS_WITHOUT_PICTURES =
 uint64_t hr_batch_memory(const hr_workshop *workshop)
 {
     return workshop->share.memory / (uint64_t)workshop->share.threads / 3;
+}
+
+void hr_reuse_freed_memory(void)
+{
+    enum { LARGEST_REUSED = 32 << 20 };
+    mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_REUSED);
 }
 
 static size_t usual_rows(const hr_stepper *stepper)
