@@ -122,7 +122,7 @@ hr_status hr_pipeline_read(const hr_node *document, const hr_node *node, const c
 
     if (values.only)
         HR_TRY(read_selection(values.only, folder, &pipeline->only, error));
-    if (pipeline->only.has_box && !hr_is_of_tiles(pipeline))
+    if (values.only && pipeline->only.has_box && !hr_is_of_tiles(pipeline))
         return HR_REFUSE(
             error, values.only->place,
             "a box in 'only' is for tiles, and '%s' has none; name its inputs with patterns",

@@ -5,12 +5,8 @@ if(HARROW_HAVE_CUDA)
   add_test(NAME jpeg_check COMMAND jpeg-check)
   set_tests_properties(jpeg_check PROPERTIES SKIP_RETURN_CODE 77)
 
-  find_path(NVJPEG_INCLUDE_DIR nvjpeg.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  if(NVJPEG_INCLUDE_DIR)
-    add_library(nvjpeg_api_check OBJECT nvjpeg_api_check.cpp)
-    target_include_directories(nvjpeg_api_check SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS}
-                               "${NVJPEG_INCLUDE_DIR}")
-  endif()
+  include(../support/ApiCheck.cmake)
+  harrow_check_api(nvjpeg)
 endif()
 
 add_executable(jpeg-check-sim jpeg_check.c)

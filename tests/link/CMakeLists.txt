@@ -5,17 +5,8 @@ if(HARROW_HAVE_CUDA)
   add_test(NAME link_check COMMAND link_check)
   set_tests_properties(link_check PROPERTIES SKIP_RETURN_CODE 77)
 
-  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  if(NCCL_INCLUDE_DIR)
-    add_library(nccl_api_check OBJECT nccl_api_check.cpp)
-    target_include_directories(nccl_api_check SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS}
-                               "${NCCL_INCLUDE_DIR}")
-    # Spelled out for clang-tidy, which does not know this compiler's defaults.
-    set(library_folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
-    list(FILTER library_folders INCLUDE REGEX "/c\\+\\+")
-    list(TRANSFORM library_folders PREPEND -isystem)
-    target_compile_options(nccl_api_check PRIVATE -std=gnu++17 ${library_folders})
-  endif()
+  include(../support/ApiCheck.cmake)
+  harrow_check_api(nccl)
 endif()
 
 add_executable(sim_link_check link_check.c)

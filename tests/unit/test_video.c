@@ -145,7 +145,7 @@ static void segments_threads_and_skipping_change_no_frame(void **state)
         many = read_as(clips[i], (request){.sampling.segment = 1, .threads = 3});
         assert_same(&one, &many);
 
-        reading some = read_as(clips[i], (request){.sampling = {0.8, 0.01}});
+        reading some = read_as(clips[i], (request){.sampling = {.fps = 0.8, .segment = 0.01}});
         assert_int_equal(some.count, 4);
         for (size_t n = 0; n < some.count; n++)
             assert_memory_equal(&some.rows[n], &one.rows[15 * n], sizeof(row));
