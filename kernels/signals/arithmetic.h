@@ -58,17 +58,35 @@ HR_INLINE double hr_small_arctangent(double tangent)
     return tangent * (even + z * odd);
 }
 
+/* A multiple of 45 degrees, and the tangent of what is left. */
+typedef struct {
+    double degrees, tangent;
+} hr_split_angle;
+
 /* From the cross and dot products, which unlike a cosine stay precise near 0 and 180 degrees. An
  * arm without length leads to 0 / 0. */
-HR_INLINE double hr_angle_between(double ax, double ay, double bx, double by)
+HR_INLINE hr_split_angle hr_split_angle_between(double ax, double ay, double bx, double by)
 {
     double across = fabs(ax * by - ay * bx), dot = ax * bx + ay * by, along = fabs(dot);
     double less = across > along ? along : across, more = across > along ? across : along;
     bool near_diagonal = less > 0.41421356237309503 * more;
     double tangent = (near_diagonal ? less - more : less) / (near_diagonal ? less + more : more);
-    double angle = (near_diagonal ? 45.0 : 0.0) + hr_small_arctangent(tangent);
-    angle = across > along ? 90 - angle : angle;
-    return hr_with_one_nan(dot < 0 ? 180 - angle : angle);
+    double degrees = near_diagonal ? 45.0 : 0.0;
+    degrees = across > along ? 90 - degrees : degrees;
+    tangent = across > along ? -tangent : tangent;
+    hr_split_angle angle = {dot < 0 ? 180 - degrees : degrees, dot < 0 ? -tangent : tangent};
+    return angle;
+}
+
+HR_INLINE double hr_whole_angle(double degrees, double tangent)
+{
+    return hr_with_one_nan(degrees + hr_small_arctangent(tangent));
+}
+
+HR_INLINE double hr_angle_between(double ax, double ay, double bx, double by)
+{
+    hr_split_angle angle = hr_split_angle_between(ax, ay, bx, by);
+    return hr_whole_angle(angle.degrees, angle.tangent);
 }
 
 HR_INLINE double hr_percentage(hr_scale scale, double value)

@@ -36,8 +36,16 @@ HR_INLINE void evaluate_block(const hr_formula *restrict formula, const double *
         for (size_t i = 0; i < count; i++)
             out[i] = hr_length(c[i] - a[i], d[i] - b[i]);
     } else if (formula->kind == HR_FORMULA_ANGLE) {
+        /* In one loop, a row's chain of work is too long to overlap with the next rows'. */
+        double tangents[HR_SIGNAL_BLOCK];
+        for (size_t i = 0; i < count; i++) {
+            hr_split_angle angle =
+                hr_split_angle_between(c[i] - a[i], d[i] - b[i], e[i] - a[i], f[i] - b[i]);
+            out[i] = angle.degrees;
+            tangents[i] = angle.tangent;
+        }
         for (size_t i = 0; i < count; i++)
-            out[i] = hr_angle_between(c[i] - a[i], d[i] - b[i], e[i] - a[i], f[i] - b[i]);
+            out[i] = hr_whole_angle(out[i], tangents[i]);
     } else if (formula->kind == HR_FORMULA_PERCENTAGE) {
         for (size_t i = 0; i < count; i++)
             out[i] = hr_percentage(scale, a[i]);
