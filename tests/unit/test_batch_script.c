@@ -35,7 +35,7 @@ static char *entry_of(const hr_batch *batch, const char *schedule, const char *o
     hr_error error;
     char *entry = NULL;
     assert_ok(hr_scrontab_entry(batch, schedule, output, &entry, &error));
-    return entry;
+    return hr_must(entry);
 }
 
 static void assert_prints(const char *shell, const char *script, const char *words)

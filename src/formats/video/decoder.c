@@ -88,9 +88,11 @@ hr_status hr_decoder_open(const AVStream *stream, hr_decoder_settings settings, 
         return hr_av_failed(result, "start its decoder", error);
     context->flags |= AV_CODEC_FLAG_BITEXACT | AV_CODEC_FLAG_UNALIGNED;
     context->max_pixels = MOST_PIXELS;
-    /* Slice threads would switch off concealment, and frame threads use up NVDEC's surfaces. */
+    /* Slice threads would switch off concealment. Frame threads use up NVDEC's surfaces, and in
+     * FFmpeg 5.1 they change what comes of a damaged stream. */
     context->thread_type = FF_THREAD_FRAME;
-    context->thread_count = settings.on_device ? 1 : HR_MAX(1, HR_MIN(settings.threads, 16));
+    context->thread_count =
+        settings.on_device || !HR_FFMPEG_6_1 ? 1 : HR_MAX(1, HR_MIN(settings.threads, 16));
     /* Left to guess this, a fresh decoder drops the first frame that proves it wrong. */
     if (id == AV_CODEC_ID_H264)
         context->has_b_frames = HR_MAX(context->has_b_frames, settings.reordering);
