@@ -71,8 +71,12 @@ function(harrow_use_cuda target)
   set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${architectures}" CUDA_STANDARD 17
                         CUDA_RUNTIME_LIBRARY None)
 
-  set(flags --fmad=false -lineinfo -Wno-deprecated-gpu-targets -Xfatbin=-compress-all
+  set(flags --fmad=false -Wno-deprecated-gpu-targets -Xfatbin=-compress-all
             -Xcompiler=-Wall -Xcompiler=-Wextra -Xcompiler=-ffp-contract=off)
+  # For compute-sanitizer's reports in scripts/gpu-check. In the program it would only add size.
+  if(PROJECT_NAME STREQUAL "harrow_kernels")
+    list(APPEND flags -lineinfo)
+  endif()
   if(HARROW_WERROR)
     list(APPEND flags --Werror=all-warnings -Xcompiler=-Werror)
   endif()
