@@ -50,11 +50,12 @@ typedef struct {
     char *root;          /* absolute; NULL unless given */
     hr_selection only;
     HR_LIST(const hr_exporter *) exporters;
-    size_t batch, shard;           /* as the source or a step asked; else 0 */
-    int levels;                    /* of outcomes that steps apply */
-    double settle;                 /* seconds that a file must have been left unchanged */
-    int dtype;                     /* hr_dtype */
-    int compression;               /* hr_compression */
+    size_t batch, shard;               /* as the source or a step asked; else 0 */
+    bool has_pairs, may_be_calibrated; /* as the source has said of its pictures */
+    int levels;                        /* of outcomes that steps apply */
+    double settle;                     /* seconds that a file must have been left unchanged */
+    int dtype;                         /* hr_dtype */
+    int compression;                   /* hr_compression */
     HR_LIST(hr_stage) stages;      /* without the steps whose every output would be thrown away */
     HR_LIST(hr_stage) idle_stages; /* those, whose options a later step may have taken over */
 

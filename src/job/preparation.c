@@ -151,6 +151,8 @@ static hr_status prepare(hr_chain *chain, preparer *hook, void *options,
     hr_pipeline *pipeline = chain->pipeline;
     preparation->table = pipeline->source->table;
     preparation->has_pictures = pipeline->source->has_pictures || pipeline->source->stills;
+    preparation->has_pairs = pipeline->has_pairs;
+    preparation->may_be_calibrated = pipeline->may_be_calibrated;
     preparation->chain = chain;
     hr_error cause;
     if (hook && hook(options, preparation, &cause) != HR_OK)
@@ -211,6 +213,8 @@ hr_status hr_prepare_chain(hr_chain *chain)
     chain->preparing = HR_FROM_SOURCE;
     HR_TRY(prepare(chain, source->prepare, pipeline->source_options, &preparation));
     pipeline->source_fingerprint = preparation.fingerprint;
+    pipeline->has_pairs = preparation.has_pairs;
+    pipeline->may_be_calibrated = preparation.may_be_calibrated;
     HR_TRY(add_fields(chain, source->fields, source->options, pipeline->source_options));
     for (chain->preparing = 0; chain->preparing < (int)pipeline->stages.count; chain->preparing++)
         HR_TRY(prepare_stage(chain, &pipeline->stages.items[chain->preparing]));

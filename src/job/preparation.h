@@ -16,6 +16,8 @@ struct hr_step;
 typedef struct {
     const char *table; /* the source's: "points", "images" or "frames" */
     bool has_pictures;
+    /* The source sets these: its pictures come in stereo pairs; they may have a calibration. */
+    bool has_pairs, may_be_calibrated;
 
     /* These start as the descriptor has them, or zero. */
     hr_scope scope;

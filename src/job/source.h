@@ -1,5 +1,5 @@
 /* A source turns one kind of file into a table. It is one constant descriptor, and a line in
- * job/registry.c. */
+ * job/built_in.def. */
 #pragma once
 
 #include "base/box.h"

@@ -1,4 +1,4 @@
-/* A step is one constant descriptor in a file of its own, and a line in job/registry.c.
+/* A step is one constant descriptor in a file of its own, and a line in job/built_in.def.
  *
  * On images and frames, a step that `sees_pictures` runs as batches are decoded, and may read only
  * the source's fields and those of other such steps. Every other step on frames runs afterwards,
@@ -10,6 +10,7 @@
 #include "job/input.h"
 #include "job/option.h"
 #include "job/preparation.h"
+#include "kernels/camera.h"
 #include "kernels/exec.h"
 #include "kernels/pictures.h"
 
@@ -39,6 +40,7 @@ typedef struct {
     const double *metres_per_unit;   /* points: for x, y and z in the input's own coordinates */
     const struct hr_tile_call *tile; /* points: see job/tile_step.h */
     hr_picture_view pictures;        /* one for each row, for a step that sees pictures */
+    hr_camera camera;                /* frames: for a step that sees pictures */
     hr_recordings recordings;        /* frames, for a step that does not */
     const hr_bytes *outcome;         /* for a pipeline-scope `run`: all summaries, merged */
 } hr_step_call;
