@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t room_for(hr_picture picture)
+static size_t room_for(const hr_pictures *pictures, hr_picture picture)
 {
-    return HR_DIVIDE_UP(hr_picture_bytes(picture), HR_PICTURE_ALIGNMENT) * HR_PICTURE_ALIGNMENT;
+    return HR_DIVIDE_UP(hr_picture_span(picture, pictures->holds_pairs), HR_PICTURE_ALIGNMENT) *
+           HR_PICTURE_ALIGNMENT;
 }
 
 static hr_status copy(const hr_pictures *pictures, void *to, const void *from, size_t bytes,
@@ -46,15 +47,16 @@ static hr_status reserve(hr_pictures *pictures, size_t bytes, hr_error *error)
 hr_status hr_pictures_reserve(hr_pictures *pictures, size_t count, uint32_t height, uint32_t width,
                               hr_error *error)
 {
-    size_t each = room_for((hr_picture){0, height, width});
+    size_t each = room_for(pictures, (hr_picture){0, height, width});
     return reserve(pictures, count * each + HR_PICTURE_ALIGNMENT, error);
 }
 
 hr_status hr_pictures_add(hr_pictures *pictures, uint32_t height, uint32_t width, hr_error *error)
 {
     hr_picture picture = {pictures->used, height, width};
-    HR_TRY(reserve(pictures, pictures->used + room_for(picture) + HR_PICTURE_ALIGNMENT, error));
-    pictures->used += room_for(picture);
+    HR_TRY(reserve(pictures, pictures->used + room_for(pictures, picture) + HR_PICTURE_ALIGNMENT,
+                   error));
+    pictures->used += room_for(pictures, picture);
     HR_PUSH(pictures->list, picture);
     return HR_OK;
 }
@@ -65,9 +67,10 @@ hr_status hr_pictures_add_copy(hr_pictures *pictures, const uint8_t *pixels, uin
     HR_TRY(hr_pictures_add(pictures, height, width, error));
     hr_picture added = pictures->list.items[pictures->list.count - 1];
     uint8_t *place = pictures->pixels + added.offset;
+    size_t bytes = hr_picture_span(added, pictures->holds_pairs);
     if (pictures->stream)
-        return hr_upload(pictures->stream, place, pixels, hr_picture_bytes(added), error);
-    memcpy(place, pixels, hr_picture_bytes(added));
+        return hr_upload(pictures->stream, place, pixels, bytes, error);
+    memcpy(place, pixels, bytes);
     return HR_OK;
 }
 
@@ -79,10 +82,10 @@ hr_status hr_pictures_restart(hr_pictures *pictures, bool keep_last, hr_error *e
         return HR_OK;
     hr_picture last = pictures->list.items[count - 1];
     HR_PUSH(pictures->list, (hr_picture){0, last.height, last.width});
-    pictures->used = room_for(last);
+    pictures->used = room_for(pictures, last);
     /* Frames have one size, so the two places do not overlap. */
     return last.offset ? copy(pictures, pictures->pixels, pictures->pixels + last.offset,
-                              hr_picture_bytes(last), error)
+                              hr_picture_span(last, pictures->holds_pairs), error)
                        : HR_OK;
 }
 

@@ -19,6 +19,22 @@ static inline size_t hr_picture_bytes(hr_picture picture)
     return (size_t)picture.height * picture.width * 3;
 }
 
+/* In a stereo pair, the right picture has the left one's size and follows it. Lists and views have
+ * only the left ones. */
+static inline hr_picture hr_right_picture(hr_picture left)
+{
+    left.offset +=
+        HR_DIVIDE_UP(hr_picture_bytes(left), HR_PICTURE_ALIGNMENT) * HR_PICTURE_ALIGNMENT;
+    return left;
+}
+
+/* The bytes from a picture's first to its last, or to that of its right picture. */
+static inline size_t hr_picture_span(hr_picture picture, bool is_pair)
+{
+    return (is_pair ? hr_right_picture(picture).offset - picture.offset : 0) +
+           hr_picture_bytes(picture);
+}
+
 /* What a kernel is given. Only `pixels` is where the kernel runs; the rest is on the host. */
 typedef struct {
     const uint8_t *pixels;
@@ -33,6 +49,7 @@ typedef struct {
     hr_stream *stream; /* set while the pixels are on the device */
     uint8_t *pixels;
     size_t used, capacity;
+    bool holds_pairs; /* each picture that is added gets room for a right one */
 } hr_pictures;
 
 /* Makes room for so many pictures in all, of one size. */
@@ -42,7 +59,7 @@ hr_status hr_pictures_reserve(hr_pictures *pictures, size_t count, uint32_t heig
 /* Adds a picture with uninitialised pixels, as the list's last. `pixels` may move. */
 hr_status hr_pictures_add(hr_pictures *pictures, uint32_t height, uint32_t width, hr_error *error);
 
-/* Adds a copy of pixels that are on the host. */
+/* Adds a copy of pixels that are on the host: for a pair, its whole span. */
 hr_status hr_pictures_add_copy(hr_pictures *pictures, const uint8_t *pixels, uint32_t height,
                                uint32_t width, hr_error *error);
 

@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "base/table.h"
 #include "job/input.h"
-#include "kernels/pictures.h"
+#include "kernels/rectify/rectify.h"
 
 /* All is the caller's to free, even on failure. */
 typedef struct {
@@ -16,6 +16,9 @@ typedef struct {
     HR_LIST(hr_bytes) segments;
     hr_attributes attributes; /* for the result file */
     char *damage;             /* why the result will be partial, if that is known; else NULL */
+    /* Only from a source that `may_be_calibrated`; see video/rig.h. It gives its pictures as they
+     * were taken, and the runner rectifies them and tells the steps the camera. */
+    hr_rig rig;
 } hr_cutting;
 
 typedef struct {
@@ -24,6 +27,7 @@ typedef struct {
     const hr_field_specs *fields; /* those of the source's to give */
     bool other_fields;            /* also every other column that the file has */
     bool pictures;                /* false if no step looks at them */
+    bool pairs;                   /* a step looks at right pictures; rows must not depend on it */
     hr_pool *pool;
     hr_isa isa;
 
@@ -44,7 +48,8 @@ typedef struct hr_sequence_source {
     /* `call` outlasts the reader. A reader that was set is closed even if opening failed. */
     hr_status (*open)(const hr_sequence_call *call, void **reader, hr_error *error);
     /* Fills the empty table with the next 1 to `most_rows` rows, on the host, and adds a picture
-     * for each unless `pictures` is NULL. No rows means that the segment has ended. */
+     * for each unless `pictures` is NULL. With `pairs` it `holds_pairs`, and both are to be filled.
+     * No rows means that the segment has ended. */
     hr_status (*read)(void *reader, size_t most_rows, hr_table *rows, hr_pictures *pictures,
                       hr_error *error);
     /* Once it has ended: why rows are missing or spoilt, or NULL. The hook may be NULL too. */
