@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "job/object_step.h"
 #include "job/options.h"
 
 enum { MOST_LEVELS = 16 };
@@ -16,6 +17,7 @@ void hr_stage_release(hr_stage *stage)
     free(stage->label);
     free(stage->reads.items);
     free(stage->writes.items);
+    free(stage->object_writes.items);
 }
 
 char *hr_full_name(const hr_field_spec *spec)
@@ -89,6 +91,12 @@ static hr_status refuse_unprovided(const hr_chain *chain, int index, const char 
                      hr_chain_writer_name(chain, index), name, advice.text);
 }
 
+static bool waits_for_objects(const hr_chain *chain, const hr_chain_field *field)
+{
+    return field->writer != HR_FROM_SOURCE &&
+           hr_waits_for_objects(chain->pipeline->stages.items[field->writer].step, field->spec);
+}
+
 static hr_status check_read(hr_chain *chain, int index, const char *name)
 {
     const hr_stage *stages = chain->pipeline->stages.items;
@@ -103,6 +111,11 @@ static hr_status check_read(hr_chain *chain, int index, const char *name)
                          reader, name);
     if (field->writer > index)
         return HR_REFUSE(chain->error, place, "'%s' needs the field '%s'; put '%s' before it",
+                         reader, name, writer);
+    if (waits_for_objects(chain, field) && !hr_on_objects(stages[index].step))
+        return HR_REFUSE(chain->error, place,
+                         "'%s' runs on each tile, so it cannot read '%s', which '%s' writes once "
+                         "all tiles are joined",
                          reader, name, writer);
     if (chain->pipeline->source->sequence && stages[index].sees_pictures &&
         field->writer != HR_FROM_SOURCE && !stages[field->writer].sees_pictures)
@@ -136,8 +149,9 @@ static bool is_needed(const hr_chain *chain, const hr_field_specs *offered,
 
 static bool is_idle(const hr_chain *chain, int index)
 {
+    const hr_stage *stage = &chain->pipeline->stages.items[index];
     return chain->declared[index].writes.count > 0 &&
-           chain->pipeline->stages.items[index].writes.count == 0;
+           stage->writes.count + stage->object_writes.count == 0;
 }
 
 /* The stages after this one have been resolved, so all that is wanted of it is known. */
@@ -155,7 +169,7 @@ static void resolve_stage(hr_chain *chain, int index)
     for (size_t i = 0; stage->step->reads_kept_fields && i < chain->fields.count; i++) {
         hr_chain_field *field = &chain->fields.items[i];
         if (field->kept && field->writer < index && !field->spec->table &&
-            field->spec->type != HR_TEXT)
+            field->spec->type != HR_TEXT && !waits_for_objects(chain, field))
             add_read(stage, field);
     }
 }
@@ -200,6 +214,35 @@ static void set_idle_stages_aside(const hr_chain *chain)
             pipeline->stages.items[left++] = pipeline->stages.items[i];
     }
     pipeline->stages.count = left;
+}
+
+static void set_apart(const hr_chain *chain, hr_field_specs *specs, hr_field_specs *waiting)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < specs->count; i++) {
+        if (waits_for_objects(chain, field_of(chain, specs->items[i])))
+            HR_PUSH(*waiting, specs->items[i]);
+        else
+            specs->items[left++] = specs->items[i];
+    }
+    specs->count = left;
+}
+
+/* What is left is a pipeline like any other, which makes the tiles' drafts. */
+static void set_objects_apart(const hr_chain *chain)
+{
+    hr_pipeline *pipeline = chain->pipeline;
+    set_apart(chain, &pipeline->kept, &pipeline->kept_of_objects);
+    for (size_t i = 0; i < pipeline->stages.count; i++)
+        set_apart(chain, &pipeline->stages.items[i].writes,
+                  &pipeline->stages.items[i].object_writes);
+}
+
+static void name_finder(hr_pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->stages.count && !pipeline->finder; i++)
+        if (hr_on_objects(pipeline->stages.items[i].step))
+            pipeline->finder = &pipeline->stages.items[i];
 }
 
 static bool feeds(const hr_stage *writer, const hr_stage *reader)
@@ -262,7 +305,9 @@ static hr_status resolve(hr_chain *chain, const hr_pipeline_values *values)
     HR_TRY(check_shapes(chain));
     resolve_source(chain);
     settle_flags(chain);
+    set_objects_apart(chain);
     set_idle_stages_aside(chain);
+    name_finder(chain->pipeline);
     hr_resolve_reach(chain->pipeline);
     return resolve_levels(chain);
 }

@@ -16,8 +16,9 @@ typedef struct {
     bool taken_over; /* a later step has looked at its options */
     uint64_t fingerprint;
     hr_field_specs reads;
-    hr_field_specs writes; /* only those that are kept or that a later step reads */
-    double margin;         /* metres beyond a unit's own rows to which later steps read them */
+    hr_field_specs writes;        /* only those that are kept or that a later step reads */
+    hr_field_specs object_writes; /* those of them, set apart, that it makes for whole objects */
+    double margin; /* metres beyond a unit's own rows to which later steps read them */
     /* Outcomes are found in levels. A stage can run once those below its level are known; one that
      * applies an outcome can be summarised then, and run a level later. */
     int level;
@@ -59,27 +60,36 @@ typedef struct {
     HR_LIST(hr_stage) stages;      /* without the steps whose every output would be thrown away */
     HR_LIST(hr_stage) idle_stages; /* those, whose options a later step may have taken over */
 
-    hr_field_specs decoded;  /* from the source: kept, read by a step, or its position */
-    hr_field_specs read;     /* those of them that a step reads, after the position */
-    hr_field_specs lent;     /* those of them that a halo carries, position first */
-    hr_field_specs kept;     /* stored in results, the source's first */
-    bool keeps_other_fields; /* every column that a file has */
-    hr_field_specs made;     /* specs that belong to the pipeline, not to a descriptor */
-    double reach;            /* the largest sum of reaches along a chain of dependent steps */
-    double wide_reach;       /* to which surveys see picked rows; 0 if there are none */
-    double halo;             /* between inputs: the greater, or 0 if the source is not tiled */
-    bool by_area;            /* an input is only ever cut into rectangles, not ranges of rows */
+    hr_field_specs decoded;         /* from the source: kept, read by a step, or its position */
+    hr_field_specs read;            /* those of them that a step reads, after the position */
+    hr_field_specs lent;            /* those of them that a halo carries, position first */
+    hr_field_specs kept;            /* stored in results, the source's first */
+    hr_field_specs kept_of_objects; /* after those, once objects have been joined */
+    const hr_stage *finder;         /* of objects; NULL if there is none */
+    bool keeps_other_fields;        /* every column that a file has */
+    hr_field_specs made;            /* specs that belong to the pipeline, not to a descriptor */
+    double reach;      /* the largest sum of reaches along a chain of dependent steps */
+    double wide_reach; /* to which surveys see picked rows; 0 if there are none */
+    double halo;       /* between inputs: the greater, or 0 if the source is not tiled */
+    bool by_area;      /* an input is only ever cut into rectangles, not ranges of rows */
 
     /* Canonical JSON of all that decides a result's content, with defaults filled in and the
      * source's and steps' versions, and no path. Results store it and resume keys hash it. */
     char *recipe;
-    char *source_recipe;   /* the part of it that decides what probing and loading give */
+    char *full_recipe;   /* with a finder, that is the above, and `recipe` only its drafts' part */
+    char *source_recipe; /* the part of it that decides what probing and loading give */
     char *decoding_recipe; /* the part that decides what a recording's segments give */
 } hr_pipeline;
 
 static inline bool hr_is_of_tiles(const hr_pipeline *pipeline)
 {
     return !pipeline->source->stills && !pipeline->source->sequence;
+}
+
+/* The one that results and the index show. */
+static inline const char *hr_full_recipe(const hr_pipeline *pipeline)
+{
+    return pipeline->finder ? pipeline->full_recipe : pipeline->recipe;
 }
 
 typedef enum { HR_DEVICE_AUTO, HR_DEVICE_CUDA, HR_DEVICE_CPU } hr_device_choice;

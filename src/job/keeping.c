@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "job/chain.h"
+#include "job/object_step.h"
 
 static int last_writer(const hr_chain *chain)
 {
@@ -153,6 +154,14 @@ static bool identifies_rows(const hr_chain *chain, const hr_chain_field *field)
     return chain->pipeline->source->stills && hr_equal(field->name, "path");
 }
 
+/* They are what such a step is listed for, and what lets objects be joined again. */
+static bool is_in_table_of_objects(const hr_chain *chain, const hr_chain_field *field)
+{
+    return field->writer != HR_FROM_SOURCE && field->spec->table &&
+           field->spec->keeping == HR_KEPT_BY_DEFAULT &&
+           hr_on_objects(chain->pipeline->stages.items[field->writer].step);
+}
+
 hr_status hr_choose_kept(hr_chain *chain, hr_node *keep, hr_node *export)
 {
     if (keep)
@@ -163,7 +172,8 @@ hr_status hr_choose_kept(hr_chain *chain, hr_node *keep, hr_node *export)
         HR_TRY(read_export(chain, export));
     for (size_t i = 0; i < chain->fields.count; i++) {
         hr_chain_field *field = &chain->fields.items[i];
-        field->kept |= (field->flag && *field->flag) || identifies_rows(chain, field);
+        field->kept |= (field->flag && *field->flag) || identifies_rows(chain, field) ||
+                       is_in_table_of_objects(chain, field);
     }
     for (int of_source = 1; of_source >= 0; of_source--)
         for (size_t i = 0; i < chain->fields.count; i++)

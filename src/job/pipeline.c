@@ -141,6 +141,8 @@ void hr_pipeline_release(hr_pipeline *pipeline)
         hr_stage_release(&pipeline->idle_stages.items[i]);
     free(pipeline->stages.items);
     free(pipeline->idle_stages.items);
+    free(pipeline->kept_of_objects.items);
+    free(pipeline->full_recipe);
     free(pipeline->exporters.items);
     hr_free_made_specs(&pipeline->made);
     if (pipeline->source->release && pipeline->source_options)

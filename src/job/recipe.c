@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "job/chain.h"
+#include "job/object_step.h"
 #include "job/options.h"
 
 /* With the fewest digits, from 15, that read back as the same number. */
@@ -176,23 +177,45 @@ static void write_decoding(FILE *out, const hr_pipeline *pipeline)
     fprintf(out, " %d", pipeline->keeps_other_fields);
 }
 
-static void write_pipeline(FILE *out, const hr_pipeline *pipeline)
+static void write_up_to(FILE *out, const hr_pipeline *pipeline, bool with_objects)
 {
     fputs("{\"source\":", out);
     write_source(out, pipeline);
     fputs(",\"steps\":[", out);
     for (size_t i = 0; i < pipeline->stages.count; i++) {
+        const hr_stage *stage = &pipeline->stages.items[i];
+        bool is_whole = with_objects || !hr_on_objects(stage->step);
+        if (!is_whole && stage != pipeline->finder)
+            continue;
         fputs(i ? "," : "", out);
-        write_stage(out, &pipeline->stages.items[i]);
+        if (is_whole)
+            write_stage(out, stage);
+        else
+            write_part(out, stage->step->name, stage->step->version, NULL, NULL,
+                       stage->fingerprint);
     }
     fputs("],\"keep\":[", out);
     write_names(out, &pipeline->kept);
+    if (with_objects) {
+        fputc(',', out);
+        write_names(out, &pipeline->kept_of_objects);
+    }
     fputs(pipeline->keeps_other_fields ? ",\"*\"" : "", out);
     fputs("],\"dtype\":", out);
     write_value(out, hr_option_find(hr_shared_keys, "dtype"), &pipeline->dtype);
     fputs(",\"compression\":", out);
     write_value(out, hr_option_find(hr_shared_keys, "compression"), &pipeline->compression);
     fputc('}', out);
+}
+
+static void write_pipeline(FILE *out, const hr_pipeline *pipeline)
+{
+    write_up_to(out, pipeline, false);
+}
+
+static void write_with_objects(FILE *out, const hr_pipeline *pipeline)
+{
+    write_up_to(out, pipeline, true);
 }
 
 static char *written(void (*write)(FILE *, const hr_pipeline *), const hr_pipeline *pipeline)
@@ -209,4 +232,5 @@ void hr_write_recipes(hr_pipeline *pipeline)
     pipeline->source_recipe = written(write_source, pipeline);
     pipeline->decoding_recipe = written(write_decoding, pipeline);
     pipeline->recipe = written(write_pipeline, pipeline);
+    pipeline->full_recipe = pipeline->finder ? written(write_with_objects, pipeline) : NULL;
 }

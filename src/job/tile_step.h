@@ -57,6 +57,8 @@ typedef struct hr_tile_step {
     /* If so, `run` gets all of one input and nothing else, as soon as that is decoded. It may read
      * only the source's fields, and its outputs reach neighbours as if they were the source's. */
     bool (*needs_whole_input)(const void *options);
+
+    const struct hr_object_step *objects; /* see job/object_step.h */
 } hr_tile_step;
 
 #define HR_RASTERS "rasters"
@@ -95,6 +97,7 @@ typedef struct hr_tile_call {
     hr_window window;
     const hr_table *rasters; /* see hr_call_raster */
     hr_block_cache *cache;
+    struct hr_object *object; /* see job/object_step.h */
 } hr_tile_call;
 
 /* The window's values, on the host and NaN until set; NULL if the raster is not needed. The runner

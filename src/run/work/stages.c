@@ -205,6 +205,11 @@ static hr_status keep_outputs(block_run *self, const stage_output *outputs, hr_e
     return hr_add_side_tables(&run->sides, &self->sides, error);
 }
 
+static bool runs_on_blocks(const hr_stage *stage)
+{
+    return !hr_runs_on_loading(stage) && (stage->step->run || stage->step->summarise);
+}
+
 hr_status hr_run_stages(hr_unit_run *run, const hr_block *block, hr_error *error)
 {
     size_t count = run->pipeline->stages.count;
@@ -212,7 +217,7 @@ hr_status hr_run_stages(hr_unit_run *run, const hr_block *block, hr_error *error
     stage_output *outputs = HR_NEW(stage_output, count);
     hr_status status = HR_OK;
     for (size_t i = 0; i < count && status == HR_OK; i++)
-        if (!hr_runs_on_loading(&run->pipeline->stages.items[i]))
+        if (runs_on_blocks(&run->pipeline->stages.items[i]))
             status = time_stage(&self, i, &outputs[i], error);
     end_steps(&self, status, error);
     if (status == HR_OK)
