@@ -17,6 +17,7 @@ target_link_libraries(harrow_kernels PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 include(points/points.cmake)
 include(flow/flow.cmake)
 include(signals/signals.cmake)
+include(slam/slam.cmake)
 
 if(HARROW_HAVE_CUDA)
   file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.cu)

@@ -23,12 +23,22 @@ typedef struct {
     uint64_t origin; /* the table's first row is this row of its recording */
 } hr_recordings;
 
+/* What a step that `carries` takes from one batch of frames to the next. */
+typedef struct {
+    const hr_bytes *before; /* empty at a segment's start */
+    hr_bytes *after;        /* empty, for the step to fill */
+    /* The call has one row, a segment's first, and `before` is what the segment before it left. The
+     * segment's own work began on the same frame with nothing, and that row was thrown away. */
+    bool is_seam;
+} hr_carrying;
+
 /* One run of a step over a block of rows. The runner has put the fields that the step reads, and
  * memory for those of its outputs that are needed, where `exec` runs. */
 typedef struct {
     const void *options;
     void *state; /* from the step's `open`, shared by the rank's threads */
     hr_exec exec;
+    bool fields_on_host; /* as the step has asked */
     const hr_table *table;
     /* These rows need results, and no other may be written. The first is 0 except in a stretch. */
     size_t first_wanted_row, wanted_rows;
@@ -41,6 +51,7 @@ typedef struct {
     const struct hr_tile_call *tile; /* points: see job/tile_step.h */
     hr_picture_view pictures;        /* one for each row, for a step that sees pictures */
     hr_camera camera;                /* frames: for a step that sees pictures */
+    hr_carrying carrying;            /* frames, for a step that `carries` */
     hr_recordings recordings;        /* frames, for a step that does not */
     const hr_bytes *outcome;         /* for a pipeline-scope `run`: all summaries, merged */
 } hr_step_call;
@@ -51,7 +62,7 @@ static inline void *hr_call_field(const hr_step_call *call, const char *name)
     const hr_field *field = hr_table_find(call->table, name);
     if (!field)
         return NULL;
-    return call->exec.stream ? field->device : field->host;
+    return call->exec.stream && !call->fields_on_host ? field->device : field->host;
 }
 
 /* Side tables are on the host. A step either makes a table's rows, with this, or adds fields to an
@@ -84,6 +95,14 @@ typedef struct hr_step {
     hr_scope scope;
     const char *const *tables; /* the sources' tables that it works on, then NULL; NULL for any */
     bool sees_pictures;
+    bool sees_pairs; /* it looks at right pictures, which are decoded only then */
+    /* It sees pictures, and remembers earlier frames of its segment: see hr_carrying. Its results
+     * may then depend on the source's `segment`, but on nothing else that cuts the work. */
+    bool carries;
+    /* An unlisted step that the job gets just before this one, so that one name can both see
+     * pictures and finish a recording. It shares this step's options, of which its own table lists
+     * those that it uses, and has no `release`. */
+    const struct hr_step *first_half;
     bool repeatable; /* a pipeline may list it more than once; its side tables get all the rows */
     const hr_option *options;
     size_t options_size;
@@ -110,7 +129,10 @@ typedef struct hr_step {
     double widest_block;             /* metres along any axis, halo included; 0 for no limit */
     size_t scratch_bytes_per_row;    /* on top of its fields */
     size_t least_device_rows;        /* under `device: auto`, smaller blocks stay on the CPU */
-    bool host_only;                  /* it has no kernel, as with every input-scope step */
+    bool host_only;                  /* it has no kernel */
+    /* Its fields stay on the host though `exec` has a stream. Only such a step gets one at input
+     * scope. */
+    bool fields_on_host;
 
     /* A pipeline-scope step on frames may have this too, to apply its outcome. After
      * HR_DEVICE_NO_MEMORY it is called again with fewer rows. */
