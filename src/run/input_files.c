@@ -126,6 +126,7 @@ static void write_memo(const char *path, memo note)
 }
 
 typedef struct {
+    const hr_source *source;
     const hr_input *input;
     hr_box box;
     const char *output;
@@ -136,15 +137,18 @@ static hr_status hash_companion(const companion_search *search, const char *path
                                 hr_error *error)
 {
     struct stat info;
-    if (stat(path, &info) != 0 || info.st_size < LEAST_REMEMBERED_BYTES)
-        return hr_hash_file(path, hash, error);
+    bool exists = stat(path, &info) == 0;
+    /* A folder is of the same kind as the input, as the right camera's frames are. */
+    const hr_source *kind = exists && S_ISDIR(info.st_mode) ? search->source : &(hr_source){0};
+    if (!exists || hr_stat_input(kind, path, &info) != 0 || info.st_size < LEAST_REMEMBERED_BYTES)
+        return hr_hash_input(kind, path, hash, error);
     char name[32];
     snprintf(name, sizeof name, "hashes/%016" PRIx64, hr_hash_text(path));
     char *place = hr_private_path(search->output, name);
     memo note = {.stamp = hr_stamp_of(&info), .changed_ns = hr_nanoseconds(info.st_ctim)};
     hr_status status = HR_OK;
     if (!recall(place, &note)) {
-        status = hr_hash_file(path, &note.content, error);
+        status = hr_hash_input(kind, path, &note.content, error);
         if (status == HR_OK && search->remember)
             write_memo(place, note);
     }
@@ -175,7 +179,7 @@ static hr_status add_companions(const companion_search *search, const char *owne
 hr_status hr_hash_companions(const hr_pipeline *pipeline, const hr_input *input, hr_box box,
                              const char *output, bool remember, uint32_t hashes[2], hr_error *error)
 {
-    companion_search search = {input, box, output, remember};
+    companion_search search = {pipeline->source, input, box, output, remember};
     const hr_source *source = pipeline->source;
     HR_TRY(add_companions(&search, source->name, source->companions, pipeline->source_options,
                           &hashes[HR_DECODING], error));

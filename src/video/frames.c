@@ -1,20 +1,19 @@
-#include <ctype.h>
-#include <dirent.h>
-#include <errno.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 
 #include "formats/image/image.h"
 #include "job/source.h"
+#include "video/frame_files.h"
+#include "video/pairing.h"
+#include "video/rig.h"
 #include "video/sampling.h"
 
 typedef struct {
     hr_sampling sampling;
     double frame_rate;
+    char *right;
+    hr_rig_options rig;
 } options;
 
 static const hr_option option_table[] = {
@@ -26,100 +25,27 @@ static const hr_option option_table[] = {
      .least = 1e-6,
      .most = 1e6},
     HR_SAMPLING_OPTIONS,
+    HR_RIGHT_OPTION(options, right, "folder"),
+    HR_RIG_OPTIONS(options, rig),
     {0},
 };
 
-/* Runs of digits compare as numbers, however they are padded. */
-static int compare_naturally(const void *first, const void *second)
+static hr_status prepare(void *given, hr_preparation *preparation, hr_error *error)
 {
-    const char *a = *(char *const *)first, *b = *(char *const *)second;
-    while (*a && *b) {
-        size_t a_length = 1, b_length = 1;
-        if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
-            a += strspn(a, "0");
-            b += strspn(b, "0");
-            a_length = strspn(a, "0123456789");
-            b_length = strspn(b, "0123456789");
-        }
-        int order = a_length != b_length ? (a_length < b_length ? -1 : 1) : memcmp(a, b, a_length);
-        if (order)
-            return order;
-        a += a_length;
-        b += b_length;
-    }
-    return *a || *b ? (*a ? 1 : -1) : strcmp(*(char *const *)first, *(char *const *)second);
+    const options *chosen = given;
+    preparation->has_pairs = chosen->right;
+    HR_TRY(hr_prepare_sampling(given, preparation, error));
+    return hr_prepare_rig(&chosen->rig, preparation, error);
 }
 
-static bool is_frame(const struct dirent *entry)
+static hr_status companions(const void *given, const hr_input *input, hr_box box, hr_strings *paths,
+                            hr_error *error)
 {
-    const char *dot = strrchr(entry->d_name, '.');
-    if (!dot || entry->d_name[0] == '.' || entry->d_type == DT_DIR)
-        return false;
-    for (const char *const *extension = hr_image_extensions; *extension; extension++)
-        if (strcasecmp(dot + 1, *extension) == 0)
-            return true;
-    return false;
-}
-
-static hr_status list_frames(const char *folder, hr_strings *names, hr_error *error)
-{
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return HR_FAIL(error, HR_BAD_INPUT, "cannot list it as a folder of frames: %s",
-                       strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (is_frame(entry))
-            HR_PUSH(*names, hr_copy(entry->d_name));
-    closedir(listing);
-    if (names->count == 0)
-        return HR_FAIL(error, HR_BAD_INPUT, "the folder holds no images");
-    qsort(names->items, names->count, sizeof(char *), compare_naturally);
-    return HR_OK;
-}
-
-typedef struct {
-    uint8_t *data;
-    size_t size;
-    uint32_t height, width;
-} image;
-
-/* The caller frees the data, even on failure. */
-static hr_status load_image(const char *folder, const char *name, image *loaded, hr_error *error)
-{
-    char *path = hr_format("%s/%s", folder, name);
-    struct stat info;
-    errno = 0;
-    FILE *file = stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "rbe") : NULL;
-    int cause = errno;
-    free(path);
-    *loaded = (image){0};
-    if (!file)
-        return HR_FAIL(error, HR_BAD_INPUT, "%s", cause ? strerror(cause) : "it is not a file");
-    loaded->data = hr_alloc_data((size_t)info.st_size, 1, error);
-    if (loaded->data)
-        loaded->size = fread(loaded->data, 1, (size_t)info.st_size, file);
-    fclose(file);
-    if (!loaded->data)
-        return HR_NO_MEMORY;
-    return hr_image_measure(loaded->data, loaded->size, &loaded->height, &loaded->width, error);
-}
-
-/* Lists the folder, and takes its size from the first image that has one. */
-static hr_status survey(const char *folder, hr_strings *names, uint32_t *height, uint32_t *width,
-                        hr_error *error)
-{
-    HR_TRY(list_frames(folder, names, error));
-    hr_status status = HR_BAD_INPUT;
-    for (size_t i = 0; i < names->count && status == HR_BAD_INPUT; i++) {
-        image first;
-        status = load_image(folder, names->items[i], &first, error);
-        free(first.data);
-        *height = first.height;
-        *width = first.width;
-    }
-    if (status == HR_BAD_INPUT)
-        hr_error_prefix(error, "no frame can be read, such as %s", names->items[names->count - 1]);
-    return status;
+    (void)box;
+    const options *chosen = given;
+    if (chosen->right)
+        HR_PUSH(*paths, hr_companion_path(chosen->right, input));
+    return hr_list_rig_files(&chosen->rig, input, chosen->right, paths, error);
 }
 
 static hr_status probe(const void *given, const char *path, hr_probe *found, hr_frame_name *frame,
@@ -129,26 +55,55 @@ static hr_status probe(const void *given, const char *path, hr_probe *found, hr_
     const options *chosen = given;
     hr_strings names = {0};
     *found = (hr_probe){.box = hr_box_empty()};
-    hr_status status = survey(path, &names, &found->height, &found->width, error);
+    hr_status status = hr_survey_frames(path, &names, &found->height, &found->width, error);
     double count = (double)names.count;
     found->rows = hr_sampled_rows(&chosen->sampling, count, count / chosen->frame_rate);
     hr_strings_free(&names);
     return status;
 }
 
-/* A segment is the pictures' size, then the index and the name of each frame that is kept. */
-static hr_status cut(const hr_sequence_call *call, hr_cutting *cutting, hr_error *error)
+/* The frames of both cameras. Without a right one there are no partners. */
+typedef struct {
+    hr_strings names[HR_EYES];
+    size_t *partners;
+} listing;
+
+static hr_status find_partners(const hr_sequence_call *call, listing *found, hr_cutting *cutting,
+                               hr_error *error)
 {
-    const options *chosen = call->options;
-    hr_strings names = {0};
-    hr_status status = survey(call->input.path, &names, &cutting->height, &cutting->width, error);
-    double rate = chosen->frame_rate, began = -INFINITY;
-    double length = hr_segment_seconds(&chosen->sampling, (double)names.count / rate) - 1e-9;
-    for (int64_t i = 0; status == HR_OK && i < (int64_t)names.count; i++) {
-        double time = (double)i / rate;
-        if (!hr_is_sampled(&chosen->sampling, i ? (double)(i - 1) / rate : NAN, time, 0))
+    const hr_strings *left = &found->names[HR_LEFT];
+    char *folder = NULL;
+    uint32_t height, width;
+    hr_status status =
+        hr_find_right(((const options *)call->options)->right, &call->input, &folder, error);
+    if (status == HR_OK)
+        status = hr_survey_frames(folder, &found->names[HR_RIGHT], &height, &width, error);
+    if (status == HR_OK)
+        status = hr_check_right_size(cutting, height, width, error);
+    if (status != HR_OK)
+        hr_error_prefix(error, "right: %s", folder);
+    free(folder);
+    HR_TRY(status);
+    found->partners = HR_NEW(size_t, left->count);
+    size_t pairs = hr_pair_frame_files(left, &found->names[HR_RIGHT], found->partners);
+    return hr_note_pairs(&call->input, left->count, pairs, cutting, error);
+}
+
+/* A segment is the pictures' size, then the index and the names of each frame that is kept. */
+static void cut_listing(const options *chosen, const listing *found, hr_cutting *cutting)
+{
+    const hr_strings *names = &found->names[HR_LEFT];
+    double rate = chosen->frame_rate, began = -INFINITY, before = NAN;
+    double length = hr_segment_seconds(&chosen->sampling, (double)names->count / rate) - 1e-9;
+    for (int64_t i = 0; i < (int64_t)names->count; i++) {
+        if (found->partners && found->partners[i] == HR_NO_PARTNER)
             continue;
-        if (i == 0 || time - began >= length) {
+        double time = (double)i / rate;
+        bool is_kept = hr_is_sampled(&chosen->sampling, before, time, 0);
+        before = time;
+        if (!is_kept)
+            continue;
+        if (cutting->segments.count == 0 || time - began >= length) {
             hr_bytes fresh = {0};
             HR_PUT(&fresh, cutting->height);
             HR_PUT(&fresh, cutting->width);
@@ -157,19 +112,37 @@ static hr_status cut(const hr_sequence_call *call, hr_cutting *cutting, hr_error
         }
         hr_bytes *segment = &cutting->segments.items[cutting->segments.count - 1];
         HR_PUT(segment, i);
-        hr_put_text(segment, names.items[i]);
+        hr_put_text(segment, names->items[i]);
+        if (found->partners)
+            hr_put_text(segment, found->names[HR_RIGHT].items[found->partners[i]]);
     }
-    hr_strings_free(&names);
-    return status;
+}
+
+static hr_status cut(const hr_sequence_call *call, hr_cutting *cutting, hr_error *error)
+{
+    const options *chosen = call->options;
+    listing found = {0};
+    hr_status status = hr_survey_frames(call->input.path, &found.names[HR_LEFT], &cutting->height,
+                                        &cutting->width, error);
+    if (status == HR_OK && chosen->right)
+        status = find_partners(call, &found, cutting, error);
+    if (status == HR_OK)
+        cut_listing(chosen, &found, cutting);
+    hr_strings_free(&found.names[HR_LEFT]);
+    hr_strings_free(&found.names[HR_RIGHT]);
+    free(found.partners);
+    HR_TRY(status);
+    return hr_calibrate_from_files(&chosen->rig, &call->input, chosen->right, cutting, error);
 }
 
 typedef struct {
     int64_t index;
-    const char *name;
+    const char *names[HR_EYES];
 } listed_frame;
 
 typedef struct {
     const hr_sequence_call *call;
+    char *right_folder;
     uint32_t height, width;
     HR_LIST(listed_frame) frames;
     size_t next;
@@ -181,13 +154,17 @@ static hr_status open_segment(const hr_sequence_call *call, void **opened, hr_er
 {
     reader *self = *opened = HR_NEW(reader, 1);
     *self = (reader){.call = call, .wants_last_only = call->last_row_only};
+    const char *right = ((const options *)call->options)->right;
+    if (right)
+        HR_TRY(hr_find_right(right, &call->input, &self->right_folder, error));
     hr_cursor cursor = hr_cursor_over(&call->segment);
     HR_TAKE(&cursor, self->height);
     HR_TAKE(&cursor, self->width);
     while (cursor.left > 0 && !cursor.overrun) {
         listed_frame frame;
         HR_TAKE(&cursor, frame.index);
-        frame.name = hr_take_text(&cursor);
+        frame.names[HR_LEFT] = hr_take_text(&cursor);
+        frame.names[HR_RIGHT] = right ? hr_take_text(&cursor) : NULL;
         HR_PUSH(self->frames, frame);
     }
     if (cursor.overrun || self->frames.count == 0)
@@ -211,17 +188,18 @@ static void decode_frame(void *context, size_t i)
 {
     const batch *work = context;
     const reader *self = work->self;
+    const listed_frame *frame = &self->frames.items[self->next + i];
     outcome *out = &work->outcomes[i];
-    image file;
-    out->status = load_image(self->call->input.path, self->frames.items[self->next + i].name, &file,
-                             &out->error);
-    if (out->status == HR_OK && (file.height != self->height || file.width != self->width))
-        out->status = HR_FAIL(&out->error, HR_BAD_INPUT, "it is %ux%u, but the first is %ux%u",
-                              file.width, file.height, self->width, self->height);
-    if (out->status == HR_OK)
-        out->status =
-            hr_image_decode(file.data, file.size, file.height, file.width, out->rgb, &out->error);
-    free(file.data);
+    hr_picture place = {0, self->height, self->width};
+    out->status = hr_decode_frame_file(self->call->input.path, frame->names[HR_LEFT], place.height,
+                                       place.width, out->rgb, &out->error);
+    if (out->status != HR_OK || !self->call->pairs)
+        return;
+    out->status =
+        hr_decode_frame_file(self->right_folder, frame->names[HR_RIGHT], place.height, place.width,
+                             out->rgb + hr_right_picture(place).offset, &out->error);
+    if (out->status != HR_OK)
+        hr_error_prefix(&out->error, "right: %s", frame->names[HR_RIGHT]);
 }
 
 /* Adds the next `count` frames' pictures, leaving out those whose outcome is a failure. */
@@ -239,11 +217,12 @@ static hr_status decode_frames(reader *self, size_t count, outcome *outcomes, hr
         if (outcomes[i].status == HR_NO_MEMORY)
             return HR_FAIL(error, HR_NO_MEMORY, "%s", outcomes[i].error.text);
         if (outcomes[i].status != HR_OK && !self->damage)
-            self->damage =
-                hr_format("the frame %s is left out: %s", self->frames.items[self->next + i].name,
-                          outcomes[i].error.text);
+            self->damage = hr_format("the frame %s is left out: %s",
+                                     self->frames.items[self->next + i].names[HR_LEFT],
+                                     outcomes[i].error.text);
         if (outcomes[i].status == HR_OK && good++ < i)
-            memcpy(outcomes[good - 1].rgb, outcomes[i].rgb, hr_picture_bytes(places[i]));
+            memcpy(outcomes[good - 1].rgb, outcomes[i].rgb,
+                   hr_picture_span(places[i], pictures->holds_pairs));
     }
     if (good < count)
         pictures->used = places[good].offset;
@@ -291,6 +270,7 @@ static void close_segment(void *opened)
 {
     reader *self = opened;
     free(self->frames.items);
+    free(self->right_folder);
     free(self->damage);
     free(self);
 }
@@ -314,7 +294,8 @@ const hr_source hr_source_frames = {
     .fields = hr_frame_fields,
     .has_pictures = true,
     .is_folder = true,
-    .prepare = hr_prepare_sampling,
+    .prepare = prepare,
+    .companions = companions,
     .sequence = &sequence,
     .probe = probe,
 };

@@ -9,6 +9,24 @@
 /* Seconds, where neither camera has two frames to tell its own. */
 static const double ASSUMED_INTERVAL = 0.1;
 
+hr_status hr_find_right(const char *option, const hr_input *input, char **path, hr_error *error)
+{
+    *path = hr_companion_path(option, input);
+    if (hr_equal(*path, input->path))
+        return HR_FAIL(error, HR_BAD_INPUT,
+                       "'right' names this very input; list only the left camera's as inputs");
+    return HR_OK;
+}
+
+hr_status hr_check_right_size(const hr_cutting *cutting, uint32_t height, uint32_t width,
+                              hr_error *error)
+{
+    if (height != cutting->height || width != cutting->width)
+        return HR_FAIL(error, HR_BAD_INPUT, "its frames are %ux%u, but the left ones are %ux%u",
+                       width, height, cutting->width, cutting->height);
+    return HR_OK;
+}
+
 static int compare_doubles(const void *first, const void *second)
 {
     double a = *(const double *)first, b = *(const double *)second;

@@ -1,7 +1,22 @@
 /* Matching the frames of a stereo pair's two cameras. A frame without a partner gets no row. */
 #pragma once
 
+#include "job/option.h"
 #include "job/sequence_source.h"
+
+/* For a source whose right camera has an input of its own. */
+#define HR_RIGHT_OPTION(type, member, what)                                                        \
+    {                                                                                              \
+        .name = "right", .help = "the right camera's " what ", paired with the input's by time",   \
+        .kind = HR_OPTION_COMPANION, .offset = offsetof(type, member)                              \
+    }
+
+/* Fills in that option for an input. The caller frees the path, even on failure. */
+hr_status hr_find_right(const char *option, const hr_input *input, char **path, hr_error *error);
+
+/* Fails with HR_BAD_INPUT unless the right pictures have the cutting's size. */
+hr_status hr_check_right_size(const hr_cutting *cutting, uint32_t height, uint32_t width,
+                              hr_error *error);
 
 /* Seconds, which never fall. */
 typedef struct {

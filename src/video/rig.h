@@ -5,6 +5,7 @@
 
 #include "formats/calibration/calibration.h"
 #include "job/option.h"
+#include "job/preparation.h"
 #include "job/sequence_source.h"
 
 /* NULL where not given. */

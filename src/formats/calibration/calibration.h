@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "kernels/rectify/rectify.h"
 
-/* As in ROS's CameraInfo. Matrices are by rows, and all zeros where they are not given. */
+/* As in ROS's CameraInfo. Matrices are by rows, and all zeros where they are not given. A
+ * lens with only a projection is that of pictures which are rectified already. */
 typedef struct {
     uint32_t height, width; /* 0 if not stated */
     double intrinsics[9];   /* K */

@@ -92,5 +92,6 @@ void hr_set_times(hr_timeline *timeline)
     }
     if (scan->epochs.count == 0)
         HR_PUSH(scan->epochs, (hr_epoch){0, 0});
+    timeline->origin = -scan->epochs.items[0].offset;
     free(file.stored);
 }

@@ -32,6 +32,7 @@ typedef struct {
     uint32_t height, width; /* of the first frame, upright; later ones are scaled to this */
     const char *codec;
     double tick;                       /* seconds in one step of the file's clock */
+    double origin;                     /* the first frame's time on that clock */
     const char *damage;                /* why frames are missing or spoilt, or NULL */
     HR_LIST(hr_timeline_frame) frames; /* as shown; at least one, and the first is an entry */
     struct hr_scan *scan;

@@ -20,6 +20,7 @@ hr_sequence_call hr_sequence_call_for(const hr_task *task)
                               .fields = &pipeline->decoded,
                               .other_fields = pipeline->keeps_other_fields,
                               .pictures = hr_sees_pictures(pipeline),
+                              .pairs = hr_sees_pairs(pipeline),
                               .pool = task->workshop->pool,
                               .isa = task->workshop->isa,
                               .threads = 1};
@@ -130,7 +131,7 @@ static hr_status describe_cutting(cutter *self, const hr_cutting *cutting, hr_er
     hr_stored_fields_free(&fields);
     hr_fitted_destroy(fitted);
 
-    report->decoding = (hr_decoding){key, cutting->height, cutting->width};
+    report->decoding = (hr_decoding){key, cutting->height, cutting->width, cutting->rig.camera};
     report->segments = (uint32_t)cutting->segments.count;
     report->wide_in_result = has_wide && stored_hash(self, HR_DECODING_ATTRIBUTE, 0, ~key) == key;
     put_description(&self->details, cutting);
@@ -155,6 +156,8 @@ static hr_status cut(cutter *self, hr_error *error)
     hr_sequence_call call = hr_sequence_call_for(task);
     hr_cutting cutting = {0};
     hr_status status = task->pipeline->source->sequence->cut(&call, &cutting, error);
+    for (size_t i = 0; task->pipeline->may_be_calibrated && i < cutting.segments.count; i++)
+        HR_PUT(&cutting.segments.items[i], cutting.rig);
     if (status == HR_OK)
         status = describe_cutting(self, &cutting, error);
     for (size_t i = 0; i < cutting.segments.count; i++)

@@ -52,6 +52,7 @@ static hr_finishing *take_order(hr_task *task)
     self->pipeline = hr_fit_pipeline(task->pipeline, decoding.height, decoding.width);
     self->stored = hr_fields_to_store(self->pipeline);
     self->stepper = hr_stepper_begin(task->workshop, self->pipeline);
+    self->stepper.rectifier.rig.camera = decoding.camera;
     return self;
 }
 

@@ -2,12 +2,14 @@
  * one recording goes on with its path and name, and every report with the cause and the figures. */
 #pragma once
 
+#include "kernels/camera.h"
 #include "run/folder/record.h"
 
 /* What the parts of one recording have in common. */
 typedef struct {
     uint64_t key; /* covers all that decides them */
     uint32_t height, width;
+    hr_camera camera;
 } hr_decoding;
 
 typedef struct {
@@ -32,7 +34,8 @@ typedef struct {
     bool wide_in_result; /* so the parts need not have those fields */
 } hr_cut_report;
 
-/* For a segment's body and its seam. Then its bytes, and for a seam those of the segment before. */
+/* For a segment's body and its seam. Then its bytes, and for a seam those of the segment before.
+ * If the pipeline may be calibrated, a segment's bytes are the source's and then an hr_rig. */
 typedef struct {
     uint32_t pipeline, number, segment;
     hr_decoding decoding;

@@ -27,6 +27,7 @@ typedef struct {
 static hr_status open_reader(decoder *self, hr_bytes segment, bool last_row_only, hr_error *error)
 {
     self->call.segment = segment;
+    self->call.segment.count -= self->task->pipeline->may_be_calibrated ? sizeof(hr_rig) : 0;
     self->call.last_row_only = last_row_only;
     self->stepper.figures.decodes++;
     double start = hr_now();
@@ -67,14 +68,14 @@ static hr_status add_last_picture(const decoder *self, hr_table *frame, hr_error
     if (pictures->list.count == 0)
         return HR_OK;
     hr_picture last = pictures->list.items[pictures->list.count - 1];
+    size_t bytes = hr_picture_span(last, pictures->holds_pairs);
     frame->rows = 1;
-    void *pixels = hr_table_add(frame, PIXELS, HR_U8, (uint32_t)hr_picture_bytes(last), error);
+    void *pixels = hr_table_add(frame, PIXELS, HR_U8, (uint32_t)bytes, error);
     if (!pixels)
         return HR_NO_MEMORY;
     if (pictures->stream)
-        return hr_download(pictures->stream, pixels, pictures->pixels + last.offset,
-                           hr_picture_bytes(last), error);
-    memcpy(pixels, pictures->pixels + last.offset, hr_picture_bytes(last));
+        return hr_download(pictures->stream, pixels, pictures->pixels + last.offset, bytes, error);
+    memcpy(pixels, pictures->pixels + last.offset, bytes);
     return HR_OK;
 }
 
@@ -220,15 +221,28 @@ static hr_status decode_seam(decoder *self, hr_error *error)
     return commit(self, hr_seam_id(order->decoding, &segment, &before), NULL, error);
 }
 
+static hr_rig rig_of(const hr_task *task)
+{
+    hr_rig rig = {0};
+    hr_cursor order = task->rest;
+    hr_bytes segment = hr_take_bytes(&order);
+    if (task->pipeline->may_be_calibrated)
+        memcpy(&rig, segment.items + segment.count - sizeof rig, sizeof rig);
+    return rig;
+}
+
 static hr_status prepare(decoder *self, hr_error *error)
 {
     const hr_task *task = self->task;
     const hr_segment_order *order = self->order;
     bool wants_device = self->call.pictures && self->source->wants_device &&
                         self->source->wants_device(self->call.options);
+    self->stepper.rectifier.rig = rig_of(task);
+    hr_picture size = {0, order->decoding.height, order->decoding.width};
+    size_t copies = hr_rig_warps(&self->stepper.rectifier.rig) ? 2 : 1;
     HR_TRY(hr_batch_open(&self->batch, &self->stepper,
-                         (size_t)order->decoding.height * order->decoding.width * 3, wants_device,
-                         error));
+                         copies * hr_picture_span(size, self->call.pairs), wants_device, error));
+    self->batch.pictures.holds_pairs = self->call.pairs;
     for (int kind = HR_SMALL; kind <= (self->fields.of[HR_WIDE].count > 0 ? HR_WIDE : HR_SMALL);
          kind++) {
         char *suffix = hr_format("%u.%d.%d", order->segment, task->kind == HR_ORDER_SEAM, kind);

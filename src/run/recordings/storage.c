@@ -68,6 +68,14 @@ bool hr_sees_pictures(const hr_pipeline *pipeline)
     return false;
 }
 
+bool hr_sees_pairs(const hr_pipeline *pipeline)
+{
+    for (size_t i = 0; pipeline->has_pairs && i < pipeline->stages.count; i++)
+        if (pipeline->stages.items[i].sees_pictures && pipeline->stages.items[i].step->sees_pairs)
+            return true;
+    return false;
+}
+
 bool hr_has_seams(const hr_pipeline *pipeline)
 {
     for (const hr_stage *stage = pipeline->stages.items;

@@ -25,6 +25,7 @@ void hr_stored_fields_free(hr_stored_fields *fields);
 uint64_t hr_decoding_key(const hr_pipeline *fitted, uint64_t content, uint32_t companions);
 
 bool hr_sees_pictures(const hr_pipeline *pipeline);
+bool hr_sees_pairs(const hr_pipeline *pipeline);
 
 /* Whether a step needs the frame before. Each body but the first then leaves out its first frame.
  */

@@ -141,6 +141,7 @@ hr_status hr_batch_run(hr_batch *batch, const hr_table *rows, const hr_input *in
         .pictures = {batch->pictures.pixels, batch->pictures.list.items + earlier, rows->rows,
                      earlier > 0},
         .pictures_on_device = batch->decodes_on_device,
+        .has_pairs = batch->pictures.holds_pairs,
         .starts = starts,
         .inputs = inputs,
         .summaries = batch->summaries,

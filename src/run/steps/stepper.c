@@ -17,6 +17,7 @@ void hr_stepper_end(hr_stepper *stepper, hr_bytes *report)
     HR_PUT(report, stepper->figures);
     hr_put(report, stepper->seconds, stepper->pipeline->stages.count * sizeof *stepper->seconds);
     free(stepper->seconds);
+    hr_rectifier_free(&stepper->rectifier);
 }
 
 hr_stream *hr_stepper_stream(hr_stepper *stepper)
@@ -48,7 +49,8 @@ typedef struct {
     size_t first_input;
     HR_LIST(uint64_t) starts; /* in the table */
     hr_bytes *summaries;
-    hr_pictures moved; /* the pictures on the other side than they were given */
+    hr_pictures moved;        /* the pictures on the other side than they were given */
+    hr_pictures rectified[2]; /* on the host, and on the device */
 } window;
 
 static char *place_of(const window *self, const char *name)
@@ -97,15 +99,16 @@ static hr_status move_pictures(window *self, hr_picture_view view, hr_stream *st
                                hr_error *error)
 {
     self->moved.stream = stream;
+    self->moved.holds_pairs = self->work->has_pairs;
     const hr_picture *first = view.each - view.has_previous, *end = view.each + view.count;
     for (const hr_picture *picture = first; picture < end; picture++)
         HR_TRY(hr_pictures_add(&self->moved, picture->height, picture->width, error));
     for (const hr_picture *picture = first; picture < end; picture++) {
         uint8_t *to = self->moved.pixels + self->moved.list.items[picture - first].offset;
         const uint8_t *from = view.pixels + picture->offset;
-        HR_TRY(stream ? hr_upload(stream, to, from, hr_picture_bytes(*picture), error)
-                      : hr_download(self->stepper->stream, to, from, hr_picture_bytes(*picture),
-                                    error));
+        size_t bytes = hr_picture_span(*picture, self->work->has_pairs);
+        HR_TRY(stream ? hr_upload(stream, to, from, bytes, error)
+                      : hr_download(self->stepper->stream, to, from, bytes, error));
     }
     return HR_OK;
 }
@@ -123,6 +126,19 @@ static hr_status bring_pictures(window *self, hr_stream *stream, hr_picture_view
         HR_TRY(move_pictures(self, *view, stream, error));
     view->pixels = self->moved.pixels;
     view->each = self->moved.list.items + view->has_previous;
+    return HR_OK;
+}
+
+static hr_status rectify_pictures(window *self, const hr_exec *exec, hr_picture_view *view,
+                                  hr_error *error)
+{
+    hr_pictures *rectified = &self->rectified[exec->stream != NULL];
+    rectified->stream = exec->stream;
+    rectified->holds_pairs = self->work->has_pairs;
+    if (rectified->list.count == 0)
+        HR_TRY(hr_rectify(exec, &self->stepper->rectifier, view, rectified, error));
+    view->pixels = rectified->pixels;
+    view->each = rectified->list.items + view->has_previous;
     return HR_OK;
 }
 
@@ -193,6 +209,7 @@ static hr_status do_duty(window *self, hr_duty duty, hr_error *error)
         .writes = &stage->writes,
         .sides = work->sides,
         .input = work->input,
+        .camera = stepper->rectifier.rig.camera,
         .recordings = {self->starts.items, self->starts.count - 1,
                        self->offset - work->starts[self->first_input]},
         .outcome = work->outcomes ? &work->outcomes[duty.stage] : NULL,
@@ -204,6 +221,8 @@ static hr_status do_duty(window *self, hr_duty duty, hr_error *error)
         HR_TRY(bring(self, stage->writes.items[i], true, stream, error));
     if (stage->sees_pictures)
         HR_TRY(bring_pictures(self, stream, &call.pictures, error));
+    if (stage->sees_pictures && hr_rig_warps(&stepper->rectifier.rig))
+        HR_TRY(rectify_pictures(self, &call.exec, &call.pictures, error));
     if (duty.summarise)
         HR_TRY(summarise_each_input(self, duty.stage, &call, error));
     if (duty.run)
@@ -332,6 +351,8 @@ static hr_status attempt(window *self, size_t first, size_t count, hr_error *err
     if (self->stepper->stream)
         hr_table_leave_device(self->stepper->stream, &self->table);
     hr_pictures_free(&self->moved);
+    for (size_t i = 0; i < HR_COUNT_OF(self->rectified); i++)
+        hr_pictures_free(&self->rectified[i]);
     hr_table_free(&self->table);
     free(self->starts.items);
     free(old_rows);

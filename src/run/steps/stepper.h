@@ -1,6 +1,7 @@
 /* Runs steps over images or frames, moving fields and pictures to wherever each step runs. */
 #pragma once
 
+#include "kernels/rectify/rectify.h"
 #include "run/steps/figures.h"
 #include "run/work/task.h"
 
@@ -11,6 +12,8 @@ typedef struct {
     hr_stream *stream; /* held from when it is first needed until hr_stepper_rest */
     hr_work_figures figures;
     double *seconds; /* for each stage */
+    /* Its rig is set for a calibrated recording. Pictures are rectified where a step runs. */
+    hr_rectifier rectifier;
 } hr_stepper;
 
 hr_stepper hr_stepper_begin(const hr_workshop *workshop, const hr_pipeline *pipeline);
@@ -38,7 +41,7 @@ typedef struct {
     hr_side_tables *sides;
     const hr_input *input;
     hr_picture_view pictures; /* one for each row, if any duty sees them */
-    bool pictures_on_device;
+    bool pictures_on_device, has_pairs;
     const uint64_t *starts; /* of each input's rows, and then their end */
     size_t inputs;
     hr_bytes *summaries;      /* merged into: for each input, one for each stage */
