@@ -151,7 +151,7 @@ static hr_status close_text(FILE *file, const char *path, hr_error *error)
     return fclose(file) != 0 || failed ? hr_output_failed(error, "write", path) : HR_OK;
 }
 
-static void print_building(FILE *file, const hr_building *building, double corners[4][2],
+static void print_building(FILE *file, const hr_house *building, double corners[4][2],
                            bool is_whole, bool is_on_border)
 {
     fprintf(file,
@@ -170,7 +170,7 @@ static void list_building(FILE *file, const hr_sample_plan *plan, const hr_lot *
 {
     double corners[4][2], size = plan->tile_size;
     hr_box town = {{0, 0}, {plan->columns * size, plan->rows * size}}, box = hr_box_empty();
-    hr_building_corners(&lot->building, corners);
+    hr_house_corners(&lot->building, corners);
     for (int i = 0; i < 4; i++)
         box = hr_box_union(
             box, (hr_box){{corners[i][0], corners[i][1]}, {corners[i][0], corners[i][1]}});

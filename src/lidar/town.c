@@ -48,9 +48,9 @@ static double ground_height(uint64_t seed, double x, double y)
            1.5 * smooth_noise(seed, FOR_BUMPS, x / 37, y / 37);
 }
 
-static hr_building make_building(uint64_t seed, hr_random *random, const double middle[2])
+static hr_house make_building(uint64_t seed, hr_random *random, const double middle[2])
 {
-    hr_building building;
+    hr_house building;
     for (int axis = 0; axis < 2; axis++)
         building.centre[axis] = middle[axis] + hr_random_between(random, -1.5, 1.5);
     double turn = hr_random_between(random, -1, 1); /* the tangent of half the angle */
@@ -79,7 +79,7 @@ static hr_tree make_tree(uint64_t seed, hr_random *random, const double middle[2
 }
 
 /* Distances from the building's middle, along its length and across it. */
-static void place_in_building(const hr_building *building, const double at[2], double *along,
+static void place_in_building(const hr_house *building, const double at[2], double *along,
                               double *across)
 {
     double east = at[0] - building->centre[0], north = at[1] - building->centre[1];
@@ -110,7 +110,7 @@ hr_lot hr_town_lot(uint64_t seed, int column, int row)
     return lot;
 }
 
-void hr_building_corners(const hr_building *building, double corners[4][2])
+void hr_house_corners(const hr_house *building, double corners[4][2])
 {
     for (int i = 0; i < 4; i++) {
         double along = i == 1 || i == 2 ? building->half_length : -building->half_length;
@@ -156,7 +156,7 @@ static echoes fire_pulse(const hr_lot *lot, const double at[2], double ground, h
     echoes pulse = {0};
     double noise = hr_random_between(random, -0.02, 0.02);
     if (is_near_building(lot, at, 0)) {
-        const hr_building *building = &lot->building;
+        const hr_house *building = &lot->building;
         double along, across;
         place_in_building(building, at, &along, &across);
         add_echo(&pulse,

@@ -17,7 +17,7 @@ typedef struct {
     double along[2]; /* the unit vector of its length and its ridge */
     double half_length, half_width;
     double ground, eaves, ridge; /* heights; the ridge of a flat roof is at its eaves */
-} hr_building;
+} hr_house;
 
 typedef struct {
     double centre[2];
@@ -28,7 +28,7 @@ typedef struct {
 /* Everything in it lies within its square. */
 typedef struct {
     bool is_built;
-    hr_building building;
+    hr_house building;
     int tree_count;
     hr_tree trees[HR_LOT_TREES];
 } hr_lot;
@@ -36,7 +36,7 @@ typedef struct {
 hr_lot hr_town_lot(uint64_t seed, int column, int row);
 
 /* Counter-clockwise. */
-void hr_building_corners(const hr_building *building, double corners[4][2]);
+void hr_house_corners(const hr_house *building, double corners[4][2]);
 
 typedef struct {
     uint64_t seed;

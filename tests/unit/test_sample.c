@@ -60,10 +60,10 @@ static void any_cut_gives_the_same_points_and_replaces_the_last(void **state)
     assert_int_equal(digest_tiles(1, points), digest);
 }
 
-static bool is_within(const hr_building *building, const double at[2])
+static bool is_within(const hr_house *building, const double at[2])
 {
     double corners[4][2];
-    hr_building_corners(building, corners);
+    hr_house_corners(building, corners);
     for (int i = 0; i < 4; i++) {
         const double *from = corners[i], *to = corners[(i + 1) % 4];
         if ((to[0] - from[0]) * (at[1] - from[1]) < (to[1] - from[1]) * (at[0] - from[0]))

@@ -3,6 +3,8 @@
  * measured or meshed fails with HR_BAD_INPUT, and a cause that does not name it. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 #include "base/memory.h"
 #include "kernels/exec.h"

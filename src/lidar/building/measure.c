@@ -1,0 +1,197 @@
+#include <stdlib.h>
+
+#include "lidar/building/footprint.h"
+
+/* The eave is the height that this share of the outline is below. Gables rise above it. */
+#define EAVE_SHARE 0.2
+/* With no facet to go by, the ridge is the height that this share of the roof is below. */
+#define ROUGH_RIDGE_SHARE 0.98
+#define SAME_SURFACE 0.1
+enum { MOST_SAMPLES = 1 << 16, MOST_NEIGHBOURS = 40 };
+
+typedef HR_LIST(double) samples;
+
+static int compare_samples(const void *a, const void *b)
+{
+    double first = *(const double *)a, second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
+/* Releases the samples. NaN if there are none. */
+static double quantile(samples *values, double share)
+{
+    double found = NAN;
+    if (values->count > 0) {
+        qsort(values->items, values->count, sizeof(double), compare_samples);
+        found = values->items[(size_t)(share * (double)(values->count - 1) + 0.5)];
+    }
+    free(values->items);
+    return found;
+}
+
+static double ground_level(const hr_building_points *points)
+{
+    size_t known = 0, seen = 0;
+    for (size_t i = 0; i < points->count; i++)
+        known += !isnan(points->terrain[i]);
+    samples levels = {0};
+    for (size_t i = 0; i < points->count; i++)
+        if (!isnan(points->terrain[i]) && seen++ % HR_DIVIDE_UP(known, MOST_SAMPLES) == 0)
+            HR_PUSH(levels, points->terrain[i]);
+    return quantile(&levels, 0.5);
+}
+
+/* The arc tangent from basic arithmetic, which has the same bits on every machine. */
+static double degrees_of(double rise)
+{
+    enum { HALVINGS = 4 };
+    for (int i = 0; i < HALVINGS; i++)
+        rise /= 1 + sqrt(1 + rise * rise);
+    double square = rise * rise;
+    return rise * (1 - square * (1.0 / 3 - square * (1.0 / 5 - square / 7))) * (1 << HALVINGS) *
+           (180 / M_PI);
+}
+
+static double mean_slope(const hr_roof *roof)
+{
+    double sum = 0, area = 0;
+    for (size_t i = 0; i < roof->facets.count; i++) {
+        const hr_facet *facet = &roof->facets.items[i];
+        sum += facet->area * degrees_of(sqrt(hr_corner_dot(facet->rise, facet->rise)));
+        area += facet->area;
+    }
+    return area > 0 ? sum / area : NAN;
+}
+
+static double upper_quantile(const hr_plan_view *view, const hr_roof *roof, double share)
+{
+    samples heights = {0};
+    for (uint32_t vertex = HR_FRAME_CORNERS; vertex < view->first_post; vertex++)
+        if (roof->is_upper[vertex])
+            HR_PUSH(heights, view->z[vertex]);
+    return quantile(&heights, share);
+}
+
+/* Noise lifts a point above its facet, and a facet overshoots the ridge: the lower is right. */
+static double ridge_level(const hr_plan_view *view, const hr_roof *roof)
+{
+    if (roof->facets.count == 0)
+        return upper_quantile(view, roof, ROUGH_RIDGE_SHARE);
+    double top = -INFINITY;
+    for (uint32_t vertex = HR_FRAME_CORNERS; vertex < view->first_post; vertex++) {
+        if (roof->facet_of[vertex] == HR_NO_FACET || view->z[vertex] <= top)
+            continue;
+        const hr_facet *facet = &roof->facets.items[roof->facet_of[vertex]];
+        top = fmax(top, fmin(view->z[vertex], hr_facet_z(facet, hr_place_of(view, vertex))));
+    }
+    return top;
+}
+
+/* The nearest facet, carried out to a place on the outline; NaN if none is close. `near` is where
+ * the last search ended. */
+static double edge_level(const hr_plan_view *view, const hr_roof *roof, hr_corner place,
+                         uint32_t *near)
+{
+    *near = hr_vertex_near(view, place, *near);
+    if (!hr_is_scanned(view, *near))
+        return NAN;
+    hr_vertex_list around = {0};
+    HR_PUSH(around, *near);
+    hr_spread_within(view, (hr_window){place, {1, 0}, INFINITY, INFINITY}, MOST_NEIGHBOURS, &around);
+    double level = NAN, nearest = INFINITY;
+    for (size_t i = 0; i < around.count; i++) {
+        uint32_t facet = roof->facet_of[around.items[i]];
+        double apart = hr_corner_distance(place, hr_place_of(view, around.items[i]));
+        if (facet != HR_NO_FACET && apart < nearest) {
+            nearest = apart;
+            level = hr_facet_z(&roof->facets.items[facet], place);
+        }
+    }
+    free(around.items);
+    return level;
+}
+
+static double eave_level(const hr_plan_view *view, const hr_roof *roof, hr_ring outline)
+{
+    samples levels = {0};
+    double stride = fmax(roof->spacing, 0.25), ahead = 0;
+    uint32_t near = HR_FRAME_CORNERS;
+    for (size_t i = 0; i < outline.count; i++) {
+        hr_corner from = outline.corners[i], to = hr_ring_corner(outline, i + 1);
+        double length = hr_corner_distance(from, to);
+        while (ahead < length) {
+            hr_corner place = hr_corner_moved(from, hr_corner_minus(to, from), ahead / length);
+            double level = edge_level(view, roof, place, &near);
+            if (!isnan(level))
+                HR_PUSH(levels, level);
+            ahead += stride;
+        }
+        ahead -= length;
+    }
+    double level = quantile(&levels, EAVE_SHARE);
+    return isnan(level) ? upper_quantile(view, roof, EAVE_SHARE) : level;
+}
+
+/* Each vertex counts for the area around it, so overlapping strips do not count twice. */
+static double mean_level(const hr_plan_view *view, const hr_roof *roof)
+{
+    double sum = 0, area = 0;
+    for (uint32_t vertex = HR_FRAME_CORNERS; vertex < view->first_post; vertex++) {
+        double share = roof->is_upper[vertex] ? hr_vertex_share(view, vertex) : 0;
+        sum += share * view->z[vertex];
+        area += share;
+    }
+    return area > 0 ? sum / area : upper_quantile(view, roof, 0.5);
+}
+
+static hr_status mark_roof_points(const hr_building_points *points, const hr_plan_view *view,
+                                  const hr_roof *roof, hr_building *building, hr_error *error)
+{
+    building->is_roof = hr_alloc_data(points->count, 1, error);
+    if (!building->is_roof)
+        return HR_NO_MEMORY;
+    hr_polygon_mark_inside(&building->footprint, points, building->is_roof);
+    for (size_t i = 0; i < points->count; i++) {
+        uint32_t vertex = view->vertex_of[i];
+        building->is_roof[i] &=
+            roof->is_upper[vertex] && points->xyz[i][2] >= view->z[vertex] - SAME_SURFACE;
+    }
+    return HR_OK;
+}
+
+static hr_status measure(const hr_building_points *points, hr_plan_view *view, hr_roof *roof,
+                         hr_building *building, hr_error *error)
+{
+    HR_TRY(hr_plan_view_make(points, view, error));
+    HR_TRY(hr_find_roof(view, roof, error));
+    HR_TRY(hr_trace_footprint(view, roof, &building->footprint, error));
+    building->area = hr_polygon_centroid(&building->footprint, building->centroid);
+    building->spacing = roof->spacing;
+    building->slope = mean_slope(roof);
+    building->ground = ground_level(points);
+    double ridge = ridge_level(view, roof);
+    double eave = eave_level(view, roof, hr_polygon_ring(&building->footprint, 0));
+    building->ridge = ridge - building->ground;
+    building->eave = fmin(eave, ridge) - building->ground;
+    double height = mean_level(view, roof) - building->ground;
+    building->volume = height < 0 ? 0 : building->area * height;
+    return mark_roof_points(points, view, roof, building, error);
+}
+
+hr_status hr_measure_building(const hr_building_points *points, hr_building *building,
+                              hr_error *error)
+{
+    hr_plan_view view = {0};
+    hr_roof roof = {0};
+    hr_status status = measure(points, &view, &roof, building, error);
+    hr_roof_free(&roof);
+    hr_plan_view_free(&view);
+    return status;
+}
+
+void hr_building_free(hr_building *building)
+{
+    hr_polygon_free(&building->footprint);
+    free(building->is_roof);
+    *building = (hr_building){0};
+}
