@@ -27,7 +27,8 @@ static hr_status insert_corners(block *made, hr_error *error)
     size_t count = made->outline.corners.count;
     hr_box box = hr_box_empty();
     for (size_t i = 0; i < count; i++)
-        box = hr_box_union(box, (hr_box){{corners[i].x, corners[i].y}, {corners[i].x, corners[i].y}});
+        box =
+            hr_box_union(box, (hr_box){{corners[i].x, corners[i].y}, {corners[i].x, corners[i].y}});
     box = hr_box_grown(box, FRAME_MARGIN);
     hr_corner origin = {floor(box.low[0]), floor(box.low[1])};
     double side = fmax(box.high[0] - origin.x, box.high[1] - origin.y) / LATTICE_STEP;
@@ -39,7 +40,8 @@ static hr_status insert_corners(block *made, hr_error *error)
         hr_corner steps = {rint((corners[i].x - origin.x) / LATTICE_STEP),
                            rint((corners[i].y - origin.y) / LATTICE_STEP)};
         corners[i] = hr_corner_moved(origin, steps, LATTICE_STEP);
-        HR_TRY(hr_triangulation_insert(&made->net, (int32_t)steps.x, (int32_t)steps.y, &vertex, error));
+        HR_TRY(hr_triangulation_insert(&made->net, (int32_t)steps.x, (int32_t)steps.y, &vertex,
+                                       error));
     }
     bool *is_faulty = HR_NEW(bool, count);
     bool any = hr_polygon_mark_faults(&made->outline, LATTICE_STEP / 2, is_faulty);
@@ -89,7 +91,7 @@ static void add_floor_and_roof(const block *made, uint32_t inner_edge, hr_mesh *
     HR_PUSH(queue, inner_edge / 3);
     is_reached[inner_edge / 3] = true;
     for (size_t i = 0; i < queue.count; i++) {
-        uint32_t first = queue.items[i] * 3, at[3];
+        uint32_t first = queue.items[i] * 3, at[3] = {0};
         for (uint32_t edge = first; edge < first + 3; edge++) {
             at[edge - first] = floor_vertex(edges[edge].from);
             if (made->is_wall[edge] || is_reached[edges[edge].twin / 3])
@@ -113,8 +115,8 @@ static hr_status add_faces(block *made, hr_mesh *mesh, hr_error *error)
     if (is_sound) {
         made->is_wall = HR_NEW(bool, made->net.edge_count);
         add_walls(made, &sides, mesh);
-        add_floor_and_roof(made, hr_edge_between(&made->net, sides.items[0].from, sides.items[0].to),
-                           mesh);
+        add_floor_and_roof(
+            made, hr_edge_between(&made->net, sides.items[0].from, sides.items[0].to), mesh);
     }
     free(sides.items);
     return is_sound ? HR_OK : too_narrow(error);
