@@ -134,7 +134,7 @@ static hr_status search_radiometry(const indexed *points, void *output, hr_error
 static hr_status search_neighbors(const indexed *points, void *output, hr_error *error)
 {
     hr_neighbours_args args = {
-        K, RADIUS, points->origins, output, (float *)output + K * points->items, NULL};
+        K, RADIUS, points->origins, output, (float *)output + K * points->items, NULL, false};
     return hr_list_neighbours(points->exec, &points->tree, &args, error);
 }
 

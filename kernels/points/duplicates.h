@@ -5,7 +5,8 @@
 #include "kernels/device/device.h"
 #include "kernels/points/exact.h"
 
-/* All are where the tree is. A row's rank is its origin or, without those, made of its echo. */
+/* All are where the tree is. A row's rank is its origin; without those it is made of its echo, and
+ * without either it is the row's number. */
 typedef struct {
     const int64_t *origins; /* by row; all different */
     const uint16_t *intensities;
@@ -15,7 +16,9 @@ typedef struct {
 
 HR_INLINE int64_t hr_rank_of_row(hr_ranks ranks, uint32_t row)
 {
-    return ranks.origins ? ranks.origins[row] : ranks.intensities[row] << 8 | ranks.returns[row];
+    if (ranks.origins)
+        return ranks.origins[row];
+    return ranks.intensities ? (int64_t)(ranks.intensities[row] << 8 | ranks.returns[row]) : row;
 }
 
 /* Makes `least`, which hr_array_free releases even after a failure. */

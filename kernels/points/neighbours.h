@@ -10,9 +10,10 @@ typedef struct {
     int k;
     double radius; /* metres */
     const int64_t *origins;
-    int32_t *rows;    /* see hr_listed_row */
-    float *distances; /* metres */
-    float *offsets;   /* 3 an entry: metres from the query */
+    int32_t *rows;        /* see hr_listed_row */
+    float *distances;     /* metres */
+    float *offsets;       /* 3 an entry: metres from the query */
+    bool lists_tree_rows; /* `rows` has the tree's own rows, and origins only order duplicates */
 } hr_neighbours_args;
 
 hr_status hr_list_neighbours(const hr_exec *exec, const hr_tree *tree,
@@ -30,7 +31,9 @@ HR_INLINE void hr_store_neighbours(const hr_neighbours_args *args, hr_ranks rank
     for (int i = 0; i < args->k; i++, entry++) {
         const bool exists = i < found->count;
         const hr_offset d = hr_found_offset(found, exists ? i : 0);
-        if (args->rows)
+        if (args->rows && args->lists_tree_rows)
+            args->rows[entry] = exists ? (int32_t)hr_found_point(found, i).row : HR_NO_POINT;
+        else if (args->rows)
             args->rows[entry] =
                 exists ? hr_listed_row(ranks.origins[hr_found_point(found, i).row]) : HR_NO_POINT;
         if (args->distances)

@@ -10,6 +10,7 @@
 #define UNWRAPPED(line) "\033[?7l" line "\033[?7h"
 
 static atomic_bool transient_shown;
+static _Thread_local hr_error latest_error;
 
 void hr_make_printable(char *text)
 {
@@ -50,6 +51,16 @@ void hr_log_error(const char *format, ...)
     va_start(arguments, format);
     log_line("error: ", format, arguments);
     va_end(arguments);
+    va_start(arguments, format);
+    vsnprintf(latest_error.text, sizeof latest_error.text, format, arguments);
+    va_end(arguments);
+}
+
+hr_error hr_take_logged_error(void)
+{
+    hr_error taken = latest_error;
+    latest_error.text[0] = '\0';
+    return taken;
 }
 
 void hr_log_transient(const char *line)

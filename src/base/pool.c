@@ -1,5 +1,6 @@
 #include "base/pool.h"
 
+#include <locale.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -66,6 +67,9 @@ static void *serve(void *argument)
 {
     hr_pool *pool = argument;
     own_pool = pool;
+    /* A program that calls the library may have a locale with a decimal comma. */
+    locale_t plain = hr_must(newlocale(LC_ALL_MASK, "C", NULL));
+    uselocale(plain);
     pthread_mutex_lock(&pool->lock);
     for (;;) {
         queued_task *task = STAILQ_FIRST(&pool->tasks);
@@ -84,6 +88,8 @@ static void *serve(void *argument)
         }
     }
     pthread_mutex_unlock(&pool->lock);
+    uselocale(LC_GLOBAL_LOCALE);
+    freelocale(plain);
     return NULL;
 }
 

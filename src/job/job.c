@@ -97,6 +97,8 @@ void hr_job_destroy(hr_job *job)
         hr_pipeline_release(&job->pipelines.items[i]);
     free(job->pipelines.items);
     hr_options_release(hr_setting_keys, &job->settings);
+    if (job->plugins)
+        job->unload_plugins(job->plugins);
     free(job->path);
     free(job);
 }

@@ -112,13 +112,16 @@ typedef struct {
     int streams;
     int batch; /* rows in a block on the device; 0 to size it from free memory */
     bool fallback_to_cpu;
-    int preset; /* already applied to the others */
+    int preset;    /* already applied to the others */
+    bool is_guest; /* in another program, whose signals and allocator are left alone */
 } hr_settings;
 
 typedef struct {
     char *path; /* absolute */
     hr_settings settings;
     HR_LIST(hr_pipeline) pipelines;
+    struct hr_plugins *plugins; /* where some of its steps come from; may be NULL */
+    void (*unload_plugins)(struct hr_plugins *plugins);
 } hr_job;
 
 /* What the command line adds to a job. Paths in it are relative to the current folder. */
@@ -127,8 +130,8 @@ typedef struct {
     hr_strings settings; /* KEY=VALUE, later ones winning */
 } hr_overrides;
 
-/* `name` is a path or the name of a shipped job. Reads no input. `overrides` may be NULL.
- * Fails with HR_BAD_USAGE. */
+/* `name` is a path or the name of a shipped job. Reads no input, and knows only the built-in
+ * steps; api/plugins.h adds the others. `overrides` may be NULL. Fails with HR_BAD_USAGE. */
 hr_status hr_job_load(const char *name, const hr_overrides *overrides, hr_job **job,
                       hr_error *error);
 

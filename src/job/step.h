@@ -106,6 +106,7 @@ typedef struct hr_step {
     bool repeatable; /* a pipeline may list it more than once; its side tables get all the rows */
     const hr_option *options;
     size_t options_size;
+    const void *blank_options;   /* what they start as, if not zeros */
     const char *const *reads;    /* ends with NULL */
     bool reads_kept_fields;      /* also reads every stored number that exists before it */
     const hr_field_spec *writes; /* ends with a NULL name */

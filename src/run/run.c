@@ -28,7 +28,7 @@ hr_run_outcome hr_run(const hr_job *job, const hr_run_options *options, hr_world
         hr_log_error("%s", error.text);
         return HR_RUN_REFUSED;
     }
-    if (!options->dry_run)
+    if (!options->dry_run && !job->settings.is_guest)
         hr_leave_crash_notes(job->settings.output, place.rank);
     hr_exchange *exchange = hr_exchange_open(world, share.device, &job->settings);
     hr_worker *worker = hr_worker_create(job, world, exchange, &share);

@@ -34,3 +34,10 @@ bool hr_stop_was_signalled(void)
 {
     return atomic_load(&signalled);
 }
+
+void hr_set_stop(bool stop)
+{
+    atomic_store(&signalled, stop);
+    if (!stop)
+        atomic_store(&interrupted, false);
+}

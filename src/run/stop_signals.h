@@ -6,3 +6,6 @@
 
 void hr_catch_stop_signals(void);
 bool hr_stop_was_signalled(void);
+
+/* Asks as a signal would, or withdraws the request. Async-signal-safe. */
+void hr_set_stop(bool stop);

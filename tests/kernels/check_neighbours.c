@@ -38,8 +38,8 @@ static hr_status list(const hr_exec *exec, const test_cloud *cloud, const void *
                       void *const *outputs, hr_error *error)
 {
     const search *given = settings;
-    hr_neighbours_args args = {given->k,   given->radius, cloud->origins,
-                               outputs[0], outputs[1],    outputs[2]};
+    hr_neighbours_args args = {given->k,   given->radius, cloud->origins, outputs[0],
+                               outputs[1], outputs[2],    false};
     HR_TRY(hr_list_neighbours(exec, &cloud->tree, &args, error));
     hr_flagged_fill fill = {cloud->hidden, cloud->wanted_rows, args.rows, (uint32_t)args.k,
                             (uint32_t)HR_NO_POINT};

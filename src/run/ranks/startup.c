@@ -1,3 +1,4 @@
+/* A shared library can have no .preinit_array, so libharrow must need nothing from this file. */
 #include "run/ranks/startup.h"
 
 #include <mpi.h>
@@ -8,6 +9,7 @@
 
 #include "base/memory.h"
 #include "run/ranks/launcher.h"
+#include "run/ranks/world.h"
 
 #ifdef OPEN_MPI
 
@@ -60,6 +62,19 @@ void hr_prefer_shared_memory(void)
 }
 
 #endif
+
+hr_status hr_world_open(hr_world **world, hr_error *error)
+{
+    hr_launcher launcher = hr_find_launcher();
+    pid_t mpirun = launcher.kind == HR_MPIRUN ? getppid() : 0;
+    if (launcher.copies != 1) {
+        if (launcher.one_host)
+            hr_prefer_shared_memory();
+        HR_TRY(hr_start_mpi(error));
+    }
+    *world = hr_world_create(launcher.copies != 1 ? HR_OWNING_MPI : HR_WITHOUT_MPI, mpirun);
+    return HR_OK;
+}
 
 /* Where MPI is linked to UCX, merely loading it spins for a long time while UCX patches the C
  * library's memory functions, which only transfers between hosts need. A variable turns that off,

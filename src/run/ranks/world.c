@@ -8,7 +8,6 @@
 
 #include "run/ranks/launcher.h"
 #include "run/ranks/mailbox.h"
-#include "run/ranks/startup.h"
 
 #if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5
 static const bool library_speaks_pmi = false;
@@ -20,6 +19,7 @@ struct hr_world {
     hr_place place;
     hr_mailbox *mailbox; /* NULL without MPI */
     pid_t mpirun;        /* the parent, if that is what started us; else 0 */
+    bool owns_mpi;
     HR_LIST(hr_bytes) to_self;
     size_t next_to_self;
 };
@@ -45,37 +45,31 @@ static hr_place find_place(void)
     return place;
 }
 
-static hr_status start_mpi(const hr_launcher *launcher, hr_place *place, hr_error *error)
+hr_status hr_start_mpi(hr_error *error)
 {
-    if (launcher->kind != HR_MPIRUN && !launcher->has_pmix &&
-        !(launcher->has_pmi && library_speaks_pmi))
-        return hr_refuse_unconnected(launcher, error);
-    if (launcher->one_host)
-        hr_prefer_shared_memory();
-    int threading;
+    hr_launcher launcher = hr_find_launcher();
+    if (launcher.kind != HR_MPIRUN && !launcher.has_pmix &&
+        !(launcher.has_pmi && library_speaks_pmi))
+        return hr_refuse_unconnected(&launcher, error);
+    int threading, size;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading);
-    *place = find_place();
-    if (place->size >= launcher->copies && threading >= MPI_THREAD_FUNNELED)
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (size >= launcher.copies && threading >= MPI_THREAD_FUNNELED)
         return HR_OK;
     MPI_Finalize();
-    if (place->size < launcher->copies)
-        return hr_refuse_unconnected(launcher, error);
+    if (size < launcher.copies)
+        return hr_refuse_unconnected(&launcher, error);
     return HR_FAIL(error, HR_BAD_USAGE, "this MPI library was built without support for threads");
 }
 
-hr_status hr_world_open(hr_world **world, hr_error *error)
+hr_world *hr_world_create(hr_mpi_use use, pid_t mpirun)
 {
-    hr_launcher launcher = hr_find_launcher();
-    hr_place place = {.size = 1, .local_size = 1};
-    pid_t mpirun = launcher.kind == HR_MPIRUN ? getppid() : 0;
-    bool needs_mpi = launcher.copies != 1;
-    if (needs_mpi)
-        HR_TRY(start_mpi(&launcher, &place, error));
-    *world = HR_NEW(hr_world, 1);
-    (*world)->place = place;
-    (*world)->mpirun = mpirun;
-    (*world)->mailbox = needs_mpi ? hr_mailbox_open() : NULL;
-    return HR_OK;
+    hr_world *world = HR_NEW(hr_world, 1);
+    world->place = use == HR_WITHOUT_MPI ? (hr_place){.size = 1, .local_size = 1} : find_place();
+    world->owns_mpi = use == HR_OWNING_MPI;
+    world->mpirun = mpirun;
+    world->mailbox = use == HR_WITHOUT_MPI ? NULL : hr_mailbox_open();
+    return world;
 }
 
 void hr_world_close(hr_world *world)
@@ -85,8 +79,9 @@ void hr_world_close(hr_world *world)
     if (world->mailbox) {
         hr_mailbox_drain(world->mailbox, NULL, NULL);
         hr_mailbox_close(world->mailbox);
-        MPI_Finalize();
     }
+    if (world->owns_mpi)
+        MPI_Finalize();
     for (size_t i = world->next_to_self; i < world->to_self.count; i++)
         free(world->to_self.items[i].items);
     free(world->to_self.items);

@@ -2,6 +2,8 @@
  * it. A process that no launcher started is a world of one, and never starts MPI. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/bytes.h"
 #include "base/error.h"
 
@@ -16,8 +18,22 @@ typedef struct {
 /* Whether mpirun or srun started this process as one of its ranks. */
 bool hr_world_was_launched(void);
 
-/* Collective. Refuses, with HR_BAD_USAGE and the fix, copies that were started unconnected. */
+/* Collective. Starts MPI if it is needed, for closing to end. Refuses, with HR_BAD_USAGE and the
+ * fix, copies that were started unconnected. For programs only: it comes with startup.c. */
 hr_status hr_world_open(hr_world **world, hr_error *error);
+
+/* Collective. Starts MPI among a launcher's copies, and refuses as hr_world_open does. */
+hr_status hr_start_mpi(hr_error *error);
+
+typedef enum {
+    HR_WITHOUT_MPI, /* a world of one */
+    HR_BORROWING_MPI,
+    HR_OWNING_MPI, /* closing the world ends it */
+} hr_mpi_use;
+
+/* Collective over MPI_COMM_WORLD, if it uses MPI, which must have been started. Unless `mpirun` is
+ * 0, the process is killed once that is no longer its parent. */
+hr_world *hr_world_create(hr_mpi_use use, pid_t mpirun);
 
 /* Collective. Waits for posted messages to leave, and discards those that nobody received. */
 void hr_world_close(hr_world *world);

@@ -268,7 +268,7 @@ static void carry_out(hr_task *task, hr_status (*decode)(decoder *, hr_error *))
                     .stepper = hr_stepper_begin(task->workshop, fitted),
                     .fields = hr_fields_to_store(fitted)};
     if (!fitted->source->has_pictures)
-        hr_reuse_freed_memory();
+        hr_reuse_freed_memory(task->workshop);
     self.call.threads = order->threads;
     hr_error error;
     hr_segment_report report = {order->number, order->segment, prepare(&self, &error)};

@@ -154,7 +154,7 @@ static void publish(hr_task *task)
 
 void hr_write_shard(hr_task *task)
 {
-    hr_reuse_freed_memory();
+    hr_reuse_freed_memory(task->workshop);
     shard_task *self = task->work = HR_NEW(shard_task, 1);
     self->task = task;
     self->root = hr_take_text(&task->rest);

@@ -12,9 +12,11 @@ uint64_t hr_batch_memory(const hr_workshop *workshop)
     return workshop->share.memory / (uint64_t)workshop->share.threads / 3;
 }
 
-void hr_reuse_freed_memory(void)
+void hr_reuse_freed_memory(const hr_workshop *workshop)
 {
     enum { LARGEST_REUSED = 32 << 20 };
+    if (workshop->job->settings.is_guest)
+        return;
     mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED);
     mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_REUSED);
 }

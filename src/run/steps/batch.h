@@ -37,4 +37,4 @@ hr_status hr_batch_run(hr_batch *batch, const hr_table *rows, const hr_input *in
 
 /* For the rest of the process. Each shard, or table, takes the same few large buffers, and fresh
  * pages would cost up to a sixth of the run. */
-void hr_reuse_freed_memory(void);
+void hr_reuse_freed_memory(const hr_workshop *workshop);

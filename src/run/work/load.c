@@ -141,16 +141,16 @@ static hr_status load_unit(hr_task *task, hr_unit_run *run, hr_loaded_report *re
 }
 
 /* By default malloc keeps freed arrays of up to 32 MiB for reuse, which triples a small budget. */
-static void return_freed_memory(uint64_t budget)
+static void return_freed_memory(const hr_workshop *workshop)
 {
     enum { AMPLE_BUDGET = 1 << 30, LARGEST_KEPT = 1 << 20 };
-    if (budget < AMPLE_BUDGET)
+    if (workshop->share.memory < AMPLE_BUDGET && !workshop->job->settings.is_guest)
         mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT);
 }
 
 void hr_load(hr_task *task)
 {
-    return_freed_memory(task->workshop->share.memory);
+    return_freed_memory(task->workshop);
     double start = hr_now();
     hr_loaded_report report = {.unit = task->order.piece.unit};
     hr_error error;
