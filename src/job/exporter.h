@@ -25,7 +25,9 @@ struct hr_export_call {
      * `row` and `input.name`, or sets `result` to NULL. It is NULL for other pipelines. */
     hr_status (*next_image)(hr_export_call *call, hr_error *error);
     uint64_t row;
-    /* Of a whole pipeline: each image's name, in that order. */
+    /* Likewise for an exporter that `is_whole`: this moves to the next input's result. */
+    hr_status (*next_result)(hr_export_call *call, hr_error *error);
+    /* Of a whole pipeline: each input's name, in that order. */
     const char *const *names;
     size_t name_count;
 
@@ -41,6 +43,7 @@ typedef struct {
      * that starts with '?' is kept only where some step provides it. */
     const char *const *needs;
     bool reads_input; /* so it is refused for an input that has changed or gone */
+    bool is_whole;    /* one call takes all of a pipeline's results, and not its inputs */
 
     /* Optional: loads the library that it needs, so that a missing one is refused before any work.
      */

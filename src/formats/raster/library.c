@@ -15,6 +15,7 @@ static struct {
     hr_status status;
     hr_error error;
     char **prefixes; /* GDAL goes on pointing at them */
+    GDALDriverH geopackage;
     pthread_mutex_t lock;
     int64_t cache_bytes;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .cache_bytes = LEAST_CACHE_BYTES};
@@ -43,8 +44,16 @@ static void register_drivers(void)
         if (reads_local_images(hr_gdal.GDALGetDriverShortName(driver)))
             continue;
         hr_gdal.GDALDeregisterDriver(driver);
-        hr_gdal.GDALDestroyDriver(driver);
+        if (hr_equal(hr_gdal.GDALGetDriverShortName(driver), "GPKG"))
+            shared.geopackage = driver;
+        else
+            hr_gdal.GDALDestroyDriver(driver);
     }
+}
+
+GDALDriverH hr_gdal_geopackage_driver(void)
+{
+    return shared.geopackage;
 }
 
 static void *open_nothing(void *context, const char *path, const char *access)
@@ -85,8 +94,9 @@ static void load(void)
         hr_load_library(HARROW_GDAL_LIBRARY, (const char *const[]){HR_GDAL(HR_NAME_OF) NULL},
                         &hr_gdal, &shared.error);
     if (shared.status != HR_OK) {
-        hr_error_prefix(&shared.error, "rasters need GDAL's library; install it, or add its folder "
-                                       "to LD_LIBRARY_PATH");
+        hr_error_prefix(&shared.error,
+                        "GeoPackages and rasters need GDAL's library; install it, or "
+                        "add its folder to LD_LIBRARY_PATH");
         return;
     }
     hr_gdal.CPLSetErrorHandler(ignore_message);

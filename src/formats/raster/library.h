@@ -5,6 +5,7 @@
 #include <cpl_http.h>
 #include <cpl_minixml.h>
 #include <gdal.h>
+#include <ogr_api.h>
 #include <ogr_srs_api.h>
 
 #include "formats/raster/raster.h"
@@ -29,7 +30,12 @@
     X(OSRDestroySpatialReference) X(OSRImportFromWkt) X(OSRNewSpatialReference) \
     X(OSRSetAxisMappingStrategy) X(OSRSetPROJEnableNetwork) \
     X(VSIAllocFilesystemPluginCallbacksStruct) X(VSIFreeFilesystemPluginCallbacksStruct) \
-    X(VSIGetFileSystemsPrefixes) X(VSIInstallPluginHandler)
+    X(VSIGetFileSystemsPrefixes) X(VSIInstallPluginHandler) \
+    X(GDALDatasetCommitTransaction) X(GDALDatasetCreateLayer) X(GDALDatasetStartTransaction) \
+    X(OGR_F_Create) X(OGR_F_Destroy) X(OGR_F_SetFieldDouble) X(OGR_F_SetFieldInteger64) \
+    X(OGR_F_SetFieldString) X(OGR_F_SetGeometryDirectly) X(OGR_Fld_Create) X(OGR_Fld_Destroy) \
+    X(OGR_G_CreateFromWkbEx) X(OGR_G_CreateFromWkt) X(OGR_L_CreateFeature) X(OGR_L_CreateField) \
+    X(OGR_L_GetLayerDefn) X(OSRIsSame) X(OSRRelease)
 /* clang-format on */
 
 typedef struct {
@@ -37,6 +43,9 @@ typedef struct {
 } hr_gdal_functions;
 
 extern hr_gdal_functions hr_gdal;
+
+/* It is not registered, so it writes files but no file is ever opened with it. May be NULL. */
+GDALDriverH hr_gdal_geopackage_driver(void);
 
 /* Whether GDAL has met an error on this thread since CPLErrorReset. */
 bool hr_gdal_has_failed(void);

@@ -1,13 +1,14 @@
 #include <stdlib.h>
 
+#include "lidar/building/eaves.h"
 #include "lidar/building/footprint.h"
 
-/* The eave is the height that this share of the outline is below. Gables rise above it. */
-#define EAVE_SHARE 0.2
-/* With no facet to go by, the ridge is the height that this share of the roof is below. */
+/* With no facet to go by, eave and ridge are the heights that these shares of the roof are below.
+ */
+#define ROUGH_EAVE_SHARE 0.1
 #define ROUGH_RIDGE_SHARE 0.98
 #define SAME_SURFACE 0.1
-enum { MOST_SAMPLES = 1 << 16, MOST_NEIGHBOURS = 40 };
+enum { MOST_SAMPLES = 1 << 16 };
 
 typedef HR_LIST(double) samples;
 
@@ -87,51 +88,6 @@ static double ridge_level(const hr_plan_view *view, const hr_roof *roof)
     return top;
 }
 
-/* The nearest facet, carried out to a place on the outline; NaN if none is close. `near` is where
- * the last search ended. */
-static double edge_level(const hr_plan_view *view, const hr_roof *roof, hr_corner place,
-                         uint32_t *near)
-{
-    *near = hr_vertex_near(view, place, *near);
-    if (!hr_is_scanned(view, *near))
-        return NAN;
-    hr_vertex_list around = {0};
-    HR_PUSH(around, *near);
-    hr_spread_within(view, (hr_window){place, {1, 0}, INFINITY, INFINITY}, MOST_NEIGHBOURS, &around);
-    double level = NAN, nearest = INFINITY;
-    for (size_t i = 0; i < around.count; i++) {
-        uint32_t facet = roof->facet_of[around.items[i]];
-        double apart = hr_corner_distance(place, hr_place_of(view, around.items[i]));
-        if (facet != HR_NO_FACET && apart < nearest) {
-            nearest = apart;
-            level = hr_facet_z(&roof->facets.items[facet], place);
-        }
-    }
-    free(around.items);
-    return level;
-}
-
-static double eave_level(const hr_plan_view *view, const hr_roof *roof, hr_ring outline)
-{
-    samples levels = {0};
-    double stride = fmax(roof->spacing, 0.25), ahead = 0;
-    uint32_t near = HR_FRAME_CORNERS;
-    for (size_t i = 0; i < outline.count; i++) {
-        hr_corner from = outline.corners[i], to = hr_ring_corner(outline, i + 1);
-        double length = hr_corner_distance(from, to);
-        while (ahead < length) {
-            hr_corner place = hr_corner_moved(from, hr_corner_minus(to, from), ahead / length);
-            double level = edge_level(view, roof, place, &near);
-            if (!isnan(level))
-                HR_PUSH(levels, level);
-            ahead += stride;
-        }
-        ahead -= length;
-    }
-    double level = quantile(&levels, EAVE_SHARE);
-    return isnan(level) ? upper_quantile(view, roof, EAVE_SHARE) : level;
-}
-
 /* Each vertex counts for the area around it, so overlapping strips do not count twice. */
 static double mean_level(const hr_plan_view *view, const hr_roof *roof)
 {
@@ -170,7 +126,9 @@ static hr_status measure(const hr_building_points *points, hr_plan_view *view, h
     building->slope = mean_slope(roof);
     building->ground = ground_level(points);
     double ridge = ridge_level(view, roof);
-    double eave = eave_level(view, roof, hr_polygon_ring(&building->footprint, 0));
+    double eave = roof->facets.count > 0
+                      ? hr_eave_level(view, roof, hr_polygon_ring(&building->footprint, 0))
+                      : upper_quantile(view, roof, ROUGH_EAVE_SHARE);
     building->ridge = ridge - building->ground;
     building->eave = fmin(eave, ridge) - building->ground;
     double height = mean_level(view, roof) - building->ground;

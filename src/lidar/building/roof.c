@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define STEEPEST_RISE 3.0 /* 72 degrees; what is steeper is wall */
-#define ROUGHNESS 0.15    /* how far a point may be from its facet */
 #define LEAST_FACET_AREA 3.0
 enum { LEAST_FACET_POINTS = 8, SEED_POINTS = 12, MOST_NEIGHBOURS = 48 };
 
@@ -12,7 +11,7 @@ enum { LEAST_FACET_POINTS = 8, SEED_POINTS = 12, MOST_NEIGHBOURS = 48 };
 static double height_over(const hr_plan_view *view, uint32_t other, uint32_t vertex)
 {
     double apart = hr_corner_distance(hr_place_of(view, other), hr_place_of(view, vertex));
-    return view->z[other] - view->z[vertex] - STEEPEST_RISE * apart - ROUGHNESS;
+    return view->z[other] - view->z[vertex] - STEEPEST_RISE * apart - HR_ROUGHNESS;
 }
 
 static bool are_level(const hr_plan_view *view, uint32_t a, uint32_t b)
@@ -35,7 +34,7 @@ enum { HAS_STEP = 1, IS_SUPPORTED = 2 };
 static uint8_t look_at_neighbours(const hr_plan_view *view, uint32_t vertex)
 {
     int level = 0, steps = 0;
-    HR_EACH_SPOKE(spoke, &view->net, vertex) {
+    HR_EACH_SPOKE (spoke, &view->net, vertex) {
         uint32_t other = hr_edge_end(&view->net, spoke);
         if (hr_is_scanned(view, other))
             *(are_level(view, vertex, other) ? &level : &steps) += 1;
@@ -48,7 +47,8 @@ static bool is_overhung(const hr_plan_view *view, const uint8_t *traits, uint32_
 {
     list_around(view, vertex, fmax(view->gap, 0.15), MOST_NEIGHBOURS, around);
     for (size_t i = 1; i < around->count; i++)
-        if (traits[around->items[i]] & IS_SUPPORTED && height_over(view, around->items[i], vertex) > 0)
+        if (traits[around->items[i]] & IS_SUPPORTED &&
+            height_over(view, around->items[i], vertex) > 0)
             return true;
     return false;
 }
@@ -94,7 +94,7 @@ static double measure_spacing(const hr_plan_view *view, const hr_roof *roof)
 double hr_vertex_share(const hr_plan_view *view, uint32_t vertex)
 {
     double area = 0;
-    HR_EACH_SPOKE(spoke, &view->net, vertex)
+    HR_EACH_SPOKE (spoke, &view->net, vertex)
         area += hr_scanned_area(view, spoke);
     return area / 3;
 }
@@ -182,9 +182,9 @@ static void grow_facet(growing *grow, plane_sums *sums)
     for (size_t i = 0; i < members->count; i++) {
         hr_facet facet = fit_plane(view, sums);
         area += hr_vertex_share(view, members->items[i]);
-        HR_EACH_SPOKE(spoke, &view->net, members->items[i]) {
+        HR_EACH_SPOKE (spoke, &view->net, members->items[i]) {
             uint32_t other = hr_edge_end(&view->net, spoke);
-            if (!is_free(grow, other) || misfit(view, &facet, other) > ROUGHNESS)
+            if (!is_free(grow, other) || misfit(view, &facet, other) > HR_ROUGHNESS)
                 continue;
             roof->facet_of[other] = (uint32_t)roof->facets.count;
             add_vertex(view, sums, other);
@@ -192,8 +192,13 @@ static void grow_facet(growing *grow, plane_sums *sums)
         }
     }
     if (area >= LEAST_FACET_AREA && members->count >= LEAST_FACET_POINTS) {
-        HR_PUSH(roof->facets, fit_plane(view, sums));
-        roof->facets.items[roof->facets.count - 1].area = area;
+        hr_facet facet = fit_plane(view, sums);
+        facet.area = area;
+        facet.lowest = INFINITY;
+        for (size_t i = 0; i < members->count; i++)
+            facet.lowest =
+                fmin(facet.lowest, hr_facet_z(&facet, hr_place_of(view, members->items[i])));
+        HR_PUSH(roof->facets, facet);
         return;
     }
     for (size_t i = 0; i < members->count; i++) {
@@ -213,7 +218,7 @@ static hr_status find_facets(const hr_plan_view *view, hr_roof *roof, hr_error *
         for (uint32_t vertex = HR_FRAME_CORNERS; vertex < view->first_post; vertex++) {
             plane_sums sums;
             if (is_free(&grow, vertex) && !grow.is_spent[vertex] &&
-                sow(&grow, vertex, ROUGHNESS / strictness, &sums))
+                sow(&grow, vertex, HR_ROUGHNESS / strictness, &sums))
                 grow_facet(&grow, &sums);
         }
     }

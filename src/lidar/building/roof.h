@@ -10,6 +10,7 @@ typedef struct {
     double z;       /* there */
     hr_corner rise; /* for each metre east and north */
     double area;    /* in plan */
+    double lowest;  /* its z at the lowest of its vertices */
 } hr_facet;
 
 typedef struct {
@@ -23,6 +24,9 @@ typedef struct {
  * upper surface. Facets are too large to be chimneys, and there may be none. */
 hr_status hr_find_roof(const hr_plan_view *view, hr_roof *roof, hr_error *error);
 void hr_roof_free(hr_roof *roof);
+
+/* How far a vertex may be from its facet, in z. */
+#define HR_ROUGHNESS 0.15
 
 /* The area in plan that a scanned vertex stands for. */
 double hr_vertex_share(const hr_plan_view *view, uint32_t vertex);

@@ -32,9 +32,10 @@ static void sweep_on(hr_coordinator *self, int rank)
     for (; at->pipeline < self->job->pipelines.count; at->pipeline++, at->record = 0) {
         const hr_pipeline *pipeline = &self->job->pipelines.items[at->pipeline];
         const hr_section *section = self->sections[at->pipeline];
-        bool whole = pipeline->source->stills != NULL;
-        size_t subjects = pipeline->exporters.count == 0 ? 0 : whole ? 1 : section->records.count;
-        for (; at->record < subjects; at->record++) {
+        /* The whole comes last, also where no format takes it, as one may have left the list. */
+        size_t singles = pipeline->source->stills ? 0 : section->records.count;
+        for (; pipeline->exporters.count > 0 && at->record <= singles; at->record++) {
+            bool whole = at->record == singles;
             const hr_record *record = whole ? NULL : &section->records.items[at->record];
             if (record && (!record->selected || record->failed_now || !hr_is_exportable(record)))
                 continue;
@@ -43,7 +44,7 @@ static void sweep_on(hr_coordinator *self, int rank)
             hr_export_order order = {at->pipeline, whole ? HR_WHOLE_PIPELINE : at->record,
                                      whole && hr_redoes_everything(self)};
             at->record++;
-            /* The list of a pipeline's images is long, and need not travel. */
+            /* The list of a pipeline's inputs is long, and need not travel. */
             send_order(self, order, whole ? 0 : rank);
             return;
         }

@@ -20,7 +20,7 @@ enum { MOST_CHECKED_ROW_BYTES = 4096 };
 typedef struct {
     hr_draft *draft;
     hr_shard_cache *shards;
-    size_t next_image;
+    size_t next_input;
 } drafting;
 
 char *hr_stored_path(const char *output, const char *pipeline, const char *name, uint32_t shard)
@@ -129,14 +129,60 @@ static hr_status next_image(hr_export_call *call, hr_error *error)
     (void)error;
     drafting *self = call->context;
     const hr_export_subject *subject = self->draft->subject;
-    for (call->result = NULL; !call->result && self->next_image < subject->images.count;) {
-        hr_image_place place = subject->places.items[self->next_image];
-        call->input.name = subject->images.items[self->next_image++];
+    for (call->result = NULL; !call->result && self->next_input < subject->inputs.count;) {
+        hr_image_place place = subject->places.items[self->next_input];
+        call->input.name = subject->inputs.items[self->next_input++];
         call->row = place.row;
         call->result = open_image(call, place.shard);
-        self->draft->lost_images += !call->result;
+        self->draft->lost_inputs += !call->result;
     }
     return HR_OK;
+}
+
+/* The side tables are checked first, as rows that were exported cannot be taken back. */
+static hr_status open_checked(hr_export_call *call, const char *path, hr_error *error)
+{
+    HR_TRY(hr_result_open(path, &call->result, error));
+    size_t count;
+    const hr_stored_field *fields = hr_result_fields(call->result, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!hr_equal(fields[i].spec.table, call->table) &&
+            !hr_equal(fields[i].spec.table, HR_RASTERS))
+            HR_TRY(hr_result_check_field(call->result, &fields[i], error));
+    return hr_check_needs(((drafting *)call->context)->draft->exporter, call->result, error);
+}
+
+static void close_result(hr_export_call *call)
+{
+    hr_result_close(call->result);
+    call->result = NULL;
+}
+
+static hr_status next_result(hr_export_call *call, hr_error *error)
+{
+    drafting *self = call->context;
+    hr_draft *draft = self->draft;
+    close_result(call);
+    while (!call->result && self->next_input < draft->subject->inputs.count) {
+        call->input.name = draft->subject->inputs.items[self->next_input++];
+        char *path = hr_stored_path(draft->output, draft->subject->pipeline, call->input.name, 0);
+        if (open_checked(call, path, error) != HR_OK) {
+            hr_log_error("%s: " HR_EXPORT_FAILURE "%s: %s", path, draft->exporter->name,
+                         error->text);
+            draft->lost_inputs++;
+            close_result(call);
+        }
+        free(path);
+    }
+    return HR_OK;
+}
+
+static hr_status write_all_results(hr_export_call *call, hr_error *error)
+{
+    call->next_result = next_result;
+    hr_status status = ((drafting *)call->context)->draft->exporter->write(call, error);
+    close_result(call);
+    return status;
 }
 
 static hr_status write_images(hr_export_call *call, hr_error *error)
@@ -144,8 +190,6 @@ static hr_status write_images(hr_export_call *call, hr_error *error)
     drafting *self = call->context;
     self->shards = HR_NEW(hr_shard_cache, 1);
     call->next_image = next_image;
-    call->names = self->draft->subject->images.items;
-    call->name_count = self->draft->subject->images.count;
     hr_status status = self->draft->exporter->write(call, error);
     hr_shard_cache_free(self->shards);
     free(self->shards);
@@ -211,7 +255,11 @@ hr_status hr_draft_write(hr_draft *draft, hr_error *error)
     drafting self = {.draft = draft};
     hr_export_call call = {
         .pool = draft->pool, .table = draft->source->table, .file = name_file, .context = &self};
-    return draft->source->stills ? write_images(&call, error) : write_result(&call, error);
+    if (!hr_exports_whole(draft->exporter, draft->source))
+        return write_result(&call, error);
+    call.names = draft->subject->inputs.items;
+    call.name_count = draft->subject->inputs.count;
+    return draft->source->stills ? write_images(&call, error) : write_all_results(&call, error);
 }
 
 hr_status hr_draft_publish(const hr_draft *draft, const char *folder, hr_error *error)

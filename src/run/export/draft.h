@@ -18,7 +18,7 @@ typedef struct {
     hr_pool *pool;
 
     HR_LIST(hr_draft_file) files;
-    size_t lost_images; /* left out, as their shards cannot be read; each of those is logged */
+    size_t lost_inputs; /* left out, as their results cannot be read; each of those is logged */
 } hr_draft;
 
 /* The message names neither the input nor the format. */

@@ -94,7 +94,7 @@ static hr_status write_and_publish(exporting *self, hr_draft *draft, hr_error *e
     HR_TRY(status);
     HR_TRY(hr_draft_publish(draft, draft->scratch, error));
     self->files += draft->files.count;
-    self->failures += draft->lost_images;
+    self->failures += draft->lost_inputs;
     return HR_OK;
 }
 
@@ -147,18 +147,19 @@ static void list_pieces(const hr_export_choice *choice, bool speaks, piece_list 
     const hr_section *section = choice->section;
     size_t without = 0;
     uint64_t rows = 0;
+    bool is_whole = hr_exports_whole(choice->exporter, choice->source);
     for (uint32_t i = 0; i < section->records.count; i++) {
         const hr_facts *facts = &section->records.items[i].facts;
         uint64_t weight = choice->exporter->reads_input ? facts->stamp.size : facts->result.size;
         if (!hr_is_exportable(&section->records.items[i]))
             without++;
-        else if (choice->source->stills)
+        else if (is_whole)
             rows++;
         else
             HR_PUSH(*pieces, (piece){choice, i, weight + 1});
     }
     const uint64_t typical_image_bytes = 1000;
-    if (choice->source->stills)
+    if (is_whole)
         HR_PUSH(*pieces, (piece){choice, HR_WHOLE_PIPELINE, rows * typical_image_bytes + 1});
     if (without > 0 && speaks)
         hr_log_warning("%s: leaving out %zu failed or pending input%s of '%s'",

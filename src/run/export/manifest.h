@@ -1,4 +1,4 @@
-/* What a pipeline's `export:` has written for one input, or for all its images: a small file below
+/* What a pipeline's `export:` has written for one input, or for all of them: a small file below
  * .harrow/exports. Losing it only means that the export is redone. */
 #pragma once
 
@@ -29,8 +29,8 @@ void hr_manifest_add(hr_manifest *manifest, const char *format, const char *name
 /* Deletes an entry and its file. The last entry takes its place. */
 hr_status hr_manifest_delete(hr_manifest *manifest, size_t entry, hr_error *error);
 
-/* A pipeline's images are exported as a whole, so a failure belongs to no input's record, and is
- * kept here for `harrow status`. */
+/* The failure of a whole pipeline's export belongs to no input's record, and is kept
+ * here for `harrow status`. */
 hr_status hr_note_export_failure(const char *output, const char *pipeline, const char *cause,
                                  hr_error *error);
 void hr_forget_export_failure(const char *output, const char *pipeline);

@@ -13,6 +13,17 @@ bool hr_is_exportable(const hr_record *record)
            (hr_record_is_finished(record) || record->facts.state == HR_VANISHED || failed_export);
 }
 
+bool hr_exports_whole(const hr_exporter *exporter, const hr_source *source)
+{
+    return exporter->is_whole || source->stills;
+}
+
+/* A vanished tile's objects have gone to its neighbours, and would be there twice. */
+static bool is_part_of_whole(const hr_source *source, const hr_record *record)
+{
+    return hr_is_exportable(record) && (source->stills || record->facts.state != HR_VANISHED);
+}
+
 /* The length of a name without its extension. */
 static size_t stem_length(const char *name)
 {
@@ -66,17 +77,17 @@ static void put_input(hr_bytes *bytes, const hr_record *record, const char *stem
     HR_PUT(bytes, facts->changed_ns);
 }
 
-static void put_images(hr_bytes *bytes, const hr_section *section)
+static void put_whole(hr_bytes *bytes, const hr_source *source, const hr_section *section)
 {
     const hr_record *first = section->records.items, *end = first + section->records.count;
     hr_record whole = {.name = ""};
     for (const hr_record *record = first; record < end; record++)
-        if (hr_is_exportable(record))
+        if (is_part_of_whole(source, record))
             whole.facts.key.recipe +=
                 hr_hash(&record->facts.key, sizeof record->facts.key, hr_hash_text(record->name));
     put_input(bytes, &whole, "");
     for (const hr_record *record = first; record < end; record++) {
-        if (!hr_is_exportable(record))
+        if (!is_part_of_whole(source, record))
             continue;
         hr_image_place place = {record->facts.shard, record->facts.row};
         hr_put_text(bytes, record->name);
@@ -90,7 +101,7 @@ void hr_put_export_subject(hr_bytes *bytes, const hr_source *source, const hr_se
     hr_put_text(bytes, section->name);
     hr_put_text(bytes, section->root);
     if (record == HR_WHOLE_PIPELINE) {
-        put_images(bytes, section);
+        put_whole(bytes, source, section);
         return;
     }
     char *stem = choose_stem(source, section, record);
@@ -111,7 +122,7 @@ hr_export_subject hr_take_export_subject(hr_cursor *cursor)
     HR_TAKE(cursor, subject.changed_ns);
     while (cursor->left > 0) {
         hr_image_place place;
-        HR_PUSH(subject.images, hr_take_text(cursor));
+        HR_PUSH(subject.inputs, hr_take_text(cursor));
         HR_TAKE(cursor, place);
         HR_PUSH(subject.places, place);
     }
@@ -120,6 +131,6 @@ hr_export_subject hr_take_export_subject(hr_cursor *cursor)
 
 void hr_export_subject_free(hr_export_subject *subject)
 {
-    free((void *)subject->images.items);
+    free((void *)subject->inputs.items);
     free(subject->places.items);
 }

@@ -1,4 +1,4 @@
-/* What one call of an exporter is given: an input's result, or a whole pipeline of images. */
+/* What one call of an exporter is given: an input's result, or a whole pipeline. */
 #pragma once
 
 #include "job/exporter.h"
@@ -22,12 +22,15 @@ typedef struct {
     uint64_t content; /* of the input, when the result was made */
     hr_stamp stamp;   /* with which the input is known to have that content; else zeros */
     int64_t changed_ns;
-    HR_LIST(const char *) images;
+    HR_LIST(const char *) inputs; /* of a whole pipeline */
     HR_LIST(hr_image_place) places;
 } hr_export_subject;
 
 /* Whether it has a result that is, or when the input vanished was, up to date. */
 bool hr_is_exportable(const hr_record *record);
+
+/* Whether the exporter takes the source's pipelines whole. */
+bool hr_exports_whole(const hr_exporter *exporter, const hr_source *source);
 
 /* `record` is a number in the section, or HR_WHOLE_PIPELINE. */
 void hr_put_export_subject(hr_bytes *bytes, const hr_source *source, const hr_section *section,

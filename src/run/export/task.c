@@ -72,13 +72,13 @@ static hr_status replace_files(exporting *self, const hr_draft *draft, uint64_t 
     hr_manifest *manifest = &self->manifest;
     list_files(manifest, draft, key);
     HR_TRY(delete_files(manifest, draft->exporter->name, NULL, error));
-    list_files(manifest, draft, draft->lost_images > 0 ? ~key : key);
+    list_files(manifest, draft, draft->lost_inputs > 0 ? ~key : key);
     HR_TRY(hr_manifest_write(manifest, self->scratch, error));
     HR_TRY(hr_draft_publish(draft, manifest->folder, error));
     self->report.files += (uint32_t)draft->files.count;
-    if (draft->lost_images > 0)
-        return HR_FAIL(error, HR_BAD_INPUT, "%zu image%s had to be left out", draft->lost_images,
-                       hr_plural(draft->lost_images));
+    if (draft->lost_inputs > 0)
+        return HR_FAIL(error, HR_BAD_INPUT, "%zu %s%s had to be left out", draft->lost_inputs,
+                       draft->source->stills ? "image" : "input", hr_plural(draft->lost_inputs));
     return HR_OK;
 }
 
@@ -127,7 +127,10 @@ static hr_status export_formats(exporting *self, hr_error *error)
 {
     const hr_pipeline *pipeline = self->task->pipeline;
     hr_status worst = delete_other_formats(self, error);
+    bool is_whole = self->report.order.record == HR_WHOLE_PIPELINE;
     for (size_t i = 0; i < pipeline->exporters.count && worst != HR_OUTPUT_FAILED; i++) {
+        if (hr_exports_whole(pipeline->exporters.items[i], pipeline->source) != is_whole)
+            continue;
         hr_error cause;
         hr_status status = export_format(self, pipeline->exporters.items[i], &cause);
         if (status != HR_OK && (worst == HR_OK || status == HR_OUTPUT_FAILED)) {
