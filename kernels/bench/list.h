@@ -38,6 +38,7 @@ extern const hr_kernel hr_kernel_stats;
 extern const hr_kernel hr_kernel_preprocess;
 extern const hr_kernel hr_kernel_colour;
 extern const hr_kernel hr_kernel_drape;
+extern const hr_kernel hr_kernel_graph;
 
 /* Ends with NULL. */
 extern const hr_kernel *const hr_kernels[];

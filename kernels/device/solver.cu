@@ -1,5 +1,6 @@
 #include "kernels/device/solver.cuh"
 
+#include "kernels/device/cholesky.h"
 #include "kernels/device/library.cuh"
 #include "kernels/device/state.cuh"
 
@@ -25,6 +26,8 @@ struct cusolver_library {
     decltype(&::cusolverDnDestroySyevjInfo) cusolverDnDestroySyevjInfo;
     decltype(&::cusolverDnDsyevjBatched_bufferSize) cusolverDnDsyevjBatched_bufferSize;
     decltype(&::cusolverDnDsyevjBatched) cusolverDnDsyevjBatched;
+    decltype(&::cusolverDnDpotrf_bufferSize) cusolverDnDpotrf_bufferSize;
+    decltype(&::cusolverDnDpotrf) cusolverDnDpotrf;
 };
 
 cusolver_library load_cusolver()
@@ -37,7 +40,8 @@ cusolver_library load_cusolver()
          HR_SYMBOL(loaded, cusolverDnSetStream), HR_SYMBOL(loaded, cusolverDnCreateSyevjInfo),
          HR_SYMBOL(loaded, cusolverDnDestroySyevjInfo),
          HR_SYMBOL(loaded, cusolverDnDsyevjBatched_bufferSize),
-         HR_SYMBOL(loaded, cusolverDnDsyevjBatched)},
+         HR_SYMBOL(loaded, cusolverDnDsyevjBatched), HR_SYMBOL(loaded, cusolverDnDpotrf_bufferSize),
+         HR_SYMBOL(loaded, cusolverDnDpotrf)},
         &loaded.error);
     return loaded;
 }
@@ -166,4 +170,33 @@ hr_status hr_solve_symmetric3(hr_stream *stream, double *matrices, double *value
                        "cuSOLVER did not solve %u of %zu matrices; use the default solver", wrong,
                        count);
     return HR_OK;
+}
+
+hr_status hr_factor_with_cusolver(hr_stream *stream, double *matrix, size_t order,
+                                  bool *is_definite, hr_error *error)
+{
+    if (!stream->solver)
+        HR_TRY(open_solver(stream, error));
+    cusolverDnHandle_t handle = stream->solver->handle;
+    const size_t bytes = order * order * sizeof *matrix;
+    const int side = (int)order;
+    hr_scratch<double> factor(stream);
+    hr_scratch<double> work(stream);
+    hr_scratch<int> info(stream);
+    HR_TRY(factor.allocate(order * order, error));
+    HR_TRY(info.allocate(1, error));
+    HR_TRY(hr_upload(stream, factor.get(), matrix, bytes, error));
+    int work_count = 0;
+    HR_TRY(solver_status(cusolver().cusolverDnDpotrf_bufferSize(
+                             handle, CUBLAS_FILL_MODE_LOWER, side, factor.get(), side, &work_count),
+                         error));
+    HR_TRY(work.allocate((size_t)work_count, error));
+    HR_TRY(solver_status(cusolver().cusolverDnDpotrf(handle, CUBLAS_FILL_MODE_LOWER, side,
+                                                     factor.get(), side, work.get(), work_count,
+                                                     info.get()),
+                         error));
+    int failed_minor = 0;
+    HR_TRY(hr_download(stream, &failed_minor, info.get(), sizeof failed_minor, error));
+    *is_definite = failed_minor == 0;
+    return *is_definite ? hr_download(stream, matrix, factor.get(), bytes, error) : HR_OK;
 }

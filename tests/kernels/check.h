@@ -47,6 +47,7 @@ extern const kernel_check check_stats;
 extern const kernel_check check_preprocess;
 extern const kernel_check check_colour;
 extern const kernel_check check_drape;
+extern const kernel_check check_graph;
 
 /* Starts a case; failures are reported under its name. */
 void check_case(checker *check, const char *format, ...) HR_PRINTF(2);

@@ -1,4 +1,4 @@
-/* cuSOLVER's batched Jacobi solver, for 3×3 matrices. */
+/* cuSOLVER's batched Jacobi solver, for 3×3 matrices, and its Cholesky factor. */
 #include "tests/sim/machine.h"
 
 #include <cusolverDn.h>
@@ -79,6 +79,24 @@ int solve(double *columns, double *values, int sweeps)
     return converged ? 0 : 4;
 }
 
+/* Row by row and with fused products, so that it rounds otherwise than LAPACK. Like cuSOLVER, it
+ * spoils the upper triangle. */
+int factor(double *a, size_t n)
+{
+    for (size_t row = 0; row < n; row++) {
+        for (size_t column = 0; column <= row; column++) {
+            double sum = a[column * n + row];
+            for (size_t k = column; k-- > 0;)
+                sum = fma(-a[row * n + k], a[column * n + k], sum);
+            if (column == row && !(sum > 0))
+                return (int)row + 1;
+            a[column * n + row] = a[row * n + column] =
+                column == row ? sqrt(sum) : sum / a[column * n + column];
+        }
+    }
+    return 0;
+}
+
 } // namespace
 
 cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t *handle)
@@ -142,6 +160,36 @@ cusolverStatus_t cusolverDnDsyevjBatched(cusolverDnHandle_t handle, cusolverEigM
             outcome[i] = solve(a + 9 * i, w + 3 * i, sweeps);
         if (sim::is_injected("HARROW_SIM_FAIL_SOLVER", sim::working_device()))
             a[0] += 0.01;
+        return true;
+    });
+    return result == cudaSuccess ? CUSOLVER_STATUS_SUCCESS : CUSOLVER_STATUS_EXECUTION_FAILED;
+}
+
+cusolverStatus_t cusolverDnDpotrf_bufferSize(cusolverDnHandle_t, cublasFillMode_t, int n, double *,
+                                             int stride, int *work_count)
+{
+    if (n < 1 || stride != n)
+        return CUSOLVER_STATUS_INVALID_VALUE;
+    *work_count = n;
+    return CUSOLVER_STATUS_SUCCESS;
+}
+
+cusolverStatus_t cusolverDnDpotrf(cusolverDnHandle_t handle, cublasFillMode_t fill, int n,
+                                  double *columns, int stride, double *work, int work_count,
+                                  int *info)
+{
+    int needed = 0;
+    cusolverStatus_t status =
+        cusolverDnDpotrf_bufferSize(handle, fill, n, columns, stride, &needed);
+    if (status != CUSOLVER_STATUS_SUCCESS || work_count < needed)
+        return CUSOLVER_STATUS_INVALID_VALUE;
+    cudaError_t result = sim::enqueue(handle->stream, [=] {
+        size_t order = n;
+        double *a = sim::resolve_array(columns, order * order, "cuSOLVER");
+        memset(sim::resolve_array(work, needed, "cuSOLVER"), sim::POISON, needed * sizeof *work);
+        *sim::resolve_array(info, 1, "cuSOLVER") = factor(a, order);
+        if (sim::is_injected("HARROW_SIM_FAIL_SOLVER", sim::working_device()))
+            a[order * order - 1] /= 2;
         return true;
     });
     return result == cudaSuccess ? CUSOLVER_STATUS_SUCCESS : CUSOLVER_STATUS_EXECUTION_FAILED;
