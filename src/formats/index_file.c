@@ -127,6 +127,19 @@ hr_status hr_index_add_inputs(hr_index_writer *writer, const char *pipeline,
     return hr_h5_status(file, error);
 }
 
+static uint64_t checksum_of(const hr_field_spec *spec, const void *values, size_t rows)
+{
+    if (spec->type != HR_TEXT)
+        return hr_hash(values, rows * hr_spec_row_bytes(spec), 0);
+    const char *const *texts = values;
+    hr_checksum *checksum = hr_checksum_create();
+    for (size_t i = 0; i < rows; i++)
+        hr_checksum_add(checksum, texts[i], strlen(texts[i]) + 1);
+    uint64_t value = hr_checksum_value(checksum);
+    hr_checksum_free(checksum);
+    return value;
+}
+
 hr_status hr_index_add_table(hr_index_writer *writer, const char *pipeline, const char *path,
                              const hr_field_spec *specs, const hr_table *table, hr_error *error)
 {
@@ -141,8 +154,7 @@ hr_status hr_index_add_table(hr_index_writer *writer, const char *pipeline, cons
             hr_h5_make_dataset(file, group, spec, type, (hr_h5_storage){.rows = table->rows});
         if (values)
             hr_h5_check(file, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
-        size_t size = values ? table->rows * hr_spec_row_bytes(spec) : 0;
-        hr_h5_seal_dataset(file, dataset, hr_hash(values, size, 0));
+        hr_h5_seal_dataset(file, dataset, checksum_of(spec, values, values ? table->rows : 0));
     }
     hr_h5_release(file, group);
     hr_h5_release(file, above);

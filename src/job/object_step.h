@@ -50,10 +50,10 @@ typedef struct hr_object {
 
 typedef struct hr_object_step {
     /* Only the finder has these. Its `prepare` sets `fingerprint` from all options that change its
-     * members, so that another value of any other decodes nothing. */
+     * members, so that another value of any other decodes nothing. Its int64 field of the source's own
+     * table gets each point's id, or 0. */
     const char *members; /* a side table */
     const char *table;   /* the side table with a row for each object, its int64 id first */
-    const char *label;   /* the int64 field of the source's table that gets each point's id, or 0 */
     double (*gap)(const void *options);
     void (*tally)(const void *options, const hr_table *members, size_t first, size_t count,
                   int64_t sums[3]);

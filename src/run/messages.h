@@ -19,6 +19,8 @@ typedef enum {
     HR_ORDER_APPEND, /* an hr_piece; path, name */
     HR_ORDER_SUMMARISE,
     HR_ORDER_AWAIT_SUMMARY,
+    HR_ORDER_OUTLINE, /* for these two, see objects/messages.h */
+    HR_ORDER_COMPLETE,
     HR_ORDER_SHARD,   /* see shards/messages.h */
     HR_ORDER_WIND_UP, /* no struct; a shard is ended with the images done so far */
     HR_ORDER_CUT,     /* for these five, see recordings/messages.h */
@@ -35,6 +37,7 @@ typedef enum {
     HR_REPORT_STORED,
     HR_REPORT_PUBLISHED,
     HR_REPORT_SUMMARY,
+    HR_REPORT_JOINING,
     HR_REPORT_SHARD,
     HR_REPORT_CUT,
     HR_REPORT_BODY,

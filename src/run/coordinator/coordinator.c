@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "run/coordinator/round.h"
+#include "run/objects/joining.h"
 #include "run/ranks/launcher.h"
 #include "run/recordings/recordings.h"
 #include "run/shards/shards.h"
@@ -49,7 +50,7 @@ static hr_status make_plan(hr_coordinator *self, bool suspects_only, hr_plan *pl
     hr_plan_free(plan);
     for (uint32_t i = 0; i < self->job->pipelines.count; i++) {
         hr_plan_request request = {&self->ledger, self->sections[i], &self->job->pipelines.items[i],
-                                   i, suspects_only};
+                                   i, suspects_only, self->job->settings.output};
         if (hr_is_of_tiles(request.pipeline))
             HR_TRY(hr_plan_add(plan, &request, error));
     }
@@ -69,13 +70,8 @@ static bool has_suspects(const hr_coordinator *self, const hr_plan *plan)
 
 /* Decoding can show that a header's bounds were wrong or that a broken neighbour is whole, so each
  * round is followed by a new plan. `plan` is left holding what remains. */
-static hr_status work_until_done(hr_coordinator *self, hr_plan *plan, hr_error *error)
+static hr_status run_rounds(hr_coordinator *self, hr_plan *plan, hr_error *error)
 {
-    HR_TRY(make_plan(self, false, plan, error));
-    hr_forecast(self, plan);
-    if (self->options->dry_run)
-        return HR_OK;
-    self->ledger.last_run.skipped = count_records(self).skipped;
     bool singly = has_suspects(self, plan);
     if (singly)
         HR_TRY(make_plan(self, true, plan, error));
@@ -86,6 +82,27 @@ static hr_status work_until_done(hr_coordinator *self, hr_plan *plan, hr_error *
         HR_TRY(make_plan(self, false, plan, error));
     }
     return HR_OK;
+}
+
+static hr_status run_tiles(hr_coordinator *self, bool *complete, hr_error *error)
+{
+    hr_plan plan = {0};
+    hr_status status = make_plan(self, false, &plan, error);
+    if (status == HR_OK)
+        hr_forecast(self, &plan);
+    self->ledger.last_run.skipped = count_records(self).skipped;
+    hr_joining_end end = HR_WANTS_DRAFTS;
+    while (status == HR_OK && end == HR_WANTS_DRAFTS) {
+        if (!self->options->dry_run)
+            status = run_rounds(self, &plan, error);
+        bool is_drafted = status == HR_OK && (plan.wanted_count == 0 || self->options->dry_run);
+        end = is_drafted ? hr_join_objects(self) : HR_JOINING_STOPPED;
+        if (end == HR_WANTS_DRAFTS)
+            status = make_plan(self, false, &plan, error);
+    }
+    *complete = end == HR_JOINED;
+    hr_plan_free(&plan);
+    return status;
 }
 
 static void record_run(hr_coordinator *self, const tally *counts)
@@ -147,18 +164,15 @@ hr_run_outcome hr_coordinate(hr_coordinator *self)
 {
     self->deadline = find_deadline(self);
     self->sections = HR_NEW(hr_section *, self->job->pipelines.count);
-    hr_plan plan = {0};
     hr_error error;
     hr_status status = hr_survey(self, &error);
-    bool surveyed = !self->stopping;
+    bool surveyed = !self->stopping, complete = false;
     if (status == HR_OK && surveyed)
-        status = work_until_done(self, &plan, &error);
-    bool complete = surveyed && plan.wanted_count == 0;
+        status = run_tiles(self, &complete, &error);
     if (status == HR_OK && surveyed && !self->options->dry_run) {
         complete &= hr_run_shards(self);
         complete &= hr_run_recordings(self);
     }
-    hr_plan_free(&plan);
     if (!self->options->dry_run)
         complete &= hr_finish_exports(self, complete && status == HR_OK);
 

@@ -84,6 +84,9 @@ static workload measure(const hr_coordinator *self, const hr_plan *plan, uint32_
             continue;
         const hr_facts *facts = &record_of(self, item)->facts;
         hr_result_layout layout = hr_layout_of(pipeline, item->rows);
+        hr_result_layout labels = layout;
+        labels.fields = &pipeline->kept_of_objects;
+        load.bytes += (double)hr_result_data_bytes(&labels);
         load.inputs++;
         load.rows += (double)item->rows;
         load.bytes += (double)hr_result_data_bytes(&layout) + raster_bytes(pipeline, &facts->probe);

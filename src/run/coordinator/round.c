@@ -203,7 +203,11 @@ static void take_publication(hr_round *round, hr_cursor *body, int rank)
     HR_TAKE(body, report);
     hr_round_input input = input_of_unit(round, report.unit);
     hr_facts *facts = &input.record->facts;
-    if (report.status == HR_OK) {
+    if (report.status == HR_OK && input.pipeline->finder) {
+        input.live->awaits_result = false;
+        hr_record_set_state(input.record, HR_PENDING, NULL);
+        round->progress.inputs_done++;
+    } else if (report.status == HR_OK) {
         facts->key = input.live->key.key;
         facts->result = report.result;
         facts->has_result = true;

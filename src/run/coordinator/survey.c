@@ -9,6 +9,7 @@
 #include "run/folder/crash_notes.h"
 #include "run/folder/layout.h"
 #include "run/folder/ownership.h"
+#include "run/objects/drafts.h"
 #include "run/plan/frames.h"
 #include "run/plan/inventory.h"
 #include "run/recordings/storage.h"
@@ -252,6 +253,9 @@ static void examine_all(hr_coordinator *self, uint8_t *const *needs)
     for (size_t i = 0; i < self->job->pipelines.count; i++) {
         hr_forget_vanished(self->sections[i], needs[i]);
         forget_keys(self, i);
+        if (!self->options->dry_run &&
+            (hr_redoes_everything(self) || !self->job->pipelines.items[i].finder))
+            hr_delete_other_drafts(self->job->settings.output, self->sections[i]->name, NULL);
     }
     self->ledger.last_run = (hr_run_figures){0};
     self->ledger.step_times.count = 0;

@@ -63,6 +63,8 @@ typedef struct {
     bool foreign : 1;       /* in another frame than the rest, so nobody's neighbour */
     bool failed_now : 1;    /* and so not tried again */
     bool suspect : 1;       /* was in flight when a rank crashed */
+    bool lends_objects : 1; /* not selected, but drafted for the sake of a tile that is */
+    bool lost_draft : 1;
     bool processed : 1;
     bool exporting : 1;
     bool failed_in_export : 1; /* so its result still counts */

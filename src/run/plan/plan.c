@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/hash.h"
+#include "run/objects/drafts.h"
 #include "run/plan/budget.h"
 
 #define NOT_PLANNED UINT32_MAX
@@ -77,7 +78,7 @@ typedef struct {
     size_t pairs_left;
 } planner;
 
-static bool is_placed(const hr_record *record)
+bool hr_is_placed(const hr_record *record)
 {
     return record->facts.state != HR_VANISHED && !record->foreign &&
            !hr_box_is_empty(record->facts.probe.box);
@@ -115,6 +116,33 @@ static hr_item *add_item(planner *self, uint32_t index)
     return &self->plan->items.items[self->item_of[index]];
 }
 
+/* Only the tile's draft is judged here. The joining says whether it is done. */
+static hr_reason judge_draft(const planner *self, hr_record *record, hr_key expected)
+{
+    const hr_plan_request *request = self->request;
+    hr_record as_draft = *record;
+    as_draft.facts.key = hr_draft_key(record->facts.key);
+    hr_reason reason = hr_reason_for(&as_draft, hr_draft_key(expected));
+    if (reason == HR_UP_TO_DATE && hr_record_is_finished(record))
+        return reason;
+    if (reason != HR_UP_TO_DATE && !record->facts.broken && expected.content != 0 &&
+        hr_has_draft(request->output, request->section->name, record->name, expected))
+        reason = HR_UP_TO_DATE;
+    if (reason == HR_UP_TO_DATE || record->facts.state != HR_FAILED)
+        hr_record_set_state(record, HR_PENDING, NULL);
+    return reason;
+}
+
+static hr_reason judge_result(hr_record *record, const hr_key_builder *builder)
+{
+    hr_reason reason = hr_reason_for(record, builder->key);
+    if (reason == HR_UP_TO_DATE)
+        hr_record_finish(record, builder);
+    else if (record->facts.state != HR_FAILED)
+        hr_record_set_state(record, HR_PENDING, NULL);
+    return reason;
+}
+
 static void judge(planner *self, uint32_t index)
 {
     hr_record *record = &self->records[index];
@@ -124,16 +152,13 @@ static void judge(planner *self, uint32_t index)
         hr_key_add_neighbour(&builder, &self->records[self->near.items[i]]);
         waits |= self->records[self->near.items[i]].settling;
     }
-    hr_reason reason = hr_reason_for(record, builder.key);
     hr_state earlier = record->facts.state;
-    if (reason == HR_UP_TO_DATE)
-        hr_record_finish(record, &builder);
-    else if (earlier != HR_FAILED)
-        hr_record_set_state(record, HR_PENDING, NULL);
+    hr_reason reason = self->request->pipeline->finder ? judge_draft(self, record, builder.key)
+                                                       : judge_result(record, &builder);
     if (record->facts.state != earlier)
         hr_ledger_note(self->request->ledger, self->request->section, record);
 
-    if (reason == HR_UP_TO_DATE || !record->selected || waits ||
+    if (reason == HR_UP_TO_DATE || !(record->selected || record->lends_objects) || waits ||
         (self->request->suspects_only && !record->suspect))
         return;
     hr_item *item = add_item(self, index);
@@ -196,7 +221,7 @@ hr_status hr_plan_add(hr_plan *plan, const hr_plan_request *request, hr_error *e
     hr_indices placed = {0};
     for (uint32_t i = 0; i < count; i++) {
         self.item_of[i] = NOT_PLANNED;
-        if (is_placed(&self.records[i]))
+        if (hr_is_placed(&self.records[i]))
             HR_PUSH(placed, i);
     }
     hr_box_tree_build(&self.tree, self.records, placed);
@@ -206,7 +231,7 @@ hr_status hr_plan_add(hr_plan *plan, const hr_plan_request *request, hr_error *e
     for (size_t i = 0; i < self.tree.order.count && status == HR_OK; i++)
         status = consider(&self, self.tree.order.items[i], error);
     for (uint32_t i = 0; i < count && status == HR_OK; i++)
-        if (!is_placed(&self.records[i]))
+        if (!hr_is_placed(&self.records[i]))
             status = consider(&self, i, error);
     for (size_t i = first_item; i < plan->items.count && status == HR_OK; i++)
         link_item(&self, i);

@@ -37,6 +37,7 @@ typedef struct {
     const hr_pipeline *pipeline;
     uint32_t pipeline_number;
     bool suspects_only;
+    const char *output;
 } hr_plan_request;
 
 /* Brings the section's states up to date, and adds its selected inputs that need work, with their
@@ -47,6 +48,9 @@ hr_status hr_plan_add(hr_plan *plan, const hr_plan_request *request, hr_error *e
  * pipelines, and `memory` is the least that any rank has. */
 void hr_plan_size(hr_plan *plan, const hr_job *job, hr_section *const *sections, uint64_t memory,
                   int ranks);
+
+/* Whether it can be another input's neighbour. */
+bool hr_is_placed(const hr_record *record);
 
 /* The distance within which another input is a neighbour; 0 if none ever is. */
 double hr_neighbour_reach(const hr_pipeline *pipeline);

@@ -30,6 +30,7 @@ hr_assembly *hr_assembly_create(const hr_pipeline *pipeline, uint64_t rows)
     hr_assembly *assembly = HR_NEW(hr_assembly, 1);
     assembly->pipeline = pipeline;
     assembly->layout = hr_layout_of(pipeline, rows);
+    assembly->layout.deflate &= !pipeline->finder; /* a draft is soon read again */
     assembly->summaries = HR_NEW(hr_bytes, pipeline->stages.count);
     return assembly;
 }

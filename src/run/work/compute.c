@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "run/folder/layout.h"
+#include "run/objects/drafts.h"
 #include "run/rasters.h"
 #include "run/work/blocks.h"
 #include "run/work/borders.h"
@@ -20,6 +21,12 @@ static void describe_result(const hr_task *task, bool used_device)
     hr_attributes_add(attributes, HR_ENTRY_ATTRIBUTE, task->entry);
     if (*task->partial)
         hr_attributes_add(attributes, "partial", task->partial);
+    if (task->pipeline->finder) {
+        const double *units = task->held->metres_per_unit;
+        char *text = hr_format("%.17g %.17g %.17g", units[0], units[1], units[2]);
+        hr_attributes_add(attributes, HR_UNITS_ATTRIBUTE, text);
+        free(text);
+    }
     const hr_attributes *own = &task->held->attributes;
     for (size_t i = 0; i < own->count; i++)
         hr_attributes_add(attributes, own->items[i].name, own->items[i].value);
@@ -163,12 +170,23 @@ void hr_append(hr_task *task)
     hr_table_free(&rows);
 }
 
+static char *published_path(const hr_task *task)
+{
+    const char *output = task->workshop->job->settings.output;
+    if (!task->pipeline->finder)
+        return hr_result_path(output, task->pipeline->name, task->label.input);
+    hr_key key;
+    hr_box box;
+    hr_entry_parse(hr_attributes_find(hr_assembly_attributes(task->assembly), HR_ENTRY_ATTRIBUTE),
+                   &key, &box);
+    return hr_draft_path(output, task->pipeline->name, task->label.input, key);
+}
+
 void hr_publish(hr_task *task)
 {
     hr_published_report report = {.unit = task->order.piece.unit};
     hr_error error;
-    char *path = hr_result_path(task->workshop->job->settings.output, task->pipeline->name,
-                                task->label.input);
+    char *path = published_path(task);
     report.status = hr_assembly_publish(task->assembly, path, &error);
     struct stat info;
     if (report.status == HR_OK && stat(path, &info) == 0)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "run/export/task.h"
+#include "run/objects/tasks.h"
 #include "run/recordings/tasks.h"
 #include "run/work/worker_state.h"
 
@@ -159,6 +160,10 @@ static bool begin_task(hr_worker *worker, hr_task *task)
     case HR_ORDER_SUMMARISE:
     case HR_ORDER_AWAIT_SUMMARY:
         begin_summary(worker, task);
+        return true;
+    case HR_ORDER_OUTLINE:
+    case HR_ORDER_COMPLETE:
+        hr_begin_joining_task(task);
         return true;
     case HR_ORDER_SHARD:
         HR_TAKE(&task->rest, task->order.shard);
