@@ -50,8 +50,8 @@ typedef struct hr_object {
 
 typedef struct hr_object_step {
     /* Only the finder has these. Its `prepare` sets `fingerprint` from all options that change its
-     * members, so that another value of any other decodes nothing. Its int64 field of the source's own
-     * table gets each point's id, or 0. */
+     * members, so that another value of any other decodes nothing. Its int64 field of the source's
+     * own table gets each point's id, or 0. */
     const char *members; /* a side table */
     const char *table;   /* the side table with a row for each object, its int64 id first */
     double (*gap)(const void *options);

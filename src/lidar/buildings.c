@@ -68,7 +68,9 @@ static const hr_option option_table[] = {
 
 #define OWN_UNITS "the input's own"
 #define PROPERTY(field, in, text)                                                                  \
-    {.name = (field), .table = HR_BUILDINGS, .type = HR_F64, .unit = (in), .meaning = (text)}
+    {                                                                                              \
+        .name = (field), .table = HR_BUILDINGS, .type = HR_F64, .unit = (in), .meaning = (text)    \
+    }
 
 static const hr_field_spec writes[] = {
     {.name = "building",
@@ -285,11 +287,12 @@ static const hr_object_step on_objects = {.members = MEMBERS,
 const hr_step hr_step_buildings = {
     .name = "buildings",
     .summary = "each building's points, footprint, heights and volume, whole across tiles",
-    .help = "Connects the points of class 6, from `classify` or from the file. A building has one id "
-            "and one row, however many tiles it crosses. That row is in the result of the tile "
-            "with its western end, and in `/<pipeline>/buildings` of index.h5. The ground level "
-            "comes from `ground` if that came before, and else from the nearest points of class 2. "
-            "Tiles are `pending` until all have been read.",
+    .help =
+        "Connects the points of class 6, from `classify` or from the file. A building has one id "
+        "and one row, however many tiles it crosses. That row is in the result of the tile "
+        "with its western end, and in `/<pipeline>/buildings` of index.h5. The ground level "
+        "comes from `ground` if that came before, and else from the nearest points of class 2. "
+        "Tiles are `pending` until all have been read.",
     .version = 1,
     .scope = HR_SCOPE_UNIT,
     .tables = (const char *const[]){"points", NULL},

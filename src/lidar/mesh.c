@@ -14,7 +14,8 @@ typedef struct {
 
 static const hr_option option_table[] = {
     {.name = "method",
-     .help = "poisson follows the roof's points; extrude gives a light block with a regular outline",
+     .help =
+         "poisson follows the roof's points; extrude gives a light block with a regular outline",
      .kind = HR_OPTION_CHOICE,
      .offset = offsetof(options, method),
      .initial = "poisson",
@@ -121,7 +122,8 @@ static hr_status run(const hr_step_call *call, hr_error *error)
         write_row(call, &mesh, rms, "");
     } else if (status == HR_BAD_INPUT || status == HR_NO_MEMORY) {
         object->lacks_memory = status == HR_NO_MEMORY;
-        if (hr_call_building(call)->is_measured && (status == HR_BAD_INPUT || object->has_most_memory))
+        if (hr_call_building(call)->is_measured &&
+            (status == HR_BAD_INPUT || object->has_most_memory))
             hr_name_building(call, "mesh", error->text);
         hr_table_free(hr_side_table_of(call->sides, VERTICES));
         write_row(call, &(hr_mesh){.cell = NAN}, NAN, error->text);

@@ -17,14 +17,14 @@ typedef struct {
 } roof;
 
 static const roof roofs[] = {
-    {4, 3, 146, 9, 6, 0},                                   /* a hall across five tiles */
-    {27, 27, 33, 33, 4, 0},                                 /* under 100 points in each of four */
-    {64, 14, 68, 34, 5, 0},  {76, 14, 80, 34, 5, 0},           /* two wings in one tile... */
-    {64, 34, 80, 38, 5, 0},                                 /* ...that meet in another */
-    {80, 45, 88.5, 55, 7, 0}, {91.5, 45, 100, 55, 8, 0},       /* an alley along a border */
-    {118, 20, 122, 24, 3, 0},                               /* too small, though across a border */
-    {115, 40, 125, 50, 1, 0},                               /* too low */
-    {5, 40, 15, 50, 6, 4},                  /* a tree taken for a building */
+    {4, 3, 146, 9, 6, 0},                                /* a hall across five tiles */
+    {27, 27, 33, 33, 4, 0},                              /* under 100 points in each of four */
+    {64, 14, 68, 34, 5, 0},   {76, 14, 80, 34, 5, 0},    /* two wings in one tile... */
+    {64, 34, 80, 38, 5, 0},                              /* ...that meet in another */
+    {80, 45, 88.5, 55, 7, 0}, {91.5, 45, 100, 55, 8, 0}, /* an alley along a border */
+    {118, 20, 122, 24, 3, 0},                            /* too small, though across a border */
+    {115, 40, 125, 50, 1, 0},                            /* too low */
+    {5, 40, 15, 50, 6, 4},                               /* a tree taken for a building */
 };
 enum { BUILDINGS = 6 };
 
@@ -55,7 +55,8 @@ static void add_point(cloud *to, int column, int row)
 static void write_part(const char *path, hr_box part, int stride, int phase, double unit)
 {
     cloud *points = HR_NEW(cloud, 1);
-    for (int row = (int)part.low[1] * POINTS_PER_METRE; row < part.high[1] * POINTS_PER_METRE; row++)
+    for (int row = (int)part.low[1] * POINTS_PER_METRE; row < part.high[1] * POINTS_PER_METRE;
+         row++)
         for (int column = (int)part.low[0] * POINTS_PER_METRE;
              column < part.high[0] * POINTS_PER_METRE; column++)
             if ((row + column) % stride == phase)
@@ -99,7 +100,8 @@ static void add_column(column *to, const char *path, const char *table, const ch
     assert_non_null(field);
     size_t count = field->rows * hr_spec_width(&field->spec);
     to->values = hr_must(reallocarray(to->values, to->count + count + 1, sizeof(double)));
-    assert_ok(hr_result_read(reader, field, 0, field->rows, HR_F64, to->values + to->count, &error));
+    assert_ok(
+        hr_result_read(reader, field, 0, field->rows, HR_F64, to->values + to->count, &error));
     to->count += count;
     hr_result_close(reader);
 }
@@ -133,9 +135,9 @@ static void assert_column(const char *output, const char *name, const double *ex
 
 static void assert_same_buildings(const char *first, const char *second)
 {
-    static const char *const names[] = {"id",           "point_count", "centroid",
-                                        "footprint_area", "ground_level", "ridge_height",
-                                        "volume",       "face_count",  "mesh_rms"};
+    static const char *const names[] = {
+        "id",           "point_count", "centroid",   "footprint_area", "ground_level",
+        "ridge_height", "volume",      "face_count", "mesh_rms"};
     for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
         column expected = indexed(first, names[i]);
         assert_true(expected.count > 0);
@@ -254,7 +256,8 @@ static void a_missing_tile_is_fetched_or_named(void **state)
     free(expected.values);
 
     assert_exits(1, "cp tiles/00.las . && truncate -s 5000 tiles/00.las && " RUN "out");
-    assert_exits(0, "harrow status out --json | grep '40.las.*without 00.las, in which its buildings'");
+    assert_exits(
+        0, "harrow status out --json | grep '40.las.*without 00.las, in which its buildings'");
     assert_exits(0, "cp 00.las tiles && " RUN "out && harrow diff whole out");
     assert_same_buildings("whole", "out");
 }

@@ -49,8 +49,9 @@ static hr_status make_plan(hr_coordinator *self, bool suspects_only, hr_plan *pl
 {
     hr_plan_free(plan);
     for (uint32_t i = 0; i < self->job->pipelines.count; i++) {
-        hr_plan_request request = {&self->ledger, self->sections[i], &self->job->pipelines.items[i],
-                                   i, suspects_only, self->job->settings.output};
+        hr_plan_request request = {
+            &self->ledger, self->sections[i],         &self->job->pipelines.items[i], i,
+            suspects_only, self->job->settings.output};
         if (hr_is_of_tiles(request.pipeline))
             HR_TRY(hr_plan_add(plan, &request, error));
     }

@@ -17,9 +17,9 @@ static char *index_key(const hr_coordinator *self, bool complete)
     const hr_ledger *ledger = &self->ledger;
     uint64_t key = complete;
     for (size_t i = 0; i < self->job->pipelines.count; i++)
-        key =
-            hr_hash(&key, sizeof key,
-                    hr_hash_text(hr_full_recipe(&self->job->pipelines.items[i])) + self->sections[i]->number);
+        key = hr_hash(&key, sizeof key,
+                      hr_hash_text(hr_full_recipe(&self->job->pipelines.items[i])) +
+                          self->sections[i]->number);
     for (size_t i = 0; i < ledger->sections.count; i++) {
         const hr_section *section = ledger->sections.items[i];
         key = hr_hash(&key, sizeof key, hr_hash_text(section->name));
@@ -90,7 +90,8 @@ static hr_status add_outcomes(hr_coordinator *self, hr_index_writer *writer, uin
 {
     const hr_pipeline *pipeline = &self->job->pipelines.items[number];
     if (pipeline->finder)
-        HR_TRY(hr_index_objects(self->job->settings.output, pipeline, self->sections[number], writer, error));
+        HR_TRY(hr_index_objects(self->job->settings.output, pipeline, self->sections[number],
+                                writer, error));
     hr_outcomes outcomes = {0};
     hr_status status = HR_OK;
     for (uint32_t i = 0; i < pipeline->stages.count && status == HR_OK; i++)
@@ -115,7 +116,8 @@ static hr_status add_section(hr_coordinator *self, hr_index_writer *writer,
 {
     for (uint32_t i = 0; i < self->job->pipelines.count; i++) {
         if (self->sections[i] == section) {
-            HR_TRY(add_inputs(writer, section, hr_full_recipe(&self->job->pipelines.items[i]), error));
+            HR_TRY(
+                add_inputs(writer, section, hr_full_recipe(&self->job->pipelines.items[i]), error));
             return complete ? add_outcomes(self, writer, i, error) : HR_OK;
         }
     }

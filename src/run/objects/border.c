@@ -39,7 +39,8 @@ void hr_put_border(hr_bytes *bytes, const hr_pipeline *pipeline, const hr_linked
     double reach = hr_link_reach(pipeline);
     for (size_t i = 0; i < linked->cells.count && others->count > 0; i++) {
         hr_held_cell own = linked->cells.items[i];
-        if (!is_near_any(hr_box_grown(hr_box_of_cells(pipeline, own.cell, own.cell), reach), others))
+        if (!is_near_any(hr_box_grown(hr_box_of_cells(pipeline, own.cell, own.cell), reach),
+                         others))
             continue;
         numbers[own.piece] = 1;
         cell_run *last = runs.count > 0 ? &runs.items[runs.count - 1] : NULL;

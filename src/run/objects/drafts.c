@@ -29,8 +29,8 @@ char *hr_draft_path(const char *output, const char *pipeline, const char *input,
 {
     key = hr_draft_key(key);
     char *folder = hr_drafts_folder(output, pipeline);
-    char *path =
-        hr_format("%s/%016" PRIx64 ".draft", folder, hr_hash(&key, sizeof key, hr_hash_text(input)));
+    char *path = hr_format("%s/%016" PRIx64 ".draft", folder,
+                           hr_hash(&key, sizeof key, hr_hash_text(input)));
     free(folder);
     return path;
 }

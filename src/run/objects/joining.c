@@ -69,8 +69,9 @@ static void tidy_up(const joining *self)
     hr_strings_free(&kept);
     char *mark = mark_path(self), *folder = hr_drafts_folder(self->output, section->name);
     hr_error ignored;
-    FILE *file =
-        !self->is_unsettled && hr_make_folders(folder, &ignored) == HR_OK ? fopen(mark, "we") : NULL;
+    FILE *file = !self->is_unsettled && hr_make_folders(folder, &ignored) == HR_OK
+                     ? fopen(mark, "we")
+                     : NULL;
     if (file)
         fclose(file);
     free(folder);
@@ -83,7 +84,8 @@ static void note(const joining *self, hr_record *record, bool in_flight)
     hr_ledger_note(&self->coordinator->ledger, self->survey.section, record);
 }
 
-static void put_outcome(hr_bytes *message, const hr_section *section, const hr_tile_outcome *outcome)
+static void put_outcome(hr_bytes *message, const hr_section *section,
+                        const hr_tile_outcome *outcome)
 {
     hr_put_text(message, outcome->partial);
     for (size_t i = 0; i < outcome->verdicts.count; i++)
@@ -105,10 +107,14 @@ static void order_next(joining *self, int rank)
     hr_tile_outcome outcome = completes ? hr_outcome_of_tile(survey, number)
                                         : (hr_tile_outcome){.key = survey->tiles[number].draft.key};
     hr_find_near_tiles(survey, number);
-    hr_joining_order order = {self->pipeline,          number,
-                              outcome.key,             record->facts.probe.box,
-                              record->facts.probe.rows, survey->near.count,
-                              outcome.verdicts.count,  outcome.loans.count};
+    hr_joining_order order = {self->pipeline,
+                              number,
+                              outcome.key,
+                              record->facts.probe.box,
+                              record->facts.probe.rows,
+                              survey->near.count,
+                              outcome.verdicts.count,
+                              outcome.loans.count};
     hr_bytes message = HR_MESSAGE(self->kind, order);
     hr_put_input(&message, survey->section, record);
     for (size_t i = 0; i < survey->near.count; i++)
@@ -277,7 +283,8 @@ static hr_joining_end join(joining *self)
         return HR_JOINED;
     }
     list_tiles_with_neighbours(self);
-    if (see_through(self, HR_ORDER_OUTLINE) && !(self->wants_drafts = hr_form_groups(&self->survey))) {
+    if (see_through(self, HR_ORDER_OUTLINE) &&
+        !(self->wants_drafts = hr_form_groups(&self->survey))) {
         list_tiles_out_of_date(self);
         if (self->due.count > 0)
             hr_log("%s: %s joined; %zu tile%s to complete", pipeline->name, objects,

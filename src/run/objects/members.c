@@ -34,7 +34,8 @@ static hr_status read_rows(const hr_pipeline *pipeline, hr_result_reader *stored
             end = field->rows;
         if (!field || first > end || end > field->rows ||
             hr_spec_width(&field->spec) != hr_spec_width(spec))
-            return HR_FAIL(error, HR_BAD_INPUT, "/%s/%s is missing or cut short", table, spec->name);
+            return HR_FAIL(error, HR_BAD_INPUT, "/%s/%s is missing or cut short", table,
+                           spec->name);
         members->rows = end - first;
         void *values = hr_table_add(members, spec->name, spec->type, hr_spec_width(spec), error);
         if (!values)

@@ -46,8 +46,9 @@ static void list_ids(worklist *self)
     const hr_joined_tile *tile = self->tile;
     for (size_t i = 0; i < tile->linked.pieces.count; i++)
         if (tile->verdicts[i].is_owned)
-            HR_PUSH(self->objects, (object){.id = tile->verdicts[i].id,
-                                            .count = (size_t)tile->linked.pieces.items[i].tally.count});
+            HR_PUSH(self->objects,
+                    (object){.id = tile->verdicts[i].id,
+                             .count = (size_t)tile->linked.pieces.items[i].tally.count});
     if (self->objects.count == 0)
         return;
     object *objects = self->objects.items;
@@ -66,6 +67,8 @@ static hr_status list_objects(worklist *self, hr_error *error)
 {
     const hr_joined_tile *tile = self->tile;
     list_ids(self);
+    if (self->objects.count == 0)
+        return HR_OK;
     size_t rows = 0, loan = 0;
     for (size_t i = 0; i < self->objects.count; i++) {
         object *one = &self->objects.items[i];

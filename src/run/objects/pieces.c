@@ -59,7 +59,8 @@ static void unite_across(const hr_held_cells *a, const hr_held_cells *b, int acr
 
 void hr_unite_linked(const hr_held_cells *a, const hr_held_cells *b, uint32_t *parents)
 {
-    for (int across = a == b ? 0 : -HR_LINK_CELLS; across <= HR_LINK_CELLS && a->count > 0; across++)
+    for (int across = a == b ? 0 : -HR_LINK_CELLS; across <= HR_LINK_CELLS && a->count > 0;
+         across++)
         unite_across(a, b, across, parents);
 }
 
@@ -117,7 +118,8 @@ static void add_cell(const hr_pipeline *pipeline, const hr_table *members, hr_ce
     for (size_t i = 0; i < members->fields.count; i++) {
         const hr_field *field = &members->fields.items[i];
         size_t bytes = hr_field_row_bytes(field);
-        piece->hash = hr_hash((const char *)field->host + first * bytes, count * bytes, piece->hash);
+        piece->hash =
+            hr_hash((const char *)field->host + first * bytes, count * bytes, piece->hash);
     }
 }
 

@@ -78,8 +78,8 @@ void hr_add_border(hr_object_survey *survey, uint32_t record, hr_tile_border *bo
     for (size_t i = 0; i < border->pieces.count; i++) {
         uint32_t number = (uint32_t)survey->pieces.count;
         HR_PUSH(survey->parents, number);
-        HR_PUSH(survey->pieces, (hr_surveyed_piece){border->pieces.items[i], record, .owner = number,
-                                                    .cut_by = HR_NO_RECORD});
+        HR_PUSH(survey->pieces, (hr_surveyed_piece){border->pieces.items[i], record,
+                                                    .owner = number, .cut_by = HR_NO_RECORD});
     }
     tile->cells = border->cells;
     border->cells = (hr_held_cells){0};

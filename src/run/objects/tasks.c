@@ -58,10 +58,9 @@ static void outline(hr_task *task)
     hr_bytes border = {0};
     hr_error error;
     find_stored(tile);
-    bool is_stored =
-        hr_result_read_summary(tile->path, tile->pipeline->finder->label, &border, &error) ==
-            HR_OK &&
-        hr_border_is_current(&border, tile->pipeline, &tile->others);
+    bool is_stored = hr_result_read_summary(tile->path, tile->pipeline->finder->label, &border,
+                                            &error) == HR_OK &&
+                     hr_border_is_current(&border, tile->pipeline, &tile->others);
     if (!is_stored && (tile->report.status = link_members(tile, &error)) == HR_OK) {
         border.count = 0;
         hr_put_border(&border, tile->pipeline, &tile->linked, &tile->others);
