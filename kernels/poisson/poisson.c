@@ -135,7 +135,8 @@ hr_status hr_poisson_solve(const hr_exec *exec, const hr_poisson_args *args,
                            hr_indicator *indicator, hr_error *error)
 {
     *indicator = (hr_indicator){.blocks = {args->blocks[0], args->blocks[1], args->blocks[2]}};
-    HR_TRY(hr_poisson_afford(args->count * (sizeof *args->samples + HR_POISSON_MERGING_BYTES),
+    HR_TRY(hr_poisson_afford(args->count * (sizeof *args->samples + HR_POISSON_MERGING_BYTES) +
+                                 hr_indicator_blocks(indicator) * sizeof *indicator->slots,
                              args->memory, error));
     hr_poisson_samples merged = {0};
     hr_indicator coarser = {0};

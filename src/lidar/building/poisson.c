@@ -14,14 +14,14 @@ static const double USUAL_METRES[2] = {0.15, 0.25};
 static const double FEWEST_ALONG = 16, MOST_ALONG = 4096;
 static const double MOST_IN_SURFACE = 5e5, MOST_IN_PLAN = 3e6;
 
-static const float TOLERANCE = 0.25F; /* of simplifying, in cells */
+static const float TOLERANCE = 0.35F; /* of simplifying, in cells */
 
 typedef struct {
     double low[3], high[3];
 } extent;
 
-/* Of the footprint, from the ground to the highest roof point. On a hillside a roof may lie below
- * the building's ground level, and then so does the floor. */
+/* Of the footprint, from the ground to the top of the roof's clutter. On a hillside a roof may lie
+ * below the building's ground level, and then so does the floor. */
 static extent extent_of(const hr_meshing *meshing)
 {
     const hr_building *building = meshing->building;
@@ -38,20 +38,20 @@ static extent extent_of(const hr_meshing *meshing)
             e.low[axis] = fmin(e.low[axis], meshing->points->xyz[i][axis]);
             e.high[axis] = fmax(e.high[axis], meshing->points->xyz[i][axis]);
         }
+    double clutter = e.high[2] + HR_TALLEST_CLUTTER;
+    for (size_t i = 0; i < meshing->points->count; i++)
+        if (meshing->points->xyz[i][2] <= clutter)
+            e.high[2] = fmax(e.high[2], meshing->points->xyz[i][2]);
     return e;
 }
 
 static double perimeter_of(const hr_polygon *polygon)
 {
     double length = 0;
-    for (size_t ring = 0, first = 0; ring < polygon->ring_ends.count; ring++) {
-        size_t end = polygon->ring_ends.items[ring];
-        for (size_t i = first; i < end; i++) {
-            hr_corner a = polygon->corners.items[i];
-            hr_corner b = polygon->corners.items[i + 1 < end ? i + 1 : first];
-            length += sqrt((b.x - a.x) * (b.x - a.x) + (b.y - a.y) * (b.y - a.y));
-        }
-        first = end;
+    for (size_t r = 0; r < polygon->ring_ends.count; r++) {
+        hr_ring ring = hr_polygon_ring(polygon, r);
+        for (size_t i = 0; i < ring.count; i++)
+            length += hr_corner_distance(ring.corners[i], hr_ring_corner(ring, i + 1));
     }
     return length;
 }
@@ -61,8 +61,8 @@ static double choose_cell(const hr_meshing *meshing, const double sides[3])
     const hr_building *building = meshing->building;
     double longest = fmax(fmax(sides[0], sides[1]), sides[2]), cell = longest;
     if (meshing->depth > 0) {
-        double finest = fmax(FINEST_IN_SPACINGS * building->spacing, FINEST_METRES);
-        finest = fmin(finest, longest / FEWEST_ALONG);
+        double finest = fmin(FINEST_IN_SPACINGS * building->spacing, longest / FEWEST_ALONG);
+        finest = fmax(finest, FINEST_METRES);
         for (int depth = 0; depth < meshing->depth && cell / 2 >= finest; depth++)
             cell /= 2;
         return cell;
@@ -71,6 +71,7 @@ static double choose_cell(const hr_meshing *meshing, const double sides[3])
                 fmax(building->spacing / 2, USUAL_METRES[1]));
     double perimeter = perimeter_of(&building->footprint);
     cell = fmin(cell, fmin(longest / FEWEST_ALONG, building->area / perimeter));
+    cell = fmax(cell, FINEST_METRES);
     cell = fmax(cell, sqrt((2 * building->area + perimeter * sides[2]) / MOST_IN_SURFACE));
     return fmax(cell, fmax(sqrt(sides[0] * sides[1] / MOST_IN_PLAN), longest / MOST_ALONG));
 }
@@ -79,7 +80,8 @@ static hr_status choose_grid(const hr_meshing *meshing, hr_mesh_grid *grid, hr_e
 {
     extent e = extent_of(meshing);
     double sides[3] = {e.high[0] - e.low[0], e.high[1] - e.low[1], e.high[2] - e.low[2]};
-    if (!(meshing->building->area > 0 && meshing->building->spacing > 0 && sides[2] > 0))
+    const hr_building *building = meshing->building;
+    if (!(building->area > 0 && building->spacing > 0 && e.high[2] > building->ground))
         return HR_FAIL(error, HR_BAD_INPUT, "it has no roof above the ground");
     grid->cell = choose_cell(meshing, sides);
     for (int axis = 0; axis < 3; axis++) {
@@ -91,21 +93,20 @@ static hr_status choose_grid(const hr_meshing *meshing, hr_mesh_grid *grid, hr_e
 }
 
 /* `held` bytes are in use meanwhile. */
-static hr_status solve(const hr_meshing *meshing, const hr_mesh_grid *grid,
-                       const hr_column *columns, uint64_t held, hr_indicator *solid,
-                       hr_error *error)
+static hr_status solve(const hr_meshing *meshing, const hr_mass *mass, uint64_t held,
+                       hr_indicator *solid, hr_error *error)
 {
-    hr_poisson_args args = {.count = hr_sample_building(meshing, grid, columns, NULL)};
+    hr_poisson_args args = {.count = hr_sample_building(meshing, mass, NULL)};
     held += args.count * sizeof *args.samples;
     HR_TRY(hr_poisson_afford(held, meshing->memory, error));
     hr_poisson_sample *samples = hr_alloc_data(args.count, sizeof *samples, error);
     if (!samples)
         return HR_NO_MEMORY;
-    hr_sample_building(meshing, grid, columns, samples);
+    hr_sample_building(meshing, mass, samples);
     args.samples = samples;
     args.memory = meshing->memory - held;
     for (int axis = 0; axis < 3; axis++)
-        args.blocks[axis] = HR_DIVIDE_UP(grid->nodes[axis], HR_POISSON_SIDE);
+        args.blocks[axis] = HR_DIVIDE_UP(mass->grid.nodes[axis], HR_POISSON_SIDE);
     hr_status status = hr_poisson_solve(&meshing->exec, &args, solid, error);
     free(samples);
     return status;
@@ -115,16 +116,21 @@ static hr_status find_solid(const hr_meshing *meshing, const hr_mesh_grid *grid,
                             hr_indicator *solid, hr_error *error)
 {
     size_t count = (size_t)grid->nodes[0] * (size_t)grid->nodes[1];
-    uint64_t held = count * (sizeof(hr_column) + HR_ROOF_BYTES_PER_COLUMN);
+    uint64_t held = count * (sizeof(hr_column) + hr_hollow_bytes(grid) + HR_ROOF_BYTES_PER_COLUMN);
     HR_TRY(hr_poisson_afford(held + meshing->points->count * HR_ROOF_BYTES_PER_POINT,
                              meshing->memory, error));
-    hr_column *columns = hr_alloc_data(count, sizeof *columns, error);
-    hr_status status = columns ? hr_lay_roof(meshing, grid, columns, error) : HR_NO_MEMORY;
+    hr_mass mass = {*grid, hr_alloc_data(count, sizeof *mass.columns, error),
+                    hr_alloc_data(count, hr_hollow_bytes(grid), error)};
+    hr_status status =
+        mass.columns && mass.hollows ? hr_lay_roof(meshing, &mass, error) : HR_NO_MEMORY;
+    if (status == HR_OK) {
+        hr_hollow_recesses(meshing, &mass);
+        status = solve(meshing, &mass, held, solid, error);
+    }
     if (status == HR_OK)
-        status = solve(meshing, grid, columns, held, solid, error);
-    if (status == HR_OK)
-        status = hr_join_parts(grid, columns, solid, error);
-    free(columns);
+        status = hr_join_parts(&mass, solid, error);
+    free(mass.columns);
+    free(mass.hollows);
     return status;
 }
 

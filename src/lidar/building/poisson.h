@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/poisson/level.h"
-#include "lidar/building/building.h"
+#include "lidar/building/polygon.h"
 
 typedef struct {
     double origin[3], cell; /* metres */
@@ -15,29 +15,69 @@ static inline float hr_in_cells(const hr_mesh_grid *grid, double metres, int axi
     return (float)((metres - grid->origin[axis]) / grid->cell);
 }
 
-/* The roof above one of the floor's nodes. */
+/* Says whether the point is above the floor, and well within the grid. */
+static inline bool hr_place_in_grid(const hr_mesh_grid *grid, const double point[3], float at[3])
+{
+    bool within = true;
+    for (int axis = 0; axis < 3; axis++) {
+        at[axis] = hr_in_cells(grid, point[axis], axis);
+        within &= at[axis] >= 1 && at[axis] <= (float)(grid->nodes[axis] - 3);
+    }
+    return within;
+}
+
+/* What stands on one of the floor's nodes. */
 typedef struct {
     float depth;    /* inside the footprint's outline; negative outside it, and at most 2 */
     float height;   /* this and the slopes are set where the depth is above -HR_ROOF_RIM */
     float slope[2]; /* along x and y */
+    bool is_hollowed;
 } hr_column;
 
 #define HR_ROOF_RIM 1.5F
 
-/* Fills a column for each node of the floor, row by row, from the facets of the roof points. */
-enum { HR_ROOF_BYTES_PER_COLUMN = 9, HR_ROOF_BYTES_PER_POINT = 128 };
-hr_status hr_lay_roof(const hr_meshing *meshing, const hr_mesh_grid *grid, hr_column *columns,
-                      hr_error *error);
+/* A first guess at the solid, which gives the solver its normals. */
+typedef struct {
+    hr_mesh_grid grid;
+    hr_column *columns; /* row by row */
+    uint8_t *hollows;   /* for each column that is hollowed, a bit for each node that is air */
+} hr_mass;
 
-/* The roof, the steps in it, the walls under its outline, and the points themselves. With NULL it
- * only counts them. */
-size_t hr_sample_building(const hr_meshing *meshing, const hr_mesh_grid *grid,
-                          const hr_column *columns, hr_poisson_sample *samples);
+static inline hr_column *hr_column_at(const hr_mass *mass, int x, int y)
+{
+    return &mass->columns[(size_t)y * (size_t)mass->grid.nodes[0] + (size_t)x];
+}
+
+/* The part of a column that the footprint covers. */
+static inline float hr_column_cover(const hr_column *column)
+{
+    return HR_MIN(HR_MAX(column->depth + 0.5F, 0), 1);
+}
+
+static inline size_t hr_hollow_bytes(const hr_mesh_grid *grid)
+{
+    return (size_t)HR_DIVIDE_UP(grid->nodes[2], 8);
+}
+
+static inline uint8_t *hr_hollows_at(const hr_mass *mass, int x, int y)
+{
+    return mass->hollows +
+           (size_t)(hr_column_at(mass, x, y) - mass->columns) * hr_hollow_bytes(&mass->grid);
+}
+
+/* Fills the columns. Clutter counts as roof up to HR_TALLEST_CLUTTER metres above it. */
+enum { HR_ROOF_BYTES_PER_COLUMN = 9, HR_ROOF_BYTES_PER_POINT = 128, HR_TALLEST_CLUTTER = 6 };
+hr_status hr_lay_roof(const hr_meshing *meshing, hr_mass *mass, hr_error *error);
+
+void hr_hollow_recesses(const hr_meshing *meshing, hr_mass *mass);
+
+/* The mass's surface, and the points themselves. With NULL it only counts them. */
+size_t hr_sample_building(const hr_meshing *meshing, const hr_mass *mass,
+                          hr_poisson_sample *samples);
 
 /* Where a footprint narrows to less than a cell, the solid can fall apart. This joins its parts
  * again along the floor. */
-hr_status hr_join_parts(const hr_mesh_grid *grid, const hr_column *columns, hr_indicator *solid,
-                        hr_error *error);
+hr_status hr_join_parts(const hr_mass *mass, hr_indicator *solid, hr_error *error);
 
 /* The outer surface of the solid's largest part, cut off by the floor; empty if there is none. */
 hr_status hr_trace_surface(const hr_indicator *solid, uint64_t memory, hr_mesh *mesh,

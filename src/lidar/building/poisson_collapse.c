@@ -10,14 +10,6 @@ enum { MOST_NEIGHBOURS = 14, WIDEST_RING = 32, RING_ROOM = 8, MOST_SWEEPS = 24 }
 static const float LONGEST_EDGE = 24;
 static const double LEAST_TURN_COSINE = 0.4, THINNEST = 0.04; /* a face's height over its length */
 
-#define NONE UINT32_MAX
-
-/* The sum of squared distances to planes, by their areas, of a point d from the vertex, is
- * d'Ad + 2b'd + c. */
-typedef struct {
-    float xx, yy, zz, xy, yz, zx, b[3], c, area;
-} quadric;
-
 typedef enum { WAITING, GROWN, SETTLED, GONE } vertex_state;
 
 /* Half-edge 3f + k runs from the k-th vertex of face f to the next. */
@@ -26,7 +18,7 @@ typedef struct {
     size_t vertex_count;
     uint32_t *starts, *twins; /* for each half-edge */
     uint32_t *leaving;        /* one of each vertex's half-edges */
-    quadric *quadrics;
+    hr_quadric *quadrics;
     uint8_t *states;
     hr_collapses *plan;
     size_t ring_end;
@@ -62,26 +54,26 @@ static void find_twins(simplifier *s, size_t edge_count, uint32_t *others)
     }
 }
 
-static void add_quadric(quadric *sum, const quadric *q)
+static inline void add_quadric(hr_quadric *sum, const hr_quadric *q, float times)
 {
-    sum->xx += q->xx;
-    sum->yy += q->yy;
-    sum->zz += q->zz;
-    sum->xy += q->xy;
-    sum->yz += q->yz;
-    sum->zx += q->zx;
+    sum->xx += times * q->xx;
+    sum->yy += times * q->yy;
+    sum->zz += times * q->zz;
+    sum->xy += times * q->xy;
+    sum->yz += times * q->yz;
+    sum->zx += times * q->zx;
     for (int axis = 0; axis < 3; axis++)
-        sum->b[axis] += q->b[axis];
-    sum->c += q->c;
-    sum->area += q->area;
+        sum->b[axis] += times * q->b[axis];
+    sum->c += times * q->c;
+    sum->area += times * q->area;
 }
 
 /* The same planes, from a point that is `by` away. Its `c` is the sum of their squared distances.
  */
-static inline quadric moved(const quadric *q, hr_arrow by)
+static inline hr_quadric moved(const hr_quadric *q, hr_arrow by)
 {
     float x = (float)by.x, y = (float)by.y, z = (float)by.z;
-    quadric there = *q;
+    hr_quadric there = *q;
     there.b[0] += q->xx * x + q->xy * y + q->zx * z;
     there.b[1] += q->xy * x + q->yy * y + q->yz * z;
     there.b[2] += q->zx * x + q->yz * y + q->zz * z;
@@ -89,19 +81,29 @@ static inline quadric moved(const quadric *q, hr_arrow by)
     return there;
 }
 
-static void find_quadrics(simplifier *s, size_t face_count)
+void hr_find_quadrics(const hr_mesh *mesh, hr_quadric *quadrics)
 {
-    memset(s->quadrics, 0, s->vertex_count * sizeof *s->quadrics);
-    for (const uint32_t *v = s->starts; v < s->starts + 3 * face_count; v += 3) {
-        hr_arrow normal = hr_normal_of(&s->at[v[0]], &s->at[v[1]], &s->at[v[2]]);
+    const hr_vertex *at = mesh->vertices.items;
+    memset(quadrics, 0, mesh->vertices.count * sizeof *quadrics);
+    for (size_t i = 0; i < mesh->faces.count; i++) {
+        const uint32_t *v = mesh->faces.items[i].vertices;
+        hr_arrow normal = hr_normal_of(&at[v[0]], &at[v[1]], &at[v[2]]);
         float x = (float)normal.x, y = (float)normal.y, z = (float)normal.z;
         float length = sqrtf(x * x + y * y + z * z), scale = 1 / length;
-        quadric plane = {x * x * scale, y * y * scale, z * z * scale, x * y * scale,
-                         y * z * scale, z * x * scale, {0},           0,
-                         length};
+        hr_quadric plane = {x * x * scale, y * y * scale, z * z * scale, x * y * scale,
+                            y * z * scale, z * x * scale, {0},           0,
+                            length,        false};
         for (int k = 0; k < 3; k++)
-            add_quadric(&s->quadrics[v[k]], &plane);
+            add_quadric(&quadrics[v[k]], &plane, 1);
     }
+}
+
+void hr_part_quadrics(const hr_mesh *mesh, hr_collapse collapse, hr_quadric *quadrics)
+{
+    const hr_vertex *at = mesh->vertices.items;
+    hr_quadric there = moved(&quadrics[collapse.vertex],
+                             hr_arrow_between(&at[collapse.vertex], &at[collapse.into]));
+    add_quadric(&quadrics[collapse.into], &there, -1);
 }
 
 /* A vertex's neighbours, anticlockwise from outside. */
@@ -201,8 +203,8 @@ static void collapse(simplifier *s, const ring *r, int target)
     }
     join(s, s->twins[next_of(edge)], s->twins[previous_of(edge)]);
     join(s, s->twins[next_of(back)], s->twins[previous_of(back)]);
-    quadric there = moved(&s->quadrics[r->centre], r->arms[target]);
-    add_quadric(&s->quadrics[into], &there);
+    hr_quadric there = moved(&s->quadrics[r->centre], r->arms[target]);
+    add_quadric(&s->quadrics[into], &there, 1);
     s->states[r->centre] = GONE;
     s->states[into] = GROWN;
     s->plan->collapses[s->plan->count++] = (hr_collapse){r->centre, into, (uint32_t)s->ring_end};
@@ -213,7 +215,7 @@ static void try_vertex(simplifier *s, uint32_t vertex, float tolerance)
     ring r;
     find_ring(s, vertex, &r);
     s->states[vertex] = SETTLED;
-    const quadric *q = &s->quadrics[vertex];
+    const hr_quadric *q = &s->quadrics[vertex];
     float allowed = tolerance * tolerance * q->area, costs[WIDEST_RING];
     for (int i = 0; i < r.count; i++) {
         float error = moved(q, r.arms[i]).c;
@@ -240,14 +242,15 @@ static void sweep(simplifier *s, float tolerance)
 {
     size_t room = s->vertex_count * RING_ROOM;
     for (uint32_t vertex = 0; vertex < s->vertex_count; vertex++)
-        if (s->states[vertex] == WAITING && s->ring_end + WIDEST_RING <= room)
+        if (s->states[vertex] == WAITING && !s->quadrics[vertex].is_pinned &&
+            s->ring_end + WIDEST_RING <= room)
             try_vertex(s, vertex, tolerance);
     for (size_t vertex = 0; vertex < s->vertex_count; vertex++)
         s->states[vertex] = s->states[vertex] == GROWN ? WAITING : s->states[vertex];
 }
 
-hr_status hr_plan_collapses(const hr_mesh *mesh, float tolerance, hr_collapses *plan,
-                            hr_error *error)
+hr_status hr_plan_collapses(const hr_mesh *mesh, float tolerance, hr_quadric *quadrics,
+                            hr_collapses *plan, hr_error *error)
 {
     size_t vertices = mesh->vertices.count, edges = 3 * mesh->faces.count;
     plan->collapses = hr_alloc_data(vertices, sizeof *plan->collapses, error);
@@ -257,16 +260,14 @@ hr_status hr_plan_collapses(const hr_mesh *mesh, float tolerance, hr_collapses *
                     .starts = hr_alloc_data(edges, sizeof *s.starts, error),
                     .twins = hr_alloc_data(edges, sizeof *s.twins, error),
                     .leaving = hr_alloc_data(vertices, sizeof *s.leaving, error),
-                    .quadrics = hr_alloc_data(vertices, sizeof *s.quadrics, error),
+                    .quadrics = quadrics,
                     .states = hr_alloc_data(vertices, sizeof *s.states, error),
                     .plan = plan};
-    bool allocated = plan->collapses && plan->rings && s.starts && s.twins && s.leaving &&
-                     s.quadrics && s.states;
+    bool allocated = plan->collapses && plan->rings && s.starts && s.twins && s.leaving && s.states;
     if (allocated) {
         memcpy(s.starts, mesh->faces.items, edges * sizeof *s.starts);
         memset(s.states, WAITING, vertices);
         find_twins(&s, edges, plan->rings);
-        find_quadrics(&s, mesh->faces.count);
         for (int i = 0; i < MOST_SWEEPS; i++) {
             size_t before = plan->count;
             sweep(&s, tolerance);
@@ -277,7 +278,6 @@ hr_status hr_plan_collapses(const hr_mesh *mesh, float tolerance, hr_collapses *
     free(s.starts);
     free(s.twins);
     free(s.leaving);
-    free(s.quadrics);
     free(s.states);
     return allocated ? HR_OK : HR_NO_MEMORY;
 }

@@ -167,27 +167,33 @@ static bool faces_cross(const hr_mesh *mesh, const hr_face *a, const hr_face *b)
 typedef struct {
     float low[3], high[3];
     uint32_t face;
+    bool has_changed;
     uint8_t begins; /* a bit for each axis along which this is the box's first bucket */
 } box;
 
 typedef struct {
     const hr_mesh *mesh;
-    const uint8_t *changed;
+    box *boxes; /* for each face */
     int size[3];
     uint32_t *ends; /* of each bucket's faces */
     uint8_t *wanted;
     uint32_t *faces; /* NULL while counting */
 } buckets;
 
-static box box_of(const hr_mesh *mesh, uint32_t face)
+static box box_of(const hr_mesh *mesh, const uint8_t *changed, uint32_t face)
 {
     const uint32_t *v = mesh->faces.items[face].vertices;
     const hr_vertex *at = mesh->vertices.items;
-    box made = {.face = face};
+    box made = {.face = face, .has_changed = changed[v[0]] | changed[v[1]] | changed[v[2]]};
     for (int axis = 0; axis < 3; axis++) {
-        double a = at[v[0]].at[axis], b = at[v[1]].at[axis], c = at[v[2]].at[axis];
-        made.low[axis] = (float)HR_MIN(HR_MIN(a, b), c) - BOX_MARGIN;
-        made.high[axis] = (float)HR_MAX(HR_MAX(a, b), c) + BOX_MARGIN;
+        float low = (float)at[v[0]].at[axis], high = low;
+        for (int k = 1; k < 3; k++) {
+            float next = (float)at[v[k]].at[axis];
+            low = HR_MIN(low, next);
+            high = HR_MAX(high, next);
+        }
+        made.low[axis] = low - BOX_MARGIN;
+        made.high[axis] = high + BOX_MARGIN;
     }
     return made;
 }
@@ -197,17 +203,10 @@ static int bucket_along(float at)
     return (int)((at + 1.5F) / BUCKET);
 }
 
-static bool has_changed(const buckets *b, uint32_t face)
-{
-    const uint32_t *v = b->mesh->faces.items[face].vertices;
-    return b->changed[v[0]] | b->changed[v[1]] | b->changed[v[2]];
-}
-
 static void sort_faces(buckets *b)
 {
     for (uint32_t face = 0; face < b->mesh->faces.count; face++) {
-        box around = box_of(b->mesh, face);
-        bool changed = has_changed(b, face);
+        box around = b->boxes[face];
         for (int z = bucket_along(around.low[2]); z <= bucket_along(around.high[2]); z++)
             for (int y = bucket_along(around.low[1]); y <= bucket_along(around.high[1]); y++)
                 for (int x = bucket_along(around.low[0]); x <= bucket_along(around.high[0]); x++) {
@@ -215,7 +214,7 @@ static void sort_faces(buckets *b)
                     if (b->faces)
                         b->faces[b->ends[bucket]] = face;
                     b->ends[bucket]++;
-                    b->wanted[bucket] |= changed;
+                    b->wanted[bucket] |= around.has_changed;
                 }
     }
 }
@@ -232,7 +231,7 @@ static void test_bucket(const buckets *b, size_t bucket, box *boxes, uint8_t *cr
     int place[3] = {(int)(bucket % b->size[0]), (int)(bucket / b->size[0] % b->size[1]),
                     (int)(bucket / b->size[0] / b->size[1])};
     for (size_t i = 0; i < count; i++) {
-        boxes[i] = box_of(b->mesh, b->faces[first + i]);
+        boxes[i] = b->boxes[b->faces[first + i]];
         for (int axis = 0; axis < 3; axis++)
             boxes[i].begins |= (bucket_along(boxes[i].low[axis]) == place[axis]) << axis;
     }
@@ -243,7 +242,7 @@ static void test_bucket(const buckets *b, size_t bucket, box *boxes, uint8_t *cr
             bool overlap = (p->low[1] <= q->high[1]) & (q->low[1] <= p->high[1]) &
                            (p->low[2] <= q->high[2]) & (q->low[2] <= p->high[2]) &
                            ((p->begins | q->begins) == 7);
-            if (overlap && (has_changed(b, p->face) || has_changed(b, q->face)) &&
+            if (overlap && (p->has_changed || q->has_changed) &&
                 faces_cross(b->mesh, &faces[HR_MIN(p->face, q->face)],
                             &faces[HR_MAX(p->face, q->face)]))
                 crossing[p->face] = crossing[q->face] = true;
@@ -277,12 +276,14 @@ static hr_status test_buckets(buckets *b, size_t count, uint8_t *crossing, hr_er
 hr_status hr_find_crossings(const hr_mesh *mesh, const uint8_t *changed, uint8_t *crossing,
                             hr_error *error)
 {
-    buckets b = {.mesh = mesh, .changed = changed};
+    buckets b = {.mesh = mesh, .boxes = hr_alloc_data(mesh->faces.count, sizeof *b.boxes, error)};
+    if (!b.boxes)
+        return HR_NO_MEMORY;
     float high[3] = {0};
     for (uint32_t face = 0; face < mesh->faces.count; face++) {
-        box around = box_of(mesh, face);
+        b.boxes[face] = box_of(mesh, changed, face);
         for (int axis = 0; axis < 3; axis++)
-            high[axis] = HR_MAX(high[axis], around.high[axis]);
+            high[axis] = HR_MAX(high[axis], b.boxes[face].high[axis]);
     }
     size_t count = 1;
     for (int axis = 0; axis < 3; axis++) {
@@ -293,6 +294,7 @@ hr_status hr_find_crossings(const hr_mesh *mesh, const uint8_t *changed, uint8_t
     b.ends = hr_alloc_data(count, sizeof *b.ends, error);
     b.wanted = hr_alloc_data(count, sizeof *b.wanted, error);
     hr_status status = b.ends && b.wanted ? test_buckets(&b, count, crossing, error) : HR_NO_MEMORY;
+    free(b.boxes);
     free(b.ends);
     free(b.wanted);
     free(b.faces);

@@ -44,9 +44,10 @@ static void reach(search *s, uint32_t node, uint32_t from)
         s->solid->values[place_of(s, from)] = JUST_INSIDE;
 }
 
-hr_status hr_join_parts(const hr_mesh_grid *grid, const hr_column *columns, hr_indicator *solid,
-                        hr_error *error)
+hr_status hr_join_parts(const hr_mass *mass, hr_indicator *solid, hr_error *error)
 {
+    const hr_mesh_grid *grid = &mass->grid;
+    const hr_column *columns = mass->columns;
     size_t count = (size_t)grid->nodes[0] * (size_t)grid->nodes[1];
     uint32_t *memory = hr_alloc_data(count, 2 * sizeof *memory, error);
     if (!memory)

@@ -92,12 +92,10 @@ static void find_depths(const hr_polygon *footprint, const hr_mesh_grid *grid, h
     memset(crossed, 0, count);
     for (size_t i = 0; i < count; i++)
         columns[i] = (hr_column){.depth = DEEPEST};
-    const hr_corner *corners = footprint->corners.items;
-    for (size_t ring = 0, first = 0; ring < footprint->ring_ends.count; ring++) {
-        size_t end = footprint->ring_ends.items[ring];
-        for (size_t i = first; i < end; i++)
-            trace_edge(grid, corners[i], corners[i + 1 < end ? i + 1 : first], columns, crossed);
-        first = end;
+    for (size_t r = 0; r < footprint->ring_ends.count; r++) {
+        hr_ring ring = hr_polygon_ring(footprint, r);
+        for (size_t i = 0; i < ring.count; i++)
+            trace_edge(grid, ring.corners[i], hr_ring_corner(ring, i + 1), columns, crossed);
     }
     bool inside = false;
     for (size_t i = 0; i < count; i++) {
@@ -175,25 +173,49 @@ static hr_column under_facet(hr_column column, const facet *f, int x, int y, flo
     return column;
 }
 
-/* A chimney or a parapet may be one point wide, and would be lost between two columns. */
-static void raise_clutter(roof *r, float reach)
+/* A chimney, an aerial or a parapet may be one point wide, and would be lost between two columns.
+ */
+static void raise_clutter(const hr_mass *mass, const facet *f, float reach, float tallest)
 {
-    for (size_t i = 0; i < r->facet_count; i++)
-        for (int corner = 0; corner < 4; corner++) {
-            const facet *f = &r->facets[i];
-            int x = (int)f->at[0] + corner % 2, y = (int)f->at[1] + corner / 2;
-            bool nearest = x == hr_poisson_nearest(f->at[0]) && y == hr_poisson_nearest(f->at[1]);
-            if (!nearest && squared_distance(f, x, y) > CLUTTER_REACH * CLUTTER_REACH)
-                continue;
-            hr_column *column = &r->columns[(size_t)y * (size_t)r->width + (size_t)x];
-            hr_column raised = under_facet(*column, f, x, y, reach);
-            if (raised.height > column->height + CLUTTER_HEIGHT)
-                *column = raised;
-        }
+    for (int corner = 0; corner < 4; corner++) {
+        int x = (int)f->at[0] + corner % 2, y = (int)f->at[1] + corner / 2;
+        bool nearest = x == hr_poisson_nearest(f->at[0]) && y == hr_poisson_nearest(f->at[1]);
+        if (!nearest && squared_distance(f, x, y) > CLUTTER_REACH * CLUTTER_REACH)
+            continue;
+        hr_column *column = hr_column_at(mass, x, y);
+        if (f->at[2] < column->height + CLUTTER_HEIGHT || f->at[2] > column->height + tallest)
+            continue;
+        hr_column raised = under_facet(*column, f, x, y, reach);
+        if (raised.height > column->height + CLUTTER_HEIGHT)
+            *column = raised;
+    }
 }
 
-static void find_heights(roof *r, const hr_mesh_grid *grid, float reach)
+/* Points that are not the roof's count only if they stand clear of it, as those of walls do not. */
+static void raise_all_clutter(const hr_meshing *meshing, const roof *r, const hr_mass *mass,
+                              float reach)
 {
+    for (size_t i = 0; i < r->facet_count; i++)
+        raise_clutter(mass, &r->facets[i], reach, INFINITY);
+    for (size_t i = 0; i < meshing->points->count; i++) {
+        facet f = {0};
+        if (meshing->building->is_roof[i] ||
+            !hr_place_in_grid(&mass->grid, meshing->points->xyz[i], f.at))
+            continue;
+        bool stands_clear = true;
+        for (int k = 0; k < 9; k++)
+            stands_clear &= hr_column_at(mass, hr_poisson_nearest(f.at[0]) + k % 3 - 1,
+                                         hr_poisson_nearest(f.at[1]) + k / 3 - 1)
+                                ->height < f.at[2];
+        if (stands_clear)
+            raise_clutter(mass, &f, reach, (float)(HR_TALLEST_CLUTTER / mass->grid.cell));
+    }
+}
+
+static void find_heights(const hr_meshing *meshing, roof *r, const hr_mass *mass)
+{
+    const hr_mesh_grid *grid = &mass->grid;
+    float reach = FACET_REACH * (float)(meshing->building->spacing / grid->cell);
     for (int y = 0; y < grid->nodes[1]; y++)
         for (int x = 0; x < r->width; x++) {
             size_t at = (size_t)y * (size_t)r->width + (size_t)x;
@@ -201,24 +223,24 @@ static void find_heights(roof *r, const hr_mesh_grid *grid, float reach)
                 r->columns[at] =
                     under_facet(r->columns[at], &r->facets[r->nearest[at]], x, y, reach);
         }
-    raise_clutter(r, reach);
+    raise_all_clutter(meshing, r, mass, reach);
     float highest = (float)(grid->nodes[2] - 3);
     for (size_t at = 0; at < r->count; at++) {
         hr_column *column = &r->columns[at];
         if (column->height < LOWEST_ROOF || column->height > highest)
-            *column =
-                (hr_column){column->depth, column->height > highest ? highest : LOWEST_ROOF, {0}};
+            *column = (hr_column){.depth = column->depth,
+                                  .height = column->height > highest ? highest : LOWEST_ROOF};
     }
 }
 
-hr_status hr_lay_roof(const hr_meshing *meshing, const hr_mesh_grid *grid, hr_column *columns,
-                      hr_error *error)
+hr_status hr_lay_roof(const hr_meshing *meshing, hr_mass *mass, hr_error *error)
 {
+    const hr_mesh_grid *grid = &mass->grid;
     size_t count = (size_t)grid->nodes[0] * (size_t)grid->nodes[1];
     facet *facets = hr_alloc_data(meshing->points->count, sizeof *facets, error);
     roof r = {.width = grid->nodes[0],
               .count = count,
-              .columns = columns,
+              .columns = mass->columns,
               .facets = facets,
               .nearest = hr_alloc_data(count, sizeof *r.nearest, error),
               .queue = hr_alloc_data(count, sizeof *r.queue, error),
@@ -227,9 +249,9 @@ hr_status hr_lay_roof(const hr_meshing *meshing, const hr_mesh_grid *grid, hr_co
                            ? make_facets(meshing, grid, facets, &r.facet_count, error)
                            : HR_NO_MEMORY;
     if (status == HR_OK) {
-        find_depths(&meshing->building->footprint, grid, columns, r.queued);
+        find_depths(&meshing->building->footprint, grid, r.columns, r.queued);
         find_nearest(&r);
-        find_heights(&r, grid, FACET_REACH * (float)(meshing->building->spacing / grid->cell));
+        find_heights(meshing, &r, mass);
     }
     free(facets);
     free(r.nearest);

@@ -7,12 +7,12 @@
 #include "lidar/building/poisson.h"
 
 /* Weights for a square cell of surface. */
-static const float GUESSED = 0.5F, SCANNED = 8;
+static const float GUESSED = 0.5F, OF_ROOF = 8, OF_WALL = 4, NEXT_TO_NONE = 1e-3F;
 static const float LOWEST_STEP = 1; /* a lesser one only tilts the roof */
 
 typedef struct {
     const hr_mesh_grid *grid;
-    const hr_column *columns;
+    const hr_mass *mass;
     hr_poisson_sample *samples;
     size_t count;
 } sampling;
@@ -28,13 +28,26 @@ static inline void add(sampling *s, hr_poisson_sample sample)
 
 static const hr_column *column_at(const sampling *s, int x, int y)
 {
-    return &s->columns[(size_t)y * (size_t)s->grid->nodes[0] + (size_t)x];
+    return hr_column_at(s->mass, x, y);
 }
 
-/* The part of a column that the footprint covers. */
-static float cover(const hr_column *column)
+/* How much of a node has been taken out of the solid. */
+static float hollow(const sampling *s, int x, int y, int z)
 {
-    return HR_MIN(HR_MAX(column->depth + 0.5F, 0), 1);
+    const hr_column *column = column_at(s, x, y);
+    if (!column->is_hollowed || z >= s->grid->nodes[2])
+        return 0;
+    return hr_hollows_at(s->mass, x, y)[z / 8] >> z % 8 & 1 ? hr_column_cover(column) : 0;
+}
+
+/* Whether a place has a hollow node beside it, at the layer nearest to it. */
+static bool is_by_hollow(const sampling *s, const float at[3])
+{
+    float sum = 0;
+    for (int corner = 0; corner < 4; corner++)
+        sum +=
+            hollow(s, (int)at[0] + corner % 2, (int)at[1] + corner / 2, hr_poisson_nearest(at[2]));
+    return sum > 0;
 }
 
 /* A strip of wall, in a piece for each layer of nodes. `facing` is as long as the strip is wide. */
@@ -45,17 +58,38 @@ static void add_wall(sampling *s, const float at[2], const float facing[2], floa
     for (int layer = (int)(low + 0.5F); width > 1e-4F && (float)layer - 0.5F < high; layer++) {
         float bottom = HR_MAX(low, (float)layer - 0.5F), top = HR_MIN(high, (float)layer + 0.5F);
         float height = top - bottom;
+        hr_poisson_sample piece = {{at[0], at[1], 0.5F * (bottom + top)},
+                                   {facing[0] * height, facing[1] * height, 0},
+                                   GUESSED * width * height};
+        if (s->samples && is_by_hollow(s, piece.at))
+            piece.weight = NEXT_TO_NONE;
         if (height > 1e-4F)
-            add(s, (hr_poisson_sample){{at[0], at[1], 0.5F * (bottom + top)},
-                                       {facing[0] * height, facing[1] * height, 0},
-                                       GUESSED * width * height});
+            add(s, piece);
+    }
+}
+
+/* The sides of a column's hollows. Where they meet a wall, their normals cancel the wall's. */
+static void add_hollows(sampling *s, int x, int y)
+{
+    for (int z = 1; z < s->grid->nodes[2]; z++) {
+        float here = hollow(s, x, y, z);
+        for (int side = 0; side < 6 && here > 0; side++) {
+            int axis = side / 2, way = side % 2 ? 1 : -1, beside[3] = {x, y, z};
+            beside[axis] += way;
+            float rest = here - hollow(s, beside[0], beside[1], beside[2]);
+            hr_poisson_sample piece = {{(float)x, (float)y, (float)z}, {0}, NEXT_TO_NONE};
+            piece.at[axis] += 0.5F * (float)way;
+            piece.normal[axis] = -rest * (float)way;
+            if (rest > 0)
+                add(s, piece);
+        }
     }
 }
 
 /* How far the roof jumps between a column and the next along an axis. */
 static float jump(const hr_column *first, const hr_column *next, int axis)
 {
-    if (cover(first) == 0 || cover(next) == 0)
+    if (hr_column_cover(first) == 0 || hr_column_cover(next) == 0)
         return 0;
     return (next->height - 0.5F * next->slope[axis]) - (first->height + 0.5F * first->slope[axis]);
 }
@@ -68,7 +102,7 @@ static void add_step(sampling *s, int x, int y, int axis)
         return;
     float at[2] = {(float)x, (float)y}, facing[2] = {0, 0};
     at[axis] += 0.5F;
-    facing[axis] = (rise > 0 ? -0.5F : 0.5F) * (cover(first) + cover(next));
+    facing[axis] = (rise > 0 ? -0.5F : 0.5F) * (hr_column_cover(first) + hr_column_cover(next));
     add_wall(s, at, facing, HR_MIN(edge, edge + rise), HR_MAX(edge, edge + rise));
 }
 
@@ -85,7 +119,7 @@ static void add_facet(sampling *s, int x, int y)
     }
     int steeper = fabsf(column->slope[1]) > fabsf(column->slope[0]);
     int pieces = 1 + (int)(0.8F * fabsf(column->slope[steeper]));
-    float area = cover(column) / (float)pieces;
+    float area = hr_column_cover(column) / (float)pieces;
     for (int piece = 0; piece < pieces; piece++) {
         float off = ((float)piece + 0.5F) / (float)pieces - 0.5F;
         hr_poisson_sample sample = {
@@ -115,38 +149,35 @@ static void add_outer_wall(sampling *s, hr_corner from, hr_corner to)
 static void add_points(sampling *s, const hr_meshing *meshing)
 {
     float spacing = (float)(meshing->building->spacing / s->grid->cell);
-    float weight = SCANNED * HR_MIN(HR_MAX(spacing * spacing, 1e-4F), 2);
+    float area = HR_MIN(HR_MAX(spacing * spacing, 1e-4F), 2);
     for (size_t i = 0; i < meshing->points->count; i++) {
-        hr_poisson_sample sample = {.weight = weight};
-        for (int axis = 0; axis < 3; axis++)
-            sample.at[axis] = hr_in_cells(s->grid, meshing->points->xyz[i][axis], axis);
-        bool within = true;
-        for (int axis = 0; axis < 3; axis++)
-            within &= sample.at[axis] >= 1 && sample.at[axis] <= (float)(s->grid->nodes[axis] - 2);
-        if (within)
+        hr_poisson_sample sample = {.weight =
+                                        area * (meshing->building->is_roof[i] ? OF_ROOF : OF_WALL)};
+        if (hr_place_in_grid(s->grid, meshing->points->xyz[i], sample.at))
             add(s, sample);
     }
 }
 
-size_t hr_sample_building(const hr_meshing *meshing, const hr_mesh_grid *grid,
-                          const hr_column *columns, hr_poisson_sample *samples)
+size_t hr_sample_building(const hr_meshing *meshing, const hr_mass *mass,
+                          hr_poisson_sample *samples)
 {
-    sampling s = {.grid = grid, .columns = columns};
+    const hr_mesh_grid *grid = &mass->grid;
+    sampling s = {.grid = grid, .mass = mass};
     s.samples = samples;
     for (int y = 0; y < grid->nodes[1]; y++)
         for (int x = 0; x < grid->nodes[0]; x++)
-            if (cover(column_at(&s, x, y)) > 0) {
+            if (hr_column_cover(column_at(&s, x, y)) > 0) {
                 add_facet(&s, x, y);
                 add_step(&s, x, y, 0);
                 add_step(&s, x, y, 1);
+                if (column_at(&s, x, y)->is_hollowed)
+                    add_hollows(&s, x, y);
             }
     const hr_polygon *footprint = &meshing->building->footprint;
-    const hr_corner *corners = footprint->corners.items;
-    for (size_t ring = 0, first = 0; ring < footprint->ring_ends.count; ring++) {
-        size_t end = footprint->ring_ends.items[ring];
-        for (size_t i = first; i < end; i++)
-            add_outer_wall(&s, corners[i], corners[i + 1 < end ? i + 1 : first]);
-        first = end;
+    for (size_t r = 0; r < footprint->ring_ends.count; r++) {
+        hr_ring ring = hr_polygon_ring(footprint, r);
+        for (size_t i = 0; i < ring.count; i++)
+            add_outer_wall(&s, ring.corners[i], hr_ring_corner(ring, i + 1));
     }
     add_points(&s, meshing);
     return s.count;

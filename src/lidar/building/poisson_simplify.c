@@ -1,5 +1,6 @@
 /* Carries out a plan of collapses, less those that make faces cross. The mesh that the plan starts
- * from has no crossings, so taking collapses back always ends in one that has none. */
+ * from has no crossings, so taking collapses back always ends in one that has none. That
+ * can undo much around a crossing, so the vertex at fault is pinned and a new plan is made. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@ typedef struct {
 
 typedef struct {
     const hr_mesh *full;
+    hr_quadric *quadrics;
     hr_collapses plan;
     uint8_t *withdrawn; /* for each collapse; NEWLY until those that rest on it have followed */
     fate *fates;
@@ -23,6 +25,7 @@ typedef struct {
 } outcome;
 
 enum { KEPT, NEWLY, EARLIER };
+enum { MOST_PLANS = 6 };
 
 static void carry_out(outcome *o)
 {
@@ -53,6 +56,7 @@ static bool withdraw(outcome *o)
     for (size_t i = 0; i < o->simple.faces.count; i++)
         if (o->crossing[i] && o->made_by[i]) {
             o->withdrawn[o->made_by[i] - 1] = NEWLY;
+            o->quadrics[o->plan.collapses[o->made_by[i] - 1].vertex].is_pinned = true;
             first = HR_MIN(first, o->made_by[i] - 1);
         }
     memset(o->changed, 0, o->full->vertices.count);
@@ -84,7 +88,9 @@ static hr_status settle(outcome *o, hr_error *error)
         return HR_NO_MEMORY;
     o->simple.vertices = o->full->vertices;
     memset(o->withdrawn, KEPT, o->plan.count);
-    memset(o->changed, true, vertices);
+    memset(o->changed, false, vertices);
+    for (size_t i = 0; i < o->plan.count; i++)
+        o->changed[o->plan.collapses[i].into] = true;
     do {
         carry_out(o);
         HR_TRY(hr_find_crossings(&o->simple, o->changed, o->crossing, error));
@@ -100,32 +106,36 @@ static void *shrunk(void *items, size_t count, size_t size, size_t *capacity)
     return smaller ? smaller : items;
 }
 
-static void adopt(const outcome *o, hr_mesh *mesh)
+/* Returns how many collapses were taken back. */
+static size_t adopt(const outcome *o, hr_mesh *mesh)
 {
+    size_t withdrawn = 0, count = 0;
+    for (size_t i = o->plan.count; i-- > 0;)
+        if (o->withdrawn[i] != KEPT) {
+            hr_part_quadrics(mesh, o->plan.collapses[i], o->quadrics);
+            withdrawn++;
+        }
     uint32_t *kept = o->plan.rings;
-    for (size_t i = 0; i < mesh->vertices.count; i++)
+    for (size_t i = 0; i < mesh->vertices.count; i++) {
         kept[i] = o->fates[i].vertex == i;
+        if (kept[i])
+            o->quadrics[count++] = o->quadrics[i];
+    }
     mesh->faces.count = o->simple.faces.count;
     memcpy(mesh->faces.items, o->simple.faces.items, mesh->faces.count * sizeof(hr_face));
     hr_keep_vertices(mesh, kept);
-    mesh->vertices.items = shrunk(mesh->vertices.items, mesh->vertices.count, sizeof(hr_vertex),
-                                  &mesh->vertices.capacity);
-    mesh->faces.items =
-        shrunk(mesh->faces.items, mesh->faces.count, sizeof(hr_face), &mesh->faces.capacity);
+    return withdrawn;
 }
 
-hr_status hr_simplify(hr_mesh *mesh, float tolerance, uint64_t memory, hr_error *error)
+static hr_status simplify_once(hr_mesh *mesh, float tolerance, hr_quadric *quadrics,
+                               size_t *withdrawn, hr_error *error)
 {
-    HR_TRY(
-        hr_poisson_afford(mesh->vertices.capacity * (sizeof(hr_vertex) + HR_COLLAPSE_VERTEX_BYTES) +
-                              mesh->faces.capacity * (sizeof(hr_face) + HR_COLLAPSE_FACE_BYTES),
-                          memory, error));
-    outcome o = {.full = mesh};
-    hr_status status = hr_plan_collapses(mesh, tolerance, &o.plan, error);
+    outcome o = {.full = mesh, .quadrics = quadrics};
+    hr_status status = hr_plan_collapses(mesh, tolerance, quadrics, &o.plan, error);
     if (status == HR_OK)
         status = settle(&o, error);
     if (status == HR_OK)
-        adopt(&o, mesh);
+        *withdrawn = adopt(&o, mesh);
     free(o.plan.collapses);
     free(o.plan.rings);
     free(o.withdrawn);
@@ -134,5 +144,27 @@ hr_status hr_simplify(hr_mesh *mesh, float tolerance, uint64_t memory, hr_error 
     free(o.simple.faces.items);
     free(o.made_by);
     free(o.crossing);
+    return status;
+}
+
+hr_status hr_simplify(hr_mesh *mesh, float tolerance, uint64_t memory, hr_error *error)
+{
+    size_t vertex_bytes = sizeof(hr_vertex) + sizeof(hr_quadric) + HR_COLLAPSE_VERTEX_BYTES;
+    HR_TRY(hr_poisson_afford(mesh->vertices.capacity * vertex_bytes +
+                                 mesh->faces.capacity * (sizeof(hr_face) + HR_COLLAPSE_FACE_BYTES),
+                             memory, error));
+    hr_quadric *quadrics = hr_alloc_data(mesh->vertices.count, sizeof *quadrics, error);
+    if (!quadrics)
+        return HR_NO_MEMORY;
+    hr_find_quadrics(mesh, quadrics);
+    hr_status status = HR_OK;
+    size_t withdrawn = SIZE_MAX;
+    for (int i = 0; i < MOST_PLANS && status == HR_OK && withdrawn > mesh->vertices.count / 16; i++)
+        status = simplify_once(mesh, tolerance, quadrics, &withdrawn, error);
+    free(quadrics);
+    mesh->vertices.items = shrunk(mesh->vertices.items, mesh->vertices.count, sizeof(hr_vertex),
+                                  &mesh->vertices.capacity);
+    mesh->faces.items =
+        shrunk(mesh->faces.items, mesh->faces.count, sizeof(hr_face), &mesh->faces.capacity);
     return status;
 }
