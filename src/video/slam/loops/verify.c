@@ -7,7 +7,7 @@
 #include "video/slam/loops/alignment.h"
 
 enum { MOST_DISTANCE = 64, MOST_PERCENT = 90, TRIALS = 256 };
-enum { LEAST_MATCHES = 12, LEAST_AGREEING = 20, LEAST_FOR_SCALE = 10 };
+enum { LEAST_MATCHES = 12, LEAST_AGREEING = 20, LEAST_FOR_SCALE = 10, ENOUGH_TO_SEEK = 64 };
 static const double RANSAC_PIXELS = 3, SEARCH_PIXELS = 2.5;
 
 typedef struct {
@@ -123,6 +123,10 @@ static uint32_t seek_all(comparison *self, const hr_graph_edge *edge)
 
 static void confirm(comparison *self, hr_revisit *revisit)
 {
+    const uint32_t found = self->shared_count;
+    self->shared_count = HR_MIN(found, ENOUGH_TO_SEEK);
+    for (uint32_t i = 0; i < self->shared_count; i++)
+        self->shared[i] = self->shared[(uint64_t)i * found / self->shared_count];
     if (!hr_align_keyframes(self->route, self->shared, self->shared_count, &revisit->edge))
         return;
     uint32_t expected = seek_all(self, &revisit->edge), with_depths = 0;
