@@ -16,6 +16,7 @@ add_library(harrow_kernels STATIC ${base_sources} ${kernel_sources})
 target_link_libraries(harrow_kernels PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 include(points/points.cmake)
 include(flow/flow.cmake)
+include(stereo/stereo.cmake)
 include(signals/signals.cmake)
 include(slam/slam.cmake)
 

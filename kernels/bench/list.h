@@ -34,6 +34,8 @@ extern const hr_kernel hr_kernel_ground;
 extern const hr_kernel hr_kernel_classify;
 extern const hr_kernel hr_kernel_flow;
 extern const hr_kernel hr_kernel_motion;
+extern const hr_kernel hr_kernel_stereo;
+extern const hr_kernel hr_kernel_rectify;
 extern const hr_kernel hr_kernel_stats;
 extern const hr_kernel hr_kernel_preprocess;
 extern const hr_kernel hr_kernel_colour;

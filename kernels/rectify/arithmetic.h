@@ -6,12 +6,12 @@
 #include "kernels/inline.h"
 #include "kernels/rectify/rectify.h"
 
-enum { HR_TAP_STEPS = 32 };
+enum { HR_WARP_STEPS = 32 };
 
 /* In steps, from one pixel above and left of the picture's first. Zeros give black. */
-typedef struct hr_tap {
+typedef struct hr_warp_tap {
     uint32_t x, y;
-} hr_tap;
+} hr_warp_tap;
 
 /* For a tangent that is not negative. Halving the angle three times makes the series short. */
 HR_INLINE double hr_arc_tangent(double tangent)
@@ -55,14 +55,15 @@ HR_INLINE bool hr_warp_pixel(const hr_warp *warp, double *x, double *y)
     return depth > 0;
 }
 
-HR_INLINE hr_tap hr_tap_of(const hr_warp *warp, uint32_t column, uint32_t row, hr_picture size)
+HR_INLINE hr_warp_tap hr_find_warp_tap(const hr_warp *warp, uint32_t column, uint32_t row,
+                                       hr_picture size)
 {
     double x = column, y = row;
-    hr_tap tap = {0, 0};
+    hr_warp_tap tap = {0, 0};
     if ((warp->kind == HR_NO_WARP || hr_warp_pixel(warp, &x, &y)) && x > -1 && x < size.width &&
         y > -1 && y < size.height) {
-        tap.x = (uint32_t)((x + 1) * HR_TAP_STEPS + 0.5);
-        tap.y = (uint32_t)((y + 1) * HR_TAP_STEPS + 0.5);
+        tap.x = (uint32_t)((x + 1) * HR_WARP_STEPS + 0.5);
+        tap.y = (uint32_t)((y + 1) * HR_WARP_STEPS + 0.5);
     }
     return tap;
 }
@@ -76,16 +77,16 @@ HR_INLINE uint64_t hr_spread_pixel(const uint8_t *pixels, hr_picture size, uint3
     return rgb[0] | (uint64_t)rgb[1] << 21 | (uint64_t)rgb[2] << 42;
 }
 
-HR_INLINE void hr_sample_tap(const uint8_t *pixels, hr_picture size, hr_tap tap, uint8_t *rgb)
+HR_INLINE void hr_sample_tap(const uint8_t *pixels, hr_picture size, hr_warp_tap tap, uint8_t *rgb)
 {
-    uint32_t x = tap.x / HR_TAP_STEPS, y = tap.y / HR_TAP_STEPS;
-    uint64_t right = tap.x % HR_TAP_STEPS, down = tap.y % HR_TAP_STEPS;
-    uint64_t upper = hr_spread_pixel(pixels, size, x - 1, y - 1) * (HR_TAP_STEPS - right) +
+    uint32_t x = tap.x / HR_WARP_STEPS, y = tap.y / HR_WARP_STEPS;
+    uint64_t right = tap.x % HR_WARP_STEPS, down = tap.y % HR_WARP_STEPS;
+    uint64_t upper = hr_spread_pixel(pixels, size, x - 1, y - 1) * (HR_WARP_STEPS - right) +
                      hr_spread_pixel(pixels, size, x, y - 1) * right;
-    uint64_t lower = hr_spread_pixel(pixels, size, x - 1, y) * (HR_TAP_STEPS - right) +
+    uint64_t lower = hr_spread_pixel(pixels, size, x - 1, y) * (HR_WARP_STEPS - right) +
                      hr_spread_pixel(pixels, size, x, y) * right;
-    const uint64_t halves = (1 | 1ULL << 21 | 1ULL << 42) * (HR_TAP_STEPS * HR_TAP_STEPS / 2);
-    uint64_t sums = upper * (HR_TAP_STEPS - down) + lower * down + halves;
+    const uint64_t halves = (1 | 1ULL << 21 | 1ULL << 42) * (HR_WARP_STEPS * HR_WARP_STEPS / 2);
+    uint64_t sums = upper * (HR_WARP_STEPS - down) + lower * down + halves;
     rgb[0] = (uint8_t)(sums >> 10);
     rgb[1] = (uint8_t)(sums >> 31);
     rgb[2] = (uint8_t)(sums >> 52);

@@ -6,7 +6,7 @@ enum { BAND_ROWS = 16 };
 
 typedef struct {
     const hr_warping *warping;
-    hr_tap *taps;
+    hr_warp_tap *taps;
     bool finds_taps;
 } pass;
 
@@ -17,10 +17,10 @@ static void warp_band(void *context, size_t band)
     const hr_warping *warping = self->warping;
     const hr_picture size = *warping->from;
     uint32_t top = (uint32_t)band * BAND_ROWS, bottom = HR_MIN(top + BAND_ROWS, size.height);
-    hr_tap *taps = self->taps;
+    hr_warp_tap *taps = self->taps;
     for (uint32_t y = top; self->finds_taps && y < bottom; y++)
         for (uint32_t x = 0; x < size.width; x++)
-            taps[(size_t)y * size.width + x] = hr_tap_of(warping->warp, x, y, size);
+            taps[(size_t)y * size.width + x] = hr_find_warp_tap(warping->warp, x, y, size);
     for (size_t i = 0; i < warping->count; i++) {
         const uint8_t *from = warping->taken + warping->from[i].offset;
         uint8_t *to = warping->rectified + warping->to[i].offset;
@@ -29,7 +29,7 @@ static void warp_band(void *context, size_t band)
     }
 }
 
-static hr_status warp_on_cpu(hr_pool *pool, const hr_warping *warping, hr_tap **taps,
+static hr_status warp_on_cpu(hr_pool *pool, const hr_warping *warping, hr_warp_tap **taps,
                              hr_error *error)
 {
     hr_picture size = *warping->from;

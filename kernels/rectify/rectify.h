@@ -36,7 +36,7 @@ static inline bool hr_rig_warps(const hr_rig *rig)
 /* All zeros but the rig is ready for use, on pictures of one size and by one caller at a time. */
 typedef struct {
     hr_rig rig;
-    struct hr_tap *taps[HR_EYES]; /* for each pixel, kept by the CPU from its first call */
+    struct hr_warp_tap *taps[HR_EYES]; /* for each pixel, kept by the CPU from its first call */
 } hr_rectifier;
 
 /* Adds each picture of the view to `rectified`, or each pair if that holds pairs, starting with the

@@ -6,7 +6,7 @@
 #include "kernels/rectify/arithmetic.h"
 
 /* Pixels. Less than this never changes a tap. */
-static const double NEGLIGIBLE = 0.25 / HR_TAP_STEPS;
+static const double NEGLIGIBLE = 0.25 / HR_WARP_STEPS;
 
 typedef struct {
     double at[9];

@@ -43,6 +43,8 @@ extern const kernel_check check_ground;
 extern const kernel_check check_classify;
 extern const kernel_check check_flow;
 extern const kernel_check check_motion;
+extern const kernel_check check_stereo;
+extern const kernel_check check_rectify;
 extern const kernel_check check_stats;
 extern const kernel_check check_preprocess;
 extern const kernel_check check_colour;

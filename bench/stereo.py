@@ -1,0 +1,138 @@
+"""The `stereo` step beside OpenCV's SGBM in its 3-way mode: wrong pixels, and time on one thread.
+
+A pixel is wrong if it is over 2 px from its true disparity. SGBM gets a padded left edge, and its
+holes are filled from the farther side. Both start from RGB, and times are CPU seconds. Harrow's is
+that of a whole run over copies of the pair, storing the fields included, less that of a run which
+only takes the difference of as many pictures.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import h5py
+import numpy as np
+
+from common import ROOT, describe_machine, measure
+
+PAIRS_IN_A_RUN = 16
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    left: Any
+    right: Any
+    truth: Any  # NaN where unknown
+    disparities: int
+
+    def percent_wrong(self, disparity: Any) -> float:
+        known = np.isfinite(self.truth)
+        return 100 * float(np.mean(~(np.abs(disparity - self.truth) <= 2)[known]))
+
+
+def read_pair(folder: Path) -> Pair:
+    about = json.loads((folder / "meta.json").read_text())
+    stored = np.asarray(cv2.imread(str(folder / about["truth"]), cv2.IMREAD_UNCHANGED), float)
+    truth = np.atleast_3d(np.where(stored == float(about["unknown"]), np.nan, stored))[..., 0]
+    left, right = (cv2.imread(str(folder / name)) for name in ("left.png", "right.png"))
+    return Pair(folder.name, left, right, truth / about["divide_by"], about["num_disparities"])
+
+
+def pairs(data: Path) -> Iterator[Pair]:
+    folders = sorted(path.parent for path in data.glob("stereo/*/meta.json"))
+    if not folders:
+        raise SystemExit(f"there are no pairs in {data}; name the data's folder with --data")
+    for pair in map(read_pair, folders):
+        yield pair
+        random = np.random.default_rng(0)
+        left, right = (
+            np.clip(gain * picture + random.normal(0, 4, picture.shape), 0, 255).astype(np.uint8)
+            for picture, gain in ((pair.left, 0.7), (pair.right, 0.6))
+        )
+        yield Pair(f"{pair.name}, dim and noisy", left, right, pair.truth, pair.disparities)
+
+
+def run_harrow(harrow: Path, pair: Pair, repeats: int) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for eye, picture in (("left", pair.left), ("right", pair.right)):
+            (folder / eye).mkdir()
+            for index in range(PAIRS_IN_A_RUN):
+                cv2.imwrite(str(folder / f"{eye}/{index}.bmp"), picture)
+        step = {"stereo": {"max_disparity": pair.disparities, "fill": True}}
+        seconds = []
+        for pipeline in (
+            {"frames": ["left", "right"], "steps": ["motion"]},
+            {"frames": "left", "right": "right", "steps": [step]},
+        ):
+            job = folder / "job.yaml"
+            job.write_text(json.dumps({"output": "o", "pipelines": {"p": pipeline}}))
+            command = [harrow, "run", job, "--device", "cpu", "--threads", 1, "--force"]
+            seconds.append(min(measure(command).cpu_seconds for _ in range(repeats)))
+        with h5py.File(folder / "o/p/left.h5") as result:
+            wrong = pair.percent_wrong(result["frames/disparity"][0])
+        return wrong, (seconds[1] - seconds[0]) / PAIRS_IN_A_RUN
+
+
+def fill_from_background(disparity: Any) -> Any:
+    known = np.pad(
+        np.where(disparity < 0, np.nan, disparity), ((0, 0), (1, 1)), constant_values=np.inf
+    )
+    ends = []
+    for way in (1, -1):
+        rows = known[:, ::way]
+        last = np.maximum.accumulate(np.where(np.isnan(rows), 0, np.arange(rows.shape[1])), axis=1)
+        ends.append(np.take_along_axis(rows, last, axis=1)[:, ::way])
+    return np.minimum(*ends)[:, 1:-1]
+
+
+def run_opencv(pair: Pair, repeats: int) -> tuple[float, float]:
+    matcher = cv2.StereoSGBM.create(
+        numDisparities=pair.disparities,
+        blockSize=5,
+        P1=8 * 25,
+        P2=32 * 25,
+        disp12MaxDiff=1,
+        uniquenessRatio=10,
+        speckleWindowSize=100,
+        speckleRange=2,
+        mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
+    )
+    seconds = []
+    for _ in range(repeats + 1):
+        start = time.process_time()
+        left, right = (
+            np.pad(cv2.cvtColor(p, cv2.COLOR_BGR2GRAY), ((0, 0), (pair.disparities, 0)), "edge")
+            for p in (pair.left, pair.right)
+        )
+        sixteenths = np.asarray(matcher.compute(left, right))
+        seconds.append(time.process_time() - start)
+    disparity = fill_from_background(sixteenths[:, pair.disparities :] / 16)
+    return pair.percent_wrong(disparity), min(seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/vision")
+    parser.add_argument("--repeats", type=int, default=3, help="runs, of which the best counts")
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    print(f"{describe_machine()}; OpenCV {cv2.__version__}")
+    print(f"{'':28}{'Harrow':>17}{'SGBM 3-way':>17}   times as fast")
+    for pair in pairs(arguments.data):
+        ours = run_harrow(arguments.harrow, pair, arguments.repeats)
+        theirs = run_opencv(pair, arguments.repeats)
+        figures = "".join(f"{wrong:7.2f}% {1e3 * s:5.1f} ms" for wrong, s in (ours, theirs))
+        print(f"{pair.name:28}{figures}{theirs[1] / ours[1]:16.2f}")
+
+
+if __name__ == "__main__":
+    main()

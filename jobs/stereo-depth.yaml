@@ -1,0 +1,19 @@
+# Disparity from a stereo camera's two videos, and depth in metres from its calibration.
+#
+#   harrow run stereo-depth --input 'drives/*/left.mp4' --output out
+#
+# Each left.mp4 has right.mp4 and calib.txt beside it. For other names, use for example
+# --set 'right={dir}/{stem}_right.mp4' --set calibration=rig.yaml. Without a calibration
+# (--set calibration=null) the pairs must be rectified already, and there is no depth.
+#
+# The fields take 9 bytes a pixel. --set keep=index,time,depth --set dtype=float16 stores 2.
+
+pipelines:
+  stereo:               # results go to OUTPUT/stereo/<input>.h5
+    video:              # from --input: a file, a folder, a pattern or an @list
+    right: "{dir}/right.mp4"
+    calibration: "{dir}/calib.txt"
+    steps:
+      - stereo:
+          max_disparity: 128   # at most 256; the nearest depth is focal length × baseline ÷ this
+          fill: false          # true gives hidden and doubtful pixels their background's value

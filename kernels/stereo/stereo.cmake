@@ -1,0 +1,3 @@
+# Nothing reads the floating-point flags, and without them the stages' choices become vector blends.
+set_property(SOURCE "${CMAKE_CURRENT_LIST_DIR}/stereo.c" APPEND PROPERTY COMPILE_OPTIONS
+             -fno-trapping-math)
