@@ -73,12 +73,35 @@ static double upper_quantile(const hr_plan_view *view, const hr_roof *roof, doub
     return quantile(&heights, share);
 }
 
+/* The highest place where two facets cross between neighbouring points. Scan lines can run along
+ * both sides of a ridge and never on it. */
+static double highest_crease(const hr_plan_view *view, const hr_roof *roof)
+{
+    double top = -INFINITY;
+    for (uint32_t edge = 0; edge < view->net.edge_count; edge++) {
+        uint32_t from = view->net.edges[edge].from, to = hr_edge_end(&view->net, edge);
+        if (from > to || !hr_is_scanned(view, from) || !hr_is_scanned(view, to))
+            continue;
+        uint32_t own = roof->facet_of[from], other = roof->facet_of[to];
+        if (own == other || own == HR_NO_FACET || other == HR_NO_FACET)
+            continue;
+        const hr_facet *near = &roof->facets.items[own], *far = &roof->facets.items[other];
+        hr_corner start = hr_place_of(view, from), end = hr_place_of(view, to);
+        double before = hr_facet_z(far, start) - hr_facet_z(near, start);
+        double after = hr_facet_z(near, end) - hr_facet_z(far, end);
+        if (before > 0 && after > 0)
+            top = fmax(top, hr_facet_z(near, hr_corner_moved(start, hr_corner_minus(end, start),
+                                                             before / (before + after))));
+    }
+    return top;
+}
+
 /* Noise lifts a point above its facet, and a facet overshoots the ridge: the lower is right. */
 static double ridge_level(const hr_plan_view *view, const hr_roof *roof)
 {
     if (roof->facets.count == 0)
         return upper_quantile(view, roof, ROUGH_RIDGE_SHARE);
-    double top = -INFINITY;
+    double top = highest_crease(view, roof);
     for (uint32_t vertex = HR_FRAME_CORNERS; vertex < view->first_post; vertex++) {
         if (roof->facet_of[vertex] == HR_NO_FACET || view->z[vertex] <= top)
             continue;

@@ -10,6 +10,10 @@
 /* Both sines: a wall bends a curve by less than this, and a short one is turned by at most this. */
 #define CURVE_BEND 0.75
 #define GREATEST_TURN 0.5
+/* What chance leaves in an outline is within these many scales. */
+#define BLEMISH_LENGTH 10.0
+#define BLEMISH_DEPTH 1.75
+#define EXACTLY 1e-12
 
 static hr_corner turned_left(hr_corner way)
 {
@@ -100,10 +104,59 @@ static void align_walls(hr_walls *walls, double scale)
     free(is_settled);
 }
 
+static double distance_to_line(const hr_wall *wall, hr_corner place)
+{
+    return fabs(hr_corner_cross(wall->along, hr_corner_minus(place, wall->middle)));
+}
+
 static bool are_in_line(const hr_wall *wall, const hr_wall *next, double scale)
 {
-    return !wall->stays_rough && hr_corner_dot(wall->along, next->along) > 1 - 1e-12 &&
-           fabs(hr_corner_cross(wall->along, hr_corner_minus(next->middle, wall->middle))) < scale;
+    return !wall->stays_rough && hr_corner_dot(wall->along, next->along) > 1 - EXACTLY &&
+           distance_to_line(wall, next->middle) < scale;
+}
+
+static void remove_wall(hr_walls *walls, size_t index)
+{
+    for (walls->count--; index < walls->count; index++)
+        walls->items[index] = walls->items[index + 1];
+}
+
+/* Whether the `count` walls after one are a blunted right angle, or a dent in a straight wall. */
+static bool is_blemish(const hr_walls *walls, size_t before, int count, double scale)
+{
+    size_t after = before;
+    for (int i = 0; i <= count; i++) {
+        after = wall_after(walls, after);
+        if (after == before)
+            return false;
+    }
+    const hr_wall *first = &walls->items[before], *last = &walls->items[after];
+    if (wall_after(walls, after) == before ||
+        !(fabs(hr_corner_dot(first->along, last->along)) < EXACTLY || are_in_line(first, last, scale)))
+        return false;
+    for (size_t at = wall_after(walls, before); at != after; at = wall_after(walls, at)) {
+        const hr_wall *wall = &walls->items[at];
+        if (wall->length > fmin(BLEMISH_LENGTH * scale, fmax(first->length, last->length)) ||
+            fmin(distance_to_line(first, wall->middle), distance_to_line(last, wall->middle)) >
+                BLEMISH_DEPTH * scale)
+            return false;
+    }
+    return true;
+}
+
+static void remove_blemishes(hr_walls *walls, double scale)
+{
+    for (int count = 1; count <= 2; count++) {
+        for (size_t i = 0; i < walls->count; i++) {
+            if (!is_blemish(walls, i, count, scale))
+                continue;
+            for (int removed = 0; removed < count; removed++) {
+                size_t next = wall_after(walls, i);
+                remove_wall(walls, next);
+                i -= next < i;
+            }
+        }
+    }
 }
 
 static void merge_walls_in_line(const hr_polygon *footprint, hr_walls *walls, double scale)
@@ -118,8 +171,7 @@ static void merge_walls_in_line(const hr_polygon *footprint, hr_walls *walls, do
         wall->length += next->length;
         wall->middle = hr_corner_moved(wall->middle, hr_corner_minus(next->middle, wall->middle),
                                        next->length / wall->length);
-        for (walls->count--; after < walls->count; after++)
-            walls->items[after] = walls->items[after + 1];
+        remove_wall(walls, after);
     }
 }
 
@@ -129,6 +181,8 @@ void hr_regularise(const hr_polygon *footprint, double spacing, hr_polygon *regu
     hr_walls walls = {0};
     hr_find_walls(footprint, scale, &walls);
     align_walls(&walls, scale);
+    merge_walls_in_line(footprint, &walls, scale);
+    remove_blemishes(&walls, scale);
     merge_walls_in_line(footprint, &walls, scale);
     hr_join_walls(footprint, scale, &walls, regular);
     free(walls.items);
