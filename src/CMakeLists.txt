@@ -17,6 +17,7 @@ else()
   list(FILTER core_sources EXCLUDE REGEX "/src/formats/raster/[^/]*$")
   list(APPEND core_sources formats/raster/absent.c)
 endif()
+include(report/embed.cmake)
 add_library(harrow_core STATIC ${core_sources})
 target_link_libraries(harrow_core PUBLIC harrow_kernels harrow_dependencies)
 set_property(SOURCE job/shipped.c APPEND PROPERTY COMPILE_DEFINITIONS

@@ -47,6 +47,11 @@ size_t hr_device_allocated(hr_device *device)
     return 0;
 }
 
+hr_device_usage hr_device_used(hr_device *device)
+{
+    return (hr_device_usage){0};
+}
+
 hr_stream *hr_stream_acquire(hr_device *device)
 {
     return NULL;

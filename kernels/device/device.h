@@ -57,6 +57,14 @@ size_t hr_device_budget(const hr_device *device);
 /* The part of the budget that is allocated now. */
 size_t hr_device_allocated(hr_device *device);
 
+/* Since the device was opened. */
+typedef struct {
+    double held_seconds; /* in which at least one stream was acquired */
+    size_t peak_allocated;
+} hr_device_usage;
+
+hr_device_usage hr_device_used(hr_device *device);
+
 /* Waits for a free stream, and makes its device the calling thread's until it is released. */
 hr_stream *hr_stream_acquire(hr_device *device);
 void hr_stream_release(hr_stream *stream);

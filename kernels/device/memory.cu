@@ -27,6 +27,7 @@ static hr_status reserve(hr_device *device, size_t bytes, hr_error *error)
                        hr_size_text((double)bytes).text, hr_size_text((double)left).text,
                        hr_size_text((double)device->budget).text);
     device->allocated += bytes;
+    device->usage.peak_allocated = HR_MAX(device->usage.peak_allocated, device->allocated);
     return HR_OK;
 }
 

@@ -40,6 +40,9 @@ struct hr_device {
     std::mutex lock; /* guards the rest */
     bool pin_memory;
     size_t allocated;
+    hr_device_usage usage; /* up to `held_since` while streams are held */
+    int held_streams;
+    double held_since;
     std::unordered_map<void *, size_t> sizes;
     std::vector<hr_stream *> free_streams;
     std::condition_variable stream_released;

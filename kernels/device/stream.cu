@@ -1,6 +1,7 @@
 #include "kernels/device/state.cuh"
 
 extern "C" {
+#include "base/clock.h"
 #include "base/log.h"
 }
 
@@ -88,6 +89,8 @@ hr_stream *hr_stream_acquire(hr_device *device)
     device->stream_released.wait(hold, [device] { return !device->free_streams.empty(); });
     hr_stream *stream = device->free_streams.back();
     device->free_streams.pop_back();
+    if (device->held_streams++ == 0)
+        device->held_since = hr_now();
     hold.unlock();
     hr_stream_defer(stream, cudaSetDevice(device->ordinal));
     return stream;
@@ -98,7 +101,18 @@ void hr_stream_release(hr_stream *stream)
     hr_device *device = stream->device;
     std::lock_guard<std::mutex> hold(device->lock);
     device->free_streams.push_back(stream);
+    if (--device->held_streams == 0)
+        device->usage.held_seconds += hr_now() - device->held_since;
     device->stream_released.notify_one();
+}
+
+hr_device_usage hr_device_used(hr_device *device)
+{
+    std::lock_guard<std::mutex> hold(device->lock);
+    hr_device_usage usage = device->usage;
+    if (device->held_streams > 0)
+        usage.held_seconds += hr_now() - device->held_since;
+    return usage;
 }
 
 cudaStream_t hr_cuda_stream(const hr_stream *stream)

@@ -31,4 +31,5 @@ extern const hr_command hr_command_steps;
 extern const hr_command hr_command_sample;
 extern const hr_command hr_command_diff;
 extern const hr_command hr_command_export;
+extern const hr_command hr_command_report;
 extern const hr_command hr_command_bench;

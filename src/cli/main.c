@@ -9,19 +9,13 @@
 #include "harrow/version.h"
 
 static const hr_command *const commands[] = {
-    &hr_command_run,
-    &hr_command_status,
-    &hr_command_submit,
-    &hr_command_supervise,
-    &hr_command_verify,
-    &hr_command_diff,
-    &hr_command_export,
-    &hr_command_devices,
-    &hr_command_sample,
-    &hr_command_rank,
-    &hr_command_steps,
-    &hr_command_bench,
-    NULL,
+    &hr_command_run,     &hr_command_status,
+    &hr_command_submit,  &hr_command_supervise,
+    &hr_command_verify,  &hr_command_diff,
+    &hr_command_export,  &hr_command_report,
+    &hr_command_devices, &hr_command_sample,
+    &hr_command_rank,    &hr_command_steps,
+    &hr_command_bench,   NULL,
 };
 
 int hr_usage_error(const char *command, const char *format, ...)

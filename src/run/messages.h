@@ -28,8 +28,9 @@ typedef enum {
     HR_ORDER_SEAM,
     HR_ORDER_PASS_FRAME,
     HR_ORDER_FINISH,
-    HR_ORDER_EXPORT, /* see export/task.h */
-    HR_ORDER_STOP,   /* no struct */
+    HR_ORDER_EXPORT,        /* see export/task.h */
+    HR_ORDER_TELL_ACTIVITY, /* no struct */
+    HR_ORDER_STOP,          /* no struct */
 
     /* Reports, to the coordinator. */
     HR_REPORT_EXAMINED,
@@ -44,6 +45,7 @@ typedef enum {
     HR_REPORT_SEAM,
     HR_REPORT_FINISHED,
     HR_REPORT_EXPORTED,
+    HR_REPORT_ACTIVITY,  /* an hr_activity */
     HR_REPORT_SIGNALLED, /* no struct */
 } hr_message_kind;
 

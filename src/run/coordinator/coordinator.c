@@ -153,6 +153,7 @@ static hr_run_outcome close_run(hr_coordinator *self, bool surveyed, bool comple
     if (self->refused)
         return HR_RUN_REFUSED;
     complete &= !self->faulted;
+    hr_give_account(self, complete);
     log_summary(self, &counts, complete);
     if (!complete)
         return HR_RUN_STOPPED;

@@ -113,6 +113,9 @@ bool hr_finish_exports(hr_coordinator *self, bool sweep);
 /* index.c: brings index.h5 up to date, with the pipeline-wide tables if the run is `complete`. */
 hr_status hr_write_index(hr_coordinator *self, bool complete, hr_error *error);
 
+/* account.c: asks the ranks what they did, and leaves the report. */
+void hr_give_account(hr_coordinator *self, bool complete);
+
 /* forecast.c: logs how much there is to do, of the plan's tiles and of all else, and in a dry run
  * prints each input with its reason. */
 void hr_forecast(hr_coordinator *self, const hr_plan *plan);

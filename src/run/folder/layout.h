@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define HR_INDEX_NAME "index.h5"
+#define HR_REPORT_NAME "report.html"
 
 /* A result's path below the output folder. */
 static inline char *hr_result_name(const char *pipeline, const char *input)
@@ -23,8 +24,8 @@ static inline char *hr_result_path(const char *output, const char *pipeline, con
     return hr_format("%s/%s/%s.h5", output, pipeline, input);
 }
 
-/* "ledger", "lock", "crashes", "displaced", "hashes", "segments", or "parts", which holds whatever
- * is unfinished. */
+/* "ledger", "account", "lock", "crashes", "displaced", "hashes", "segments", or "parts", which
+ * holds whatever is unfinished. */
 static inline char *hr_private_path(const char *output, const char *name)
 {
     return hr_format("%s/.harrow/%s", output, name);

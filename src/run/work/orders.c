@@ -198,6 +198,9 @@ static void do_at_once(hr_worker *worker, hr_message_kind kind, hr_cursor *rest)
     case HR_ORDER_WIND_UP:
         atomic_store(&worker->workshop.winding_up, true);
         break;
+    case HR_ORDER_TELL_ACTIVITY:
+        hr_tell_activity(worker);
+        break;
     case HR_ORDER_PASS_FRAME:
         hr_pass_frame(worker, rest);
         break;

@@ -82,6 +82,7 @@ struct hr_task {
     /* The worker's. */
     struct hr_worker *worker;
     size_t awaited_borders;
+    bool writes;                           /* it is on a thread that waits for the disk */
     _Atomic(const hr_work_label *) blamed; /* while it runs */
     atomic_bool moved_on;
     double running_seconds;

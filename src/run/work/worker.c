@@ -30,6 +30,7 @@ hr_worker *hr_worker_create(const hr_job *job, hr_world *world, hr_exchange *exc
     };
     worker->world = world;
     worker->exchange = exchange;
+    worker->recorder = hr_recorder_create(share->threads, share->memory, share->device);
     worker->rank = hr_world_place(world).rank;
     worker->lending = hr_pool_create(1);
     worker->publishing = hr_pool_create(PUBLISHING_THREADS);
@@ -55,6 +56,7 @@ void hr_worker_destroy(hr_worker *worker)
         next = LIST_NEXT(task, link);
         hr_task_destroy(task);
     }
+    hr_recorder_destroy(worker->recorder);
     free(worker->workshop.scratch);
     free(worker->frames.items);
     hr_stage_states_destroy(worker->workshop.states);
@@ -106,6 +108,33 @@ void hr_task_moves_on(hr_task *task, const hr_work_label *work)
     atomic_store(&task->moved_on, true);
 }
 
+static hr_work_kind kind_of_work(const hr_task *task)
+{
+    if (task->writes)
+        return HR_WRITING;
+    switch (task->kind) {
+    case HR_ORDER_EXAMINE:
+    case HR_ORDER_CUT:
+        return HR_EXAMINING;
+    case HR_ORDER_LOAD:
+        return HR_READING;
+    case HR_ORDER_LEND:
+        return HR_EXCHANGING;
+    case HR_ORDER_EXPORT:
+        return HR_EXPORTING;
+    default:
+        return HR_COMPUTING;
+    }
+}
+
+void hr_tell_activity(hr_worker *worker)
+{
+    hr_activity activity;
+    hr_recorder_read(worker->recorder, &activity);
+    hr_bytes report = HR_MESSAGE(HR_REPORT_ACTIVITY, activity);
+    hr_world_post(worker->world, 0, &report);
+}
+
 static void run_task(void *context)
 {
     hr_task *task = context;
@@ -113,7 +142,10 @@ static void run_task(void *context)
     /* A slow disk is not the input's doing. */
     bool blamed = task->label.input && task->run != hr_publish;
     hr_task_moves_on(task, blamed ? &task->label : NULL);
+    hr_work_kind kind = kind_of_work(task);
+    hr_recorder_note(worker->recorder, kind, 1);
     task->run(task);
+    hr_recorder_note(worker->recorder, kind, -1);
     hr_task_moves_on(task, NULL);
     pthread_mutex_lock(&worker->lock);
     STAILQ_INSERT_TAIL(&worker->finished, task, finished_link);
@@ -124,6 +156,7 @@ static void run_task(void *context)
 void hr_task_start(hr_task *task, hr_pool *pool, void (*run)(hr_task *))
 {
     task->run = run;
+    task->writes = pool == task->worker->publishing;
     hr_pool_submit(pool, run_task, task);
 }
 
@@ -169,7 +202,9 @@ static void report_stop_signal(hr_worker *worker)
 
 static void rest(hr_worker *worker)
 {
-    worker->pause = hr_exchange_is_busy(worker->exchange) ? 0 : worker->pause * 3;
+    bool transferring = hr_exchange_is_busy(worker->exchange);
+    hr_recorder_tick(worker->recorder, transferring);
+    worker->pause = transferring ? 0 : worker->pause * 3;
     worker->pause = HR_MIN(HR_MAX(worker->pause, SHORTEST_PAUSE), LONGEST_PAUSE);
     bool alone = hr_world_place(worker->world).size == 1;
     struct timespec until = hr_timespec(hr_now() + (alone ? PAUSE_ALONE : worker->pause));

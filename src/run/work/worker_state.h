@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "run/work/activity.h"
 #include "run/work/task.h"
 #include "run/work/worker.h"
 
@@ -24,6 +25,7 @@ struct hr_worker {
     hr_workshop workshop;
     hr_world *world;
     hr_exchange *exchange;
+    hr_recorder *recorder;
     int rank;
     /* Beside the workshop's pool, for what must not wait behind a long compute or hold one up. The
      * one lending thread also releases rims, which is what keeps it from cutting a released one. */
@@ -57,3 +59,4 @@ void hr_take_arrival(hr_worker *worker, hr_arrival *arrival);
 void hr_conclude_task(hr_worker *worker, hr_task *task);
 
 void hr_clear_slots(hr_worker *worker);
+void hr_tell_activity(hr_worker *worker);

@@ -1,0 +1,8 @@
+/* report.html: one page that needs no script, no network and no other file. */
+#pragma once
+
+#include "run/folder/ledger.h"
+
+/* Writes it in the absolute `output`, spending about `seconds` on its pictures. Needs no lock. */
+hr_status hr_write_report(const char *output, const hr_ledger *ledger, double seconds,
+                          hr_error *error);
