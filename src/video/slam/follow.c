@@ -1,0 +1,248 @@
+#include "video/slam/follow.h"
+
+#include <stdlib.h>
+
+enum {
+    NEIGHBOURS = 7,    /* matches whose median shift a feature is expected to share */
+    ALIKE_BITS = 48,   /* descriptors this near are evidence of the same place */
+    UNLIKE_BITS = 80,  /* and these of an occlusion or a slip */
+    FEWEST_ALIKE = 12, /* and at least one in LEAST_SHARE of the earlier features */
+    LEAST_SHARE = 25,
+    FEWEST_WITH_DEPTH = 24,
+    RIGID_TRIALS = 128,
+    EPIPOLAR_TRIALS = 160,
+};
+
+static const float LEAST_LIKENESS = 0.8F;
+static const double RIGID_PIXELS = 2, EPIPOLAR_PIXELS = 1.2;
+
+typedef struct {
+    hr_spot from, shift;
+} match;
+
+typedef struct {
+    const hr_exec *exec;
+    const hr_view *view;
+    const hr_feature *earlier;
+    size_t count;
+    int32_t *corner_of;
+    hr_warp *warps;
+    hr_descriptor *descriptors;
+} search;
+
+hr_sighting hr_sighting_of(const hr_camera *camera, const hr_feature *feature)
+{
+    double parallax = feature->disparity + camera->right_cx - camera->cx;
+    return (hr_sighting){(float)((feature->warp.spot.x - camera->cx) / camera->fx),
+                         (float)((feature->warp.spot.y - camera->cy) / camera->fy),
+                         isnan(parallax) ? NAN : (float)(parallax / (camera->fx * camera->baseline))};
+}
+
+static float squared_gap(hr_spot a, hr_spot b)
+{
+    return (a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y);
+}
+
+static float median_of(float *values, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        for (size_t j = i; j > 0 && values[j] < values[j - 1]; j--) {
+            float lesser = values[j];
+            values[j] = values[j - 1];
+            values[j - 1] = lesser;
+        }
+    return values[count / 2];
+}
+
+/* There must be a match. */
+static hr_spot shift_around(const match *matches, size_t count, hr_spot spot)
+{
+    float gaps[NEIGHBOURS + 1], xs[NEIGHBOURS + 1], ys[NEIGHBOURS + 1];
+    size_t near = 0;
+    for (size_t i = 0; i < count; i++) {
+        float gap = squared_gap(matches[i].from, spot);
+        if (near == NEIGHBOURS && gap >= gaps[near - 1])
+            continue;
+        size_t place = near;
+        for (; place > 0 && gaps[place - 1] > gap; place--) {
+            gaps[place] = gaps[place - 1];
+            xs[place] = xs[place - 1];
+            ys[place] = ys[place - 1];
+        }
+        gaps[place] = gap;
+        xs[place] = matches[i].shift.x;
+        ys[place] = matches[i].shift.y;
+        near = HR_MIN(near + 1, NEIGHBOURS);
+    }
+    return near ? (hr_spot){median_of(xs, near), median_of(ys, near)} : (hr_spot){0, 0};
+}
+
+static hr_pursuit pursuit_of(const hr_feature *feature, hr_spot shift, int32_t first_level)
+{
+    hr_pursuit pursuit = {feature->look, feature->warp, first_level};
+    pursuit.guess.spot.x += shift.x;
+    pursuit.guess.spot.y += shift.y;
+    return pursuit;
+}
+
+static hr_spot matched_shift(const search *s, size_t i)
+{
+    hr_spot from = s->earlier[i].warp.spot, to = s->view->corners[s->corner_of[i]];
+    return (hr_spot){to.x - from.x, to.y - from.y};
+}
+
+/* A feature's own match counts if its neighbours bear it out. */
+static void guess_from_matches(const search *s, hr_pursuit *pursuits)
+{
+    match *matches = HR_NEW(match, s->count);
+    size_t count = 0;
+    for (size_t i = 0; i < s->count; i++)
+        if (s->corner_of[i] != HR_NO_MATCH)
+            matches[count++] = (match){s->earlier[i].warp.spot, matched_shift(s, i)};
+    for (size_t i = 0; i < s->count; i++) {
+        hr_spot usual = shift_around(matches, count, s->earlier[i].warp.spot);
+        float leeway = 100 + squared_gap(usual, (hr_spot){0, 0}) / 4;
+        pursuits[i] =
+            s->corner_of[i] != HR_NO_MATCH && squared_gap(matched_shift(s, i), usual) < leeway
+                ? pursuit_of(&s->earlier[i], matched_shift(s, i), 0)
+                : pursuit_of(&s->earlier[i], usual, HR_PYRAMID_LEVELS - 1);
+    }
+    free(matches);
+}
+
+static bool is_found(const search *s, const hr_warp *warp)
+{
+    const float margin = HR_CORNER_MARGIN - 1;
+    hr_plane plane = s->view->left.levels[0];
+    return warp->likeness >= LEAST_LIKENESS && warp->spot.x >= margin && warp->spot.y >= margin &&
+           warp->spot.x <= (float)plane.width - 1 - margin &&
+           warp->spot.y <= (float)plane.height - 1 - margin;
+}
+
+/* Where texture repeats, matches mislead, and a feature's own last shift is the better guess. */
+static hr_status pursue_the_rest(const search *s, hr_pursuit *pursuits, hr_error *error)
+{
+    size_t count = 0, *indices = HR_NEW(size_t, s->count);
+    for (size_t i = 0; i < s->count; i++) {
+        hr_pursuit again =
+            pursuit_of(&s->earlier[i], s->earlier[i].velocity, HR_PYRAMID_LEVELS - 1);
+        if (s->warps[i].likeness < LEAST_LIKENESS &&
+            squared_gap(again.guess.spot, pursuits[i].guess.spot) > 16) {
+            indices[count] = i;
+            pursuits[count++] = again;
+        }
+    }
+    hr_warp *warps = HR_NEW(hr_warp, count);
+    hr_status status = hr_pursue(s->exec, &s->view->left, pursuits, count, warps, error);
+    for (size_t i = 0; i < count; i++)
+        s->warps[indices[i]] = warps[i];
+    free(warps);
+    free(indices);
+    return status;
+}
+
+static hr_status pursue(const search *s, hr_pursuit *pursuits, hr_spot *spots, hr_error *error)
+{
+    for (size_t i = 0; i < s->count; i++)
+        s->descriptors[i] = s->earlier[i].descriptor;
+    hr_match_args args = {s->descriptors, s->view->descriptors, (uint32_t)s->count,
+                          (uint32_t)s->view->corner_count, 64, 85};
+    HR_TRY(hr_match_descriptors(s->exec, &args, s->corner_of, error));
+    guess_from_matches(s, pursuits);
+    HR_TRY(hr_pursue(s->exec, &s->view->left, pursuits, s->count, s->warps, error));
+    HR_TRY(pursue_the_rest(s, pursuits, error));
+    for (size_t i = 0; i < s->count; i++)
+        spots[i] = is_found(s, &s->warps[i]) ? s->warps[i].spot : (hr_spot){0, 0};
+    return hr_describe_spots(s->exec, &s->view->left, spots, s->count, s->descriptors, error);
+}
+
+static uint32_t change_in_bits(const hr_feature *earlier, const hr_feature *found)
+{
+    return hr_descriptor_distance(&earlier[found->before].descriptor, &found->descriptor);
+}
+
+static void collect(const search *s, hr_feature_list *found)
+{
+    for (size_t i = 0; i < s->count; i++) {
+        hr_feature feature = s->earlier[i];
+        feature.velocity = (hr_spot){s->warps[i].spot.x - feature.warp.spot.x,
+                                     s->warps[i].spot.y - feature.warp.spot.y};
+        feature.warp = s->warps[i];
+        feature.descriptor = s->descriptors[i];
+        feature.before = (uint32_t)i;
+        feature.age++;
+        if (is_found(s, &feature.warp) && change_in_bits(s->earlier, &feature) <= UNLIKE_BITS)
+            HR_PUSH(*found, feature);
+    }
+}
+
+static bool has_depth(const search *s, const hr_feature *found)
+{
+    return !isnan(s->earlier[found->before].disparity);
+}
+
+/* A feature on a moving thing is dropped as soon as it disagrees, so only the still world's grow
+ * old. Their greater votes keep a lorry that fills most of the view from winning. */
+static hr_sighting_pair pair_of(const search *s, const hr_feature *found)
+{
+    hr_sighting now = hr_sighting_of(&s->view->camera, found);
+    return (hr_sighting_pair){hr_sighting_of(&s->view->camera, &s->earlier[found->before]), now.x,
+                              now.y, HR_MIN(2 * found->age - 1, 7)};
+}
+
+/* Depths give the stricter test, which the few features without one are then spared. */
+static hr_status drop_disagreeing(const search *s, hr_feature_list *found, hr_error *error)
+{
+    size_t with_depth = 0, count = 0, left = 0, alike = 0;
+    for (size_t i = 0; i < found->count; i++)
+        with_depth += has_depth(s, &found->items[i]);
+    bool is_rigid = with_depth >= FEWEST_WITH_DEPTH && 3 * with_depth >= found->count;
+    hr_sighting_pair *pairs = HR_NEW(hr_sighting_pair, found->count);
+    for (size_t i = 0; i < found->count; i++)
+        if (!is_rigid || has_depth(s, &found->items[i]))
+            pairs[count++] = pair_of(s, &found->items[i]);
+    hr_motion_search motion = {
+        .model = is_rigid ? HR_MOTION_RIGID : HR_MOTION_EPIPOLAR,
+        .pairs = pairs,
+        .count = (uint32_t)count,
+        .trials = is_rigid ? RIGID_TRIALS : EPIPOLAR_TRIALS,
+        .tolerance = (float)((is_rigid ? RIGID_PIXELS : EPIPOLAR_PIXELS) / s->view->camera.fx),
+        .guess = hr_no_motion()};
+    bool *agrees = HR_NEW(bool, count);
+    hr_status status = hr_find_motion(s->exec, &motion, &(hr_found_motion){0}, agrees, error);
+    for (size_t i = 0, pair = 0; i < found->count; i++) {
+        bool was_tested = !is_rigid || has_depth(s, &found->items[i]);
+        if (was_tested && !agrees[pair++])
+            continue;
+        alike += was_tested && change_in_bits(s->earlier, &found->items[i]) <= ALIKE_BITS;
+        found->items[left++] = found->items[i];
+    }
+    found->count = alike >= HR_MAX(FEWEST_ALIKE, s->count / LEAST_SHARE) ? left : 0;
+    free(agrees);
+    free(pairs);
+    return status;
+}
+
+hr_status hr_follow_features(const hr_exec *exec, const hr_view *view,
+                             const hr_feature_list *earlier, hr_feature_list *found,
+                             hr_error *error)
+{
+    size_t count = earlier->count;
+    if (count < FEWEST_ALIKE || view->corner_count < FEWEST_ALIKE)
+        return HR_OK;
+    search s = {exec,  view, earlier->items, count, HR_NEW(int32_t, count), HR_NEW(hr_warp, count),
+                HR_NEW(hr_descriptor, count)};
+    hr_pursuit *pursuits = HR_NEW(hr_pursuit, count);
+    hr_spot *spots = HR_NEW(hr_spot, count);
+    hr_status status = pursue(&s, pursuits, spots, error);
+    if (status == HR_OK) {
+        collect(&s, found);
+        status = drop_disagreeing(&s, found, error);
+    }
+    free(spots);
+    free(pursuits);
+    free(s.descriptors);
+    free(s.warps);
+    free(s.corner_of);
+    return status;
+}

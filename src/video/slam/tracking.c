@@ -1,0 +1,200 @@
+#include "video/slam/tracking.h"
+
+#include <stdlib.h>
+
+#include "video/slam/view.h"
+
+enum {
+    CLOSEST_KEYFRAMES = 3,
+    KEY_PERCENT = 65,     /* a keyframe is due once no more of the features were in the last one */
+    FORGOTTEN_AFTER = 30, /* frames of tracking something else */
+};
+
+static const float TWIN_PIXELS = 1.5F;
+
+/* A frame's features, to be found again. */
+typedef struct {
+    hr_feature_list features;
+    uint32_t back;     /* rows from that frame to the one in hand */
+    uint32_t followed; /* frames in a row that led up to it */
+} reference;
+
+/* All that a frame hands on, to the next batch or across a seam. */
+typedef struct {
+    reference latest;
+    reference dormant; /* the last good frame before tracking was lost */
+    uint32_t since_key;
+} memory;
+
+static void put_reference(hr_bytes *bytes, const reference *r)
+{
+    uint32_t head[] = {(uint32_t)r->features.count, r->back, r->followed};
+    HR_PUT(bytes, head);
+    hr_put(bytes, r->features.items, r->features.count * sizeof(hr_feature));
+}
+
+static reference take_reference(hr_cursor *cursor)
+{
+    uint32_t head[3];
+    HR_TAKE(cursor, head);
+    reference r = {{HR_NEW(hr_feature, head[0]), head[0], head[0]}, head[1], head[2]};
+    hr_take(cursor, r.features.items, head[0] * sizeof(hr_feature));
+    return r;
+}
+
+static memory recall(const hr_bytes *bytes)
+{
+    memory m = {.since_key = CLOSEST_KEYFRAMES};
+    hr_cursor cursor = hr_cursor_over(bytes);
+    if (bytes->count > 0) {
+        m.latest = take_reference(&cursor);
+        m.dormant = take_reference(&cursor);
+        HR_TAKE(&cursor, m.since_key);
+    }
+    return m;
+}
+
+static void forget(reference *r)
+{
+    free(r->features.items);
+    *r = (reference){0};
+}
+
+typedef struct {
+    const hr_exec *exec;
+    const hr_tracking *given;
+    hr_view view;
+    memory memory;
+    hr_observed *observed;
+} tracker;
+
+/* Sets `now` to what was followed from the latest frame, or failing that from the dormant one, and
+ * its `back` to how long ago that was. */
+static hr_status follow(tracker *self, reference *now, hr_error *error)
+{
+    reference *tried[] = {&self->memory.latest, &self->memory.dormant};
+    for (size_t i = 0; i < HR_COUNT_OF(tried); i++) {
+        tried[i]->back++;
+        if (now->features.count > 0)
+            continue;
+        HR_TRY(hr_follow_features(self->exec, &self->view, &tried[i]->features, &now->features,
+                                  error));
+        now->back = now->features.count > 0 ? tried[i]->back : 0;
+        now->followed = now->features.count > 0 ? tried[i]->followed + 1 : 0;
+    }
+    return HR_OK;
+}
+
+/* A blank or garbled frame was never followed, so it does not displace a good dormant one. */
+static void remember(memory *m, reference now)
+{
+    if (now.back == 0 && (m->latest.followed > 0 || m->dormant.features.count == 0)) {
+        forget(&m->dormant);
+        m->dormant = m->latest;
+    } else {
+        forget(&m->latest);
+        if (now.back > 1 || now.followed >= FORGOTTEN_AFTER)
+            forget(&m->dormant);
+    }
+    m->latest = (reference){now.features, 0, now.followed};
+}
+
+static bool decide_on_key(memory *m, const hr_feature_list *features)
+{
+    size_t known = 0;
+    for (size_t i = 0; i < features->count; i++)
+        known += !features->items[i].is_new_since_key;
+    m->since_key = HR_MIN(m->since_key + 1, CLOSEST_KEYFRAMES);
+    if (m->since_key < CLOSEST_KEYFRAMES || 100 * known >= KEY_PERCENT * features->count)
+        return false;
+    m->since_key = 0;
+    for (size_t i = 0; i < features->count; i++)
+        features->items[i].is_new_since_key = false;
+    return true;
+}
+
+static void observe(tracker *self, const hr_feature *feature, uint16_t twin,
+                    hr_tracked_frame *frame)
+{
+    HR_PUSH(self->observed->observations,
+            (hr_observation){hr_sighting_of(&self->view.camera, feature),
+                             feature->age > 0 ? (uint16_t)feature->before : HR_NO_OBSERVATION,
+                             twin});
+    if (frame->is_key)
+        HR_PUSH(self->observed->descriptors, feature->descriptor);
+    frame->observations++;
+}
+
+static hr_status track(tracker *self, reference *now, hr_tracked_frame *frame, hr_error *error)
+{
+    hr_replenish(&self->view, self->given->features, &now->features);
+    HR_TRY(hr_refresh(self->exec, &self->view, &now->features, error));
+    frame->is_key = decide_on_key(&self->memory, &now->features);
+    for (size_t i = 0; i < now->features.count; i++)
+        observe(self, &now->features.items[i], HR_NO_OBSERVATION, frame);
+    return HR_OK;
+}
+
+/* Each of `fresh` is given out once. */
+static uint16_t find_twin(const hr_feature_list *fresh, bool *taken, hr_spot spot)
+{
+    for (size_t i = 0; i < fresh->count; i++) {
+        float x = fresh->items[i].warp.spot.x - spot.x, y = fresh->items[i].warp.spot.y - spot.y;
+        if (!taken[i] && x * x + y * y <= TWIN_PIXELS * TWIN_PIXELS) {
+            taken[i] = true;
+            return (uint16_t)i;
+        }
+    }
+    return HR_NO_OBSERVATION;
+}
+
+/* The next segment began here with nothing. The features that it chose come first, as its second
+ * frame refers to them, and then those that were followed across the seam. */
+static hr_status join(tracker *self, reference *now, hr_tracked_frame *frame, hr_error *error)
+{
+    reference fresh = {0};
+    self->memory.since_key = CLOSEST_KEYFRAMES;
+    hr_status status = track(self, &fresh, frame, error);
+    if (status == HR_OK)
+        status = hr_refresh(self->exec, &self->view, &now->features, error);
+    bool *taken = HR_NEW(bool, fresh.features.count);
+    for (const hr_feature *feature = now->features.items;
+         feature < now->features.items + now->features.count; feature++)
+        observe(self, feature, find_twin(&fresh.features, taken, feature->warp.spot), frame);
+    free(taken);
+    forget(&fresh);
+    return status;
+}
+
+static hr_status track_picture(tracker *self, hr_picture picture, hr_tracked_frame *frame,
+                               hr_error *error)
+{
+    const hr_tracking *given = self->given;
+    HR_TRY(hr_view_look(self->exec, given->pictures.pixels, picture, given->features, &self->view,
+                        error));
+    reference now = {0};
+    hr_status status = follow(self, &now, error);
+    *frame = (hr_tracked_frame){.back = now.back, .focal = (float)self->view.camera.fx};
+    if (status == HR_OK)
+        status = (given->carrying.is_seam ? join : track)(self, &now, frame, error);
+    remember(&self->memory, now);
+    return status;
+}
+
+hr_status hr_track_frames(const hr_exec *exec, const hr_tracking *tracking,
+                          hr_tracked_frame *frames, hr_observed *observed, hr_error *error)
+{
+    tracker self = {exec, tracking, .memory = recall(tracking->carrying.before),
+                    .observed = observed};
+    hr_status status =
+        hr_view_create(exec, tracking->pictures.each[0], tracking->camera, &self.view, error);
+    for (size_t i = 0; i < tracking->pictures.count && status == HR_OK; i++)
+        status = track_picture(&self, tracking->pictures.each[i], &frames[i], error);
+    put_reference(tracking->carrying.after, &self.memory.latest);
+    put_reference(tracking->carrying.after, &self.memory.dormant);
+    HR_PUT(tracking->carrying.after, self.memory.since_key);
+    forget(&self.memory.latest);
+    forget(&self.memory.dormant);
+    hr_view_free(exec, &self.view);
+    return status;
+}

@@ -1,0 +1,206 @@
+#include "video/slam/window.h"
+
+#include <stdlib.h>
+
+enum { FREE_VIEWS = 5, ROUNDS = 3, TRIALS = 256 };
+
+static const double BAD_PIXELS = 2, GUESS_PIXELS = 18, FOUND_PIXELS = 2;
+
+/* A frame's landmarks. */
+typedef struct {
+    size_t count, mapped;
+    hr_point *points;
+    hr_sighting *seen;
+    bool *fits;
+} in_view;
+
+static in_view landmarks_in_view(const hr_window *window, const hr_trail_frame *frame)
+{
+    in_view all = {.points = HR_NEW(hr_point, frame->count),
+                   .seen = HR_NEW(hr_sighting, frame->count),
+                   .fits = HR_NEW(bool, frame->count)};
+    for (size_t i = frame->first; i < frame->first + frame->count; i++) {
+        const hr_landmark *landmark = hr_landmark_at(window->trail, i);
+        if (!landmark)
+            continue;
+        all.mapped += hr_is_mapped(window, landmark->spread);
+        all.points[all.count] = hr_point_of(landmark);
+        all.seen[all.count++] = window->trail->sightings[i];
+    }
+    return all;
+}
+
+static hr_location_fix fit(const hr_window *window, const in_view *all, hr_rigid pose, double doubt)
+{
+    hr_location_fix fix = {pose, .seen = all->count};
+    hr_fit_pose(window->trail->optics, all->points, all->seen, all->count, doubt, &fix.pose,
+                all->fits);
+    for (size_t i = 0; i < all->count; i++)
+        fix.mapped += all->fits[i] && hr_is_mapped(window, all->points[i].spread);
+    fix.is_sound = fix.mapped >= HR_FEWEST_MAPPED && 4 * fix.mapped >= all->mapped;
+    return fix;
+}
+
+/* For a jolt or a gap, after which the guess is too far out. */
+static hr_status search_for_pose(const hr_window *window, const in_view *all, hr_rigid *pose,
+                                 hr_error *error)
+{
+    hr_sighting_pair *pairs = HR_NEW(hr_sighting_pair, all->count);
+    uint32_t count = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        hr_vector p = hr_point_from(pose, &all->points[i]);
+        if (p.z > 0.1 && hr_is_mapped(window, all->points[i].spread))
+            pairs[count++] = (hr_sighting_pair){
+                {(float)(p.x / p.z), (float)(p.y / p.z), (float)(all->points[i].nearness / p.z)},
+                all->seen[i].x,
+                all->seen[i].y,
+                1};
+    }
+    hr_motion_search search = {HR_MOTION_RIGID, pairs, count, TRIALS,
+                               .tolerance = (float)(FOUND_PIXELS / window->trail->optics.focal),
+                               .guess = hr_no_motion()};
+    hr_found_motion found;
+    hr_status status = hr_find_motion(&window->exec, &search, &found, all->fits, error);
+    *pose = hr_composed(&found.motion, pose);
+    free(pairs);
+    return status;
+}
+
+hr_status hr_locate(const hr_window *window, size_t row, hr_rigid guess, hr_location_fix *fix,
+                    hr_error *error)
+{
+    in_view all = landmarks_in_view(window, &window->trail->frames[row]);
+    *fix = (hr_location_fix){guess, .seen = all.count};
+    hr_status status = HR_OK;
+    if (all.mapped >= HR_FEWEST_MAPPED)
+        *fix = fit(window, &all, guess, GUESS_PIXELS);
+    if (all.mapped >= HR_FEWEST_MAPPED && 4 * fix->mapped < 3 * all.mapped) {
+        status = search_for_pose(window, &all, &guess, error);
+        hr_location_fix other = fit(window, &all, guess, FOUND_PIXELS);
+        *fix = other.mapped > fix->mapped ? other : *fix;
+    }
+    free(all.points);
+    free(all.seen);
+    free(all.fits);
+    return status;
+}
+
+void hr_ride(hr_trail *trail, size_t row, size_t node, const hr_rigid *pose)
+{
+    hr_rigid back = hr_inverted(&trail->frames[node].pose);
+    trail->frames[row].node = node;
+    trail->frames[row].pose = hr_composed(pose, &back);
+    trail->frames[row].is_unsure = false;
+}
+
+static void update_typical(hr_window *window, const hr_trail_frame *frame)
+{
+    double *values = HR_NEW(double, frame->count);
+    size_t count = 0;
+    for (size_t i = frame->first; i < frame->first + frame->count; i++) {
+        const hr_landmark *landmark = hr_landmark_at(window->trail, i);
+        hr_point point = landmark ? hr_point_of(landmark) : (hr_point){0};
+        if (landmark && hr_is_mapped(window, point.spread) && point.nearness > point.spread)
+            values[count++] = point.nearness / hr_length(hr_point_from(&frame->pose, &point));
+    }
+    if (count >= HR_FEWEST_MAPPED) {
+        window->typical = hr_percentile(values, count, 60);
+        window->has_had_map = true;
+    }
+    free(values);
+}
+
+static void place_landmark(const hr_window *window, size_t row, hr_sighting seen,
+                           hr_landmark *landmark)
+{
+    hr_optics optics = window->trail->optics;
+    hr_point point = hr_point_along(&window->trail->frames[row].pose, seen);
+    bool has_depth = !isnan(seen.inverse_depth);
+    point.nearness = has_depth ? point.nearness : window->typical;
+    /* A disparity is good to well within a pixel. */
+    point.spread = has_depth ? 0.5 / (optics.focal * optics.baseline) : 2 * window->typical;
+    *landmark = (hr_landmark){.row = (uint32_t)row};
+    hr_set_point(landmark, &point);
+}
+
+void hr_add_node(hr_window *window, size_t row, const hr_rigid *pose)
+{
+    hr_trail *trail = window->trail;
+    hr_trail_frame *frame = &trail->frames[row];
+    frame->node = row;
+    frame->pose = *pose;
+    frame->is_unsure = false;
+    HR_PUSH(window->nodes, row);
+    for (size_t i = frame->first; i < frame->first + frame->count; i++) {
+        if (trail->landmark_of[i] == HR_NO_LANDMARK)
+            continue;
+        hr_landmark *landmark = &trail->landmarks[trail->landmark_of[i]];
+        if (landmark->views == 0)
+            place_landmark(window, row, trail->sightings[i], landmark);
+        landmark->views += landmark->views < UINT16_MAX;
+    }
+    if (!window->has_had_map)
+        update_typical(window, frame);
+}
+
+/* What nodes that have left the window saw of a landmark lives on as a belief about its depth. */
+static void prepare_points(const hr_window *window, size_t first_row, hr_bundle *bundle)
+{
+    for (hr_bundle_point *p = bundle->points; p < bundle->points + bundle->count; p++) {
+        bool is_mapped = hr_is_mapped(window, p->point.spread);
+        bool has_past = is_mapped && window->trail->landmarks[p->landmark].row < first_row;
+        p->expected = has_past ? p->point.nearness : window->typical;
+        p->leeway = has_past ? 3 * p->point.spread : 2 * window->typical;
+        if (!is_mapped)
+            hr_triangulate(bundle, p);
+    }
+}
+
+static bool is_bad(const hr_bundle *bundle, const hr_bundle_point *p)
+{
+    bool misses = !(p->point.nearness > -BAD_PIXELS * p->point.spread);
+    for (int view = bundle->fixed; view < bundle->views; view++)
+        misses |= !isnan(p->seen[view].x) && hr_point_miss(bundle->optics, &bundle->poses[view],
+                                                           &p->point, p->seen[view]) > BAD_PIXELS;
+    return misses;
+}
+
+static hr_status locate_again(hr_window *window, size_t since, size_t end, hr_error *error)
+{
+    hr_trail *trail = window->trail;
+    for (size_t row = since + 1, node = since; row < end; row++) {
+        const hr_trail_frame *frame = &trail->frames[row];
+        if (frame->piece == HR_NO_PIECE)
+            continue;
+        if (frame->node == row) {
+            node = row;
+            continue;
+        }
+        hr_location_fix fix;
+        HR_TRY(hr_locate(window, row, hr_trail_pose(trail, frame->reference), &fix, error));
+        if (fix.is_sound)
+            hr_ride(trail, row, node, &fix.pose);
+    }
+    return HR_OK;
+}
+
+hr_status hr_adjust_window(hr_window *window, size_t since, hr_error *error)
+{
+    hr_trail *trail = window->trail;
+    int views = (int)HR_MIN(window->nodes.count, HR_MOST_VIEWS);
+    const size_t *rows = window->nodes.items + window->nodes.count - views;
+    hr_bundle bundle = hr_gather_bundle(trail, rows, views, HR_MAX(views - FREE_VIEWS, 1));
+    prepare_points(window, rows[0], &bundle);
+    hr_adjust_bundle(&bundle, ROUNDS);
+    for (int view = bundle.fixed; view < views; view++)
+        trail->frames[rows[view]].pose = bundle.poses[view];
+    for (hr_bundle_point *p = bundle.points; p < bundle.points + bundle.count; p++) {
+        hr_landmark *landmark = &trail->landmarks[p->landmark];
+        landmark->is_bad = is_bad(&bundle, p);
+        p->point.spread = fmin(p->point.spread, landmark->spread);
+        hr_set_point(landmark, &p->point);
+    }
+    free(bundle.points);
+    update_typical(window, &trail->frames[rows[views - 1]]);
+    return locate_again(window, since, rows[views - 1], error);
+}

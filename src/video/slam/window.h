@@ -1,0 +1,40 @@
+/* The latest nodes of the piece in hand, and what they know of the landmarks. */
+#pragma once
+
+#include "video/slam/trail.h"
+
+/* With fewer landmarks of known depth in view, a camera cannot be located. */
+enum { HR_FEWEST_MAPPED = 12 };
+
+typedef struct {
+    hr_exec exec;
+    hr_trail *trail;
+    HR_LIST(size_t) nodes; /* rows; the last HR_MOST_VIEWS are adjusted together */
+    double typical;        /* nearness of what is in view */
+    bool has_had_map;
+} hr_window;
+
+/* Whether its depth is known well enough to measure a shift of the camera by. */
+static inline bool hr_is_mapped(const hr_window *window, double spread)
+{
+    return spread < 0.5 * window->typical;
+}
+
+typedef struct {
+    hr_rigid pose;
+    size_t seen;   /* landmarks in view */
+    size_t mapped; /* those of known depth that fit the pose */
+    bool is_sound;
+} hr_location_fix;
+
+hr_status hr_locate(const hr_window *window, size_t row, hr_rigid guess, hr_location_fix *fix,
+                    hr_error *error);
+
+/* Gives a frame that is no node its pose, and the node that it rides on. */
+void hr_ride(hr_trail *trail, size_t row, size_t node, const hr_rigid *pose);
+
+/* Also places the landmarks that it is the first node to see. */
+void hr_add_node(hr_window *window, size_t row, const hr_rigid *pose);
+
+/* Adjusts the latest nodes and their landmarks, and then locates anew the frames after `since`. */
+hr_status hr_adjust_window(hr_window *window, size_t since, hr_error *error);
