@@ -12,8 +12,10 @@ void hr_stage_release(hr_stage *stage)
 {
     if (stage->step->release)
         stage->step->release(stage->options);
-    hr_options_release(stage->step->options, stage->options);
-    free(stage->options);
+    if (!stage->step->is_first_half) {
+        hr_options_release(stage->step->options, stage->options);
+        free(stage->options);
+    }
     free(stage->label);
     free(stage->reads.items);
     free(stage->writes.items);
@@ -208,7 +210,9 @@ static void set_idle_stages_aside(const hr_chain *chain)
     hr_pipeline *pipeline = chain->pipeline;
     size_t left = 0;
     for (size_t i = 0; i < pipeline->stages.count; i++) {
-        if (is_idle(chain, (int)i))
+        if (is_idle(chain, (int)i) && pipeline->stages.items[i].step->is_first_half)
+            hr_stage_release(&pipeline->stages.items[i]);
+        else if (is_idle(chain, (int)i))
             HR_PUSH(pipeline->idle_stages, pipeline->stages.items[i]);
         else
             pipeline->stages.items[left++] = pipeline->stages.items[i];
@@ -312,15 +316,37 @@ static hr_status resolve(hr_chain *chain, const hr_pipeline_values *values)
     return resolve_levels(chain);
 }
 
+/* Returns a list with a child for each stage. Only its array of children is the caller's to free.
+ */
+static hr_node add_first_halves(hr_pipeline *pipeline, const hr_node *steps)
+{
+    hr_node entries = {HR_NODE_LIST, .place = steps->place};
+    hr_stage *listed = pipeline->stages.items;
+    size_t count = pipeline->stages.count;
+    pipeline->stages.items = NULL;
+    pipeline->stages.count = pipeline->stages.capacity = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (listed[i].step->first_half) {
+            HR_PUSH(pipeline->stages,
+                    (hr_stage){.step = listed[i].step->first_half, .options = listed[i].options});
+            HR_PUSH(entries.children, steps->children.items[i]);
+        }
+        HR_PUSH(pipeline->stages, listed[i]);
+        HR_PUSH(entries.children, steps->children.items[i]);
+    }
+    free(listed);
+    return entries;
+}
+
 hr_status hr_resolve_chain(hr_pipeline *pipeline, const hr_node *node,
                            const hr_pipeline_values *values, const hr_registry *registry,
                            hr_error *error)
 {
+    hr_node steps = add_first_halves(pipeline, values->steps);
     size_t declarers = 1 + pipeline->stages.count;
     hr_declaration *declared = HR_NEW(hr_declaration, declarers);
-    hr_chain chain = {
-        pipeline,      node, values->steps, registry, .declared = declared - HR_FROM_SOURCE,
-        .error = error};
+    hr_chain chain = {pipeline,      node, &steps, registry, .declared = declared - HR_FROM_SOURCE,
+                      .error = error};
     hr_status status = resolve(&chain, values);
     for (size_t i = 0; i < declarers; i++) {
         hr_strings_free(&declared[i].reads);
@@ -330,5 +356,6 @@ hr_status hr_resolve_chain(hr_pipeline *pipeline, const hr_node *node,
         free(chain.fields.items[i].name);
     free(chain.fields.items);
     free(declared);
+    free(steps.children.items);
     return status;
 }

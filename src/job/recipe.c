@@ -177,17 +177,31 @@ static void write_decoding(FILE *out, const hr_pipeline *pipeline)
     fprintf(out, " %d", pipeline->keeps_other_fields);
 }
 
+/* It changes no result, unless a step carries something from frame to frame. */
+static void write_segment(FILE *out, const hr_pipeline *pipeline)
+{
+    const hr_option *segment = hr_option_find(pipeline->source->options, "segment");
+    for (size_t i = 0; segment && i < pipeline->stages.count; i++) {
+        if (pipeline->stages.items[i].step->carries) {
+            fputs(",\"segment\":", out);
+            write_value(out, segment, hr_option_value(segment, pipeline->source_options));
+            return;
+        }
+    }
+}
+
 static void write_up_to(FILE *out, const hr_pipeline *pipeline, bool with_objects)
 {
     fputs("{\"source\":", out);
     write_source(out, pipeline);
+    write_segment(out, pipeline);
     fputs(",\"steps\":[", out);
-    for (size_t i = 0; i < pipeline->stages.count; i++) {
+    for (size_t i = 0, count = 0; i < pipeline->stages.count; i++) {
         const hr_stage *stage = &pipeline->stages.items[i];
         bool is_whole = with_objects || !hr_on_objects(stage->step);
-        if (!is_whole && stage != pipeline->finder)
+        if ((!is_whole && stage != pipeline->finder) || stage->step->is_first_half)
             continue;
-        fputs(i ? "," : "", out);
+        fputs(count++ ? "," : "", out);
         if (is_whole)
             write_stage(out, stage);
         else

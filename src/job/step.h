@@ -101,8 +101,10 @@ typedef struct hr_step {
     bool carries;
     /* An unlisted step that the job gets just before this one, so that one name can both see
      * pictures and finish a recording. It shares this step's options, of which its own table lists
-     * those that it uses, and has no `release`. */
+     * those that it uses, and has no `release`. When its version is raised, so must this one's be.
+     */
     const struct hr_step *first_half;
+    bool is_first_half;
     bool repeatable; /* a pipeline may list it more than once; its side tables get all the rows */
     const hr_option *options;
     size_t options_size;

@@ -11,6 +11,7 @@
 #include "run/steps/fitted.h"
 
 #define PIXELS "pixels"
+#define CARRIED "carried"
 
 typedef struct {
     hr_task *task;
@@ -49,7 +50,7 @@ static hr_status read_rows(decoder *self, size_t most, hr_table *rows, hr_error 
     hr_pictures *pictures = self->call.pictures ? &self->batch.pictures : NULL;
     hr_table_free(rows);
     double start = hr_now();
-    HR_TRY(hr_batch_begin(&self->batch, hr_has_seams(self->task->pipeline), error));
+    HR_TRY(hr_batch_begin(&self->batch, hr_needs_frame_before(self->task->pipeline), error));
     hr_trace_begin("read");
     hr_status status = self->source->read(self->reader, most, rows, pictures, error);
     hr_trace_end();
@@ -77,6 +78,32 @@ static hr_status add_last_picture(const decoder *self, hr_table *frame, hr_error
         return hr_download(pictures->stream, pixels, pictures->pixels + last.offset, bytes, error);
     memcpy(pixels, pictures->pixels + last.offset, bytes);
     return HR_OK;
+}
+
+/* Once a segment has ended: what the next one's first frame needs of it, as a table of one row. */
+static hr_status make_border(const decoder *self, hr_table *border, hr_error *error)
+{
+    HR_TRY(add_last_picture(self, border, error));
+    if (!hr_carries(self->task->pipeline))
+        return HR_OK;
+    hr_bytes all = {0};
+    for (size_t i = 0; i < self->stepper.pipeline->stages.count; i++)
+        hr_put_bytes(&all, &self->stepper.carried[i]);
+    border->rows = 1;
+    hr_table_declare(border, CARRIED, HR_U8, (uint32_t)all.count)->host = all.items;
+    return HR_OK;
+}
+
+static void take_up_carried(decoder *self, const hr_table *border)
+{
+    const hr_field *field = hr_table_find(border, CARRIED);
+    hr_cursor cursor = {field ? field->host : NULL, .left = field ? field->width : 0};
+    for (size_t i = 0; field && i < self->stepper.pipeline->stages.count; i++) {
+        hr_bytes own = hr_take_bytes(&cursor);
+        self->stepper.carried[i].count = 0;
+        hr_put(&self->stepper.carried[i], own.items, own.count);
+    }
+    self->stepper.is_seam = true;
 }
 
 static bool is_declared(const hr_pipeline *pipeline, const char *name)
@@ -144,6 +171,9 @@ static hr_status decode_rows(decoder *self, hr_table *rows, hr_error *error)
     hr_task *task = self->task;
     if (self->order->segment > 0 && hr_has_seams(task->pipeline)) {
         HR_TRY(read_rows(self, 1, &task->frames[HR_FIRST_FRAME], error));
+        if (hr_carries(task->pipeline))
+            HR_TRY(hr_batch_run(&self->batch, &task->frames[HR_FIRST_FRAME], &self->call.input,
+                                error));
         HR_TRY(add_last_picture(self, &task->frames[HR_FIRST_FRAME], error));
         if (!self->order->keep_first)
             hr_table_free(&task->frames[HR_FIRST_FRAME]);
@@ -151,9 +181,8 @@ static hr_status decode_rows(decoder *self, hr_table *rows, hr_error *error)
     for (;;) {
         HR_TRY(read_rows(self, self->batch.most_rows, rows, error));
         if (rows->rows == 0)
-            return self->order->keep_last
-                       ? add_last_picture(self, &task->frames[HR_LAST_FRAME], error)
-                       : HR_OK;
+            return self->order->keep_last ? make_border(self, &task->frames[HR_LAST_FRAME], error)
+                                          : HR_OK;
         HR_TRY(process(self, rows, error));
         hr_task_moves_on(task, &task->label);
     }
@@ -198,6 +227,22 @@ static hr_status decode_again(decoder *self, hr_bytes segment, hr_frame_end end,
     return add_last_picture(self, frame, error);
 }
 
+/* What steps carry out of a segment depends on all its frames. */
+static hr_status run_again(decoder *self, hr_bytes segment, hr_error *error)
+{
+    hr_table *border = &self->task->frames[HR_LAST_FRAME];
+    HR_TRY(hr_batch_begin(&self->batch, false, error));
+    HR_TRY(open_reader(self, segment, false, error));
+    do {
+        HR_TRY(read_rows(self, self->batch.most_rows, border, error));
+        HR_TRY(hr_batch_run(&self->batch, border, &self->call.input, error));
+        hr_task_moves_on(self->task, &self->task->label);
+    } while (border->rows > 0);
+    close_reader(self);
+    hr_table_free(border);
+    return make_border(self, border, error);
+}
+
 static hr_status decode_seam(decoder *self, hr_error *error)
 {
     const hr_segment_order *order = self->order;
@@ -209,13 +254,16 @@ static hr_status decode_seam(decoder *self, hr_error *error)
     if (first->rows == 0)
         HR_TRY(decode_again(self, segment, HR_FIRST_FRAME, error));
     if (first->rows > 0 && last->rows == 0)
-        HR_TRY(decode_again(self, before, HR_LAST_FRAME, error));
+        HR_TRY(hr_carries(self->task->pipeline) ? run_again(self, before, error)
+                                                : decode_again(self, before, HR_LAST_FRAME, error));
+    take_up_carried(self, last);
     HR_TRY(hr_batch_begin(&self->batch, false, error));
-    for (int end = HR_LAST_FRAME; end >= HR_FIRST_FRAME; end--)
-        if (self->task->frames[end].rows > 0)
-            HR_TRY(hr_pictures_add_copy(&self->batch.pictures,
-                                        hr_table_find(&self->task->frames[end], PIXELS)->host,
-                                        order->decoding.height, order->decoding.width, error));
+    for (int end = HR_LAST_FRAME; end >= HR_FIRST_FRAME; end--) {
+        const hr_field *pixels = hr_table_find(&self->task->frames[end], PIXELS);
+        if (pixels)
+            HR_TRY(hr_pictures_add_copy(&self->batch.pictures, pixels->host, order->decoding.height,
+                                        order->decoding.width, error));
+    }
     if (first->rows > 0)
         HR_TRY(process(self, first, error));
     return commit(self, hr_seam_id(order->decoding, &segment, &before), NULL, error);

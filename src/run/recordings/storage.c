@@ -76,13 +76,26 @@ bool hr_sees_pairs(const hr_pipeline *pipeline)
     return false;
 }
 
-bool hr_has_seams(const hr_pipeline *pipeline)
+bool hr_needs_frame_before(const hr_pipeline *pipeline)
 {
     for (const hr_stage *stage = pipeline->stages.items;
          stage < pipeline->stages.items + pipeline->stages.count; stage++)
         if (stage->sees_pictures && stage->step->reach && stage->step->reach(stage->options) > 0)
             return true;
     return false;
+}
+
+bool hr_carries(const hr_pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->stages.count; i++)
+        if (pipeline->stages.items[i].step->carries)
+            return true;
+    return false;
+}
+
+bool hr_has_seams(const hr_pipeline *pipeline)
+{
+    return hr_needs_frame_before(pipeline) || hr_carries(pipeline);
 }
 
 uint64_t hr_body_id(hr_decoding decoding, const hr_bytes *segment, bool is_first)

@@ -27,8 +27,10 @@ uint64_t hr_decoding_key(const hr_pipeline *fitted, uint64_t content, uint32_t c
 bool hr_sees_pictures(const hr_pipeline *pipeline);
 bool hr_sees_pairs(const hr_pipeline *pipeline);
 
-/* Whether a step needs the frame before. Each body but the first then leaves out its first frame.
- */
+bool hr_needs_frame_before(const hr_pipeline *pipeline);
+bool hr_carries(const hr_pipeline *pipeline);
+
+/* Whether either holds. Each body but the first then leaves out its first frame. */
 bool hr_has_seams(const hr_pipeline *pipeline);
 
 uint64_t hr_body_id(hr_decoding decoding, const hr_bytes *segment, bool is_first);

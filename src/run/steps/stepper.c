@@ -7,7 +7,15 @@
 
 hr_stepper hr_stepper_begin(const hr_workshop *workshop, const hr_pipeline *pipeline)
 {
-    return (hr_stepper){workshop, pipeline, .seconds = HR_NEW(double, pipeline->stages.count)};
+    return (hr_stepper){workshop, pipeline, .seconds = HR_NEW(double, pipeline->stages.count),
+                        .carried = HR_NEW(hr_bytes, pipeline->stages.count)};
+}
+
+static void free_carried(const hr_pipeline *pipeline, hr_bytes *carried)
+{
+    for (size_t i = 0; i < pipeline->stages.count; i++)
+        free(carried[i].items);
+    free(carried);
 }
 
 void hr_stepper_end(hr_stepper *stepper, hr_bytes *report)
@@ -17,6 +25,7 @@ void hr_stepper_end(hr_stepper *stepper, hr_bytes *report)
     HR_PUT(report, stepper->figures);
     hr_put(report, stepper->seconds, stepper->pipeline->stages.count * sizeof *stepper->seconds);
     free(stepper->seconds);
+    free_carried(stepper->pipeline, stepper->carried);
     hr_rectifier_free(&stepper->rectifier);
 }
 
@@ -49,6 +58,7 @@ typedef struct {
     size_t first_input;
     HR_LIST(uint64_t) starts; /* in the table */
     hr_bytes *summaries;
+    hr_bytes *carried;
     hr_pictures moved;        /* the pictures on the other side than they were given */
     hr_pictures rectified[2]; /* on the host, and on the device */
 } window;
@@ -186,8 +196,8 @@ static hr_status summarise_each_input(window *self, size_t number, const hr_step
 /* Rows that are few only because the device was full must not slip to the CPU unannounced. */
 static bool suits_device(const window *self, const hr_stage *stage)
 {
-    if (stage->step->host_only || stage->scope == HR_SCOPE_INPUT ||
-        self->stepper->figures.fell_back)
+    if (stage->step->host_only || self->stepper->figures.fell_back ||
+        (stage->scope == HR_SCOPE_INPUT && !stage->step->fields_on_host))
         return false;
     return self->stepper->workshop->job->settings.device == HR_DEVICE_CUDA || self->is_retry ||
            stage->sees_pictures || self->table.rows >= stage->step->least_device_rows;
@@ -202,6 +212,7 @@ static hr_status do_duty(window *self, hr_duty duty, hr_error *error)
     hr_step_call call = {
         .options = stage->options,
         .exec = {stream, stepper->workshop->pool, stepper->workshop->isa},
+        .fields_on_host = stage->step->fields_on_host,
         .table = &self->table,
         .first_wanted_row = self->first_wanted,
         .wanted_rows = self->wanted,
@@ -210,15 +221,17 @@ static hr_status do_duty(window *self, hr_duty duty, hr_error *error)
         .sides = work->sides,
         .input = work->input,
         .camera = stepper->rectifier.rig.camera,
+        .carrying = {&stepper->carried[duty.stage], &self->carried[duty.stage], stepper->is_seam},
         .recordings = {self->starts.items, self->starts.count - 1,
                        self->offset - work->starts[self->first_input]},
         .outcome = work->outcomes ? &work->outcomes[duty.stage] : NULL,
     };
     HR_TRY(hr_stage_state(stepper->workshop->states, stage, &call.state, error));
+    hr_stream *fields_stream = call.fields_on_host ? NULL : stream;
     for (size_t i = 0; i < stage->reads.count; i++)
-        HR_TRY(bring(self, stage->reads.items[i], false, stream, error));
+        HR_TRY(bring(self, stage->reads.items[i], false, fields_stream, error));
     for (size_t i = 0; duty.run && i < stage->writes.count; i++)
-        HR_TRY(bring(self, stage->writes.items[i], true, stream, error));
+        HR_TRY(bring(self, stage->writes.items[i], true, fields_stream, error));
     if (stage->sees_pictures)
         HR_TRY(bring_pictures(self, stream, &call.pictures, error));
     if (stage->sees_pictures && hr_rig_warps(&stepper->rectifier.rig))
@@ -331,7 +344,7 @@ const hr_field_spec *hr_written_spec(const hr_pipeline *pipeline, const char *ta
     return NULL;
 }
 
-/* A failure leaves the side tables' rows and the summaries as they were. */
+/* A failure leaves the side tables' rows, the summaries and what is carried as they were. */
 static hr_status attempt(window *self, size_t first, size_t count, hr_error *error)
 {
     hr_side_tables *sides = self->work->sides;
@@ -339,7 +352,11 @@ static hr_status attempt(window *self, size_t first, size_t count, hr_error *err
     for (size_t i = 0; i < old_sides; i++)
         old_rows[i] = sides->items[i].table.rows;
     lay_out(self, first, count);
+    self->carried = HR_NEW(hr_bytes, self->stepper->pipeline->stages.count);
     hr_status status = keep_summaries(self, do_duties(self, error), error);
+    free_carried(self->stepper->pipeline, status == HR_OK ? self->stepper->carried : self->carried);
+    if (status == HR_OK)
+        self->stepper->carried = self->carried;
     for (size_t i = 0; i < sides->count; i++) {
         size_t rows = i < old_sides ? old_rows[i] : 0;
         if (status == HR_OK)
@@ -366,7 +383,8 @@ static hr_status step_or_halve(window start, size_t first, size_t count, hr_erro
     if (status != HR_DEVICE_NO_MEMORY || start.stepper->figures.fell_back)
         return status;
     start.is_retry = true;
-    if (count > HR_MAX(reach_of(start.stepper, start.work), 1)) {
+    const hr_stage *leader = &start.stepper->pipeline->stages.items[start.work->duties->stage];
+    if (leader->scope != HR_SCOPE_INPUT && count > HR_MAX(reach_of(start.stepper, start.work), 1)) {
         HR_TRY(step_or_halve(start, first, count / 2, error));
         return step_or_halve(start, first + count / 2, count - count / 2, error);
     }

@@ -14,6 +14,8 @@ typedef struct {
     double *seconds; /* for each stage */
     /* Its rig is set for a calibrated recording. Pictures are rectified where a step runs. */
     hr_rectifier rectifier;
+    hr_bytes *carried; /* for each stage: what the rows so far have left, if its step `carries` */
+    bool is_seam;
 } hr_stepper;
 
 hr_stepper hr_stepper_begin(const hr_workshop *workshop, const hr_pipeline *pipeline);

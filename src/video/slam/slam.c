@@ -35,8 +35,8 @@ static const hr_option option_table[] = {
 #define DESCRIPTORS "slam_descriptors"
 #define RECORD "record"
 #define OPAQUE(record_type)                                                                        \
-    .type = HR_U8, .shape = {sizeof(record_type)}, .unit = "1",                                    \
-    .meaning = "what tracking stores", .keeping = HR_NEVER_KEPT
+    .type = HR_U8, .shape = {sizeof(record_type)}, .unit = "1", .meaning = "what tracking stores", \
+    .keeping = HR_NEVER_KEPT
 
 static const hr_field_spec tracked_fields[] = {
     {.name = TRACKED, OPAQUE(hr_tracked_frame)},
@@ -105,13 +105,15 @@ static hr_status prepare_tracking(void *given, hr_preparation *preparation, hr_e
     return HR_OK;
 }
 
-/* One camera has no metres. */
 static hr_status prepare(void *given, hr_preparation *preparation, hr_error *error)
 {
     (void)given, (void)error;
+    hr_will_read(preparation, TRACKED);
+    hr_will_read(preparation, OBSERVATIONS "/" RECORD);
+    hr_will_read(preparation, DESCRIPTORS "/" RECORD);
     for (const hr_field_spec *usual = writes; usual->name; usual++) {
         hr_field_spec spec = *usual;
-        spec.unit = preparation->has_pairs ? spec.unit : "1";
+        spec.unit = preparation->has_pairs ? spec.unit : "1"; /* one camera has no metres */
         hr_will_write(preparation, spec);
     }
     return HR_OK;
@@ -266,6 +268,7 @@ static const hr_step tracking_half = {
     .sees_pictures = true,
     .sees_pairs = true,
     .carries = true,
+    .is_first_half = true,
     .options = (const hr_option[]){FEATURES_OPTION, {0}},
     .writes = tracked_fields,
     .prepare = prepare_tracking,
@@ -276,18 +279,18 @@ static const hr_step tracking_half = {
 const hr_step hr_step_slam = {
     .name = "slam",
     .summary = "the camera's pose in each frame, and a sparse map",
-    .help = "Follows corners from frame to frame, adjusts the poses and points together, and closes "
-            "loops. It needs a calibration. A stereo pair gives metres, and one camera a unit of "
-            "its own. A frame that cannot be located is `lost`, with a pose of NaN. If nothing "
-            "ties the frames after a gap to those before, they are `detached`, and start from the "
-            "identity as a new `piece`. Results depend slightly on the source's `segment`.",
+    .help =
+        "Follows corners from frame to frame, adjusts the poses and points together, and closes "
+        "loops. It needs a calibration. A stereo pair gives metres, and one camera a unit of "
+        "its own. A frame that cannot be located is `lost`, with a pose of NaN. If nothing "
+        "ties the frames after a gap to those before, they are `detached`, and start from the "
+        "identity as a new `piece`. Results depend slightly on the source's `segment`.",
     .version = 1,
     .scope = HR_SCOPE_INPUT,
     .tables = frames_only,
     .first_half = &tracking_half,
     .options = option_table,
     .options_size = sizeof(options),
-    .reads = (const char *const[]){TRACKED, OBSERVATIONS "/" RECORD, DESCRIPTORS "/" RECORD, NULL},
     .writes = writes,
     .prepare = prepare,
     .fields_on_host = true,
