@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
 
 include(cmake/Environment.cmake)
-project(harrow LANGUAGES C CXX)
+include(cmake/Version.cmake)
+project(harrow VERSION ${HARROW_VERSION} LANGUAGES C CXX
+        DESCRIPTION "Runs one job file over many LiDAR tiles, images or recordings")
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)

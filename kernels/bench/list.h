@@ -29,6 +29,7 @@ extern const hr_kernel hr_kernel_denoise;
 extern const hr_kernel hr_kernel_curvature;
 extern const hr_kernel hr_kernel_radiometry;
 extern const hr_kernel hr_kernel_neighbors;
+extern const hr_kernel hr_kernel_nearest;
 extern const hr_kernel hr_kernel_voxelize;
 extern const hr_kernel hr_kernel_ground;
 extern const hr_kernel hr_kernel_classify;

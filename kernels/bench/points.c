@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "kernels/bench/list.h"
+#include "kernels/points/between.h"
 #include "kernels/points/curvature.h"
 #include "kernels/points/features.h"
 #include "kernels/points/index.h"
@@ -201,6 +202,28 @@ static hr_status run_neighbors(const hr_exec *exec, const void *input, void *out
 const hr_kernel hr_kernel_neighbors = {"neighbors",   "points",
                                        NUMBERED,      K *(sizeof(int32_t) + sizeof(float)),
                                        make_numbered, run_neighbors};
+
+/* The survey, and then the same half a metre off. */
+static void make_two_surveys(void *input, size_t items)
+{
+    make_survey(input, items);
+    double *coordinates = input;
+    for (size_t i = 0; i < 3 * items; i++)
+        coordinates[3 * items + i] = coordinates[i] + 0.29;
+}
+
+static hr_status run_nearest(const hr_exec *exec, const void *input, void *output, size_t items,
+                             hr_error *error)
+{
+    const double *points = input;
+    hr_between_args args = {points, points + 3 * items, items,  items,
+                            1,      INFINITY,           output, (float *)output + items};
+    return hr_nearest_between(exec, &args, error);
+}
+
+const hr_kernel hr_kernel_nearest = {
+    "nearest",        "points",   2 * (size_t)POSITION, sizeof(int32_t) + sizeof(float),
+    make_two_surveys, run_nearest};
 
 static hr_status run_voxelize(const hr_exec *exec, const void *input, void *output, size_t items,
                               hr_error *error)

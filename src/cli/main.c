@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/bundle.h"
 #include "cli/commands.h"
+#include "cli/man_page.h"
 #include "harrow/version.h"
 
 static const hr_command *const commands[] = {
@@ -85,6 +86,10 @@ static int dispatch(int argc, char **argv)
     }
     if (hr_equal(argv[1], "--version")) {
         puts("harrow " HARROW_VERSION);
+        return HR_EXIT_OK;
+    }
+    if (hr_equal(argv[1], "--man-page")) {
+        hr_write_man_page(stdout, commands);
         return HR_EXIT_OK;
     }
     return run_named(argc - 1, argv + 1);

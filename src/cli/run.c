@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/plugins.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/launch.h"
@@ -180,7 +181,8 @@ static int run_as_rank(const request *asked, hr_status parsed, hr_error *error)
     }
     hr_job *job = NULL;
     hr_status status =
-        parsed == HR_OK ? hr_job_load(asked->job, &asked->overrides, &job, error) : parsed;
+        parsed == HR_OK ? hr_job_load_with_plugins(asked->job, &asked->overrides, NULL, &job, error)
+                        : parsed;
     int exit_status = HR_EXIT_OK;
     if (hr_world_agree(world, status, error) == HR_OK) {
         exit_status = exit_statuses[hr_run(job, &asked->options, world)];
@@ -200,7 +202,7 @@ static int run_as_launcher(const request *asked, hr_error *error)
 {
     hr_job *job = NULL;
     int exit_status = HR_EXIT_USAGE;
-    if (hr_job_load(asked->job, &asked->overrides, &job, error) == HR_OK)
+    if (hr_job_load_with_plugins(asked->job, &asked->overrides, NULL, &job, error) == HR_OK)
         exit_status = launch(asked, &job->settings);
     else
         hr_log_error("%s", error->text);

@@ -48,23 +48,12 @@ static hr_status read_job(hr_node *document, const char *folder, const hr_regist
     return check_complete(job, document, error);
 }
 
-/* With links resolved, so that ".." in a job means the same however the job was reached. */
-static char *real_folder(const char *path)
-{
-    char *folder = hr_path_folder(path);
-    char *real = realpath(folder, NULL);
-    if (!real)
-        return folder;
-    free(folder);
-    return real;
-}
-
 hr_status hr_job_from_tree(hr_node *document, const char *path, const hr_registry *registry,
                            const hr_overrides *overrides, hr_job **job, hr_error *error)
 {
     *job = HR_NEW(hr_job, 1);
     (*job)->path = hr_path_absolute(NULL, path);
-    char *folder = real_folder((*job)->path);
+    char *folder = hr_job_folder(path);
     hr_status status = read_job(document, folder, registry, overrides, *job, error);
     free(folder);
     if (status != HR_OK) {

@@ -56,6 +56,11 @@ const hr_option hr_setting_keys[] = {
     {0},
 };
 
+const hr_option hr_plugin_keys[] = {
+    {.name = "plugins", .kind = HR_OPTION_NODE, .help = "Shared libraries that define more steps."},
+    {0},
+};
+
 const hr_option hr_pipeline_keys[] = {
     {PIPELINE_KEY(steps, NODE), .help = "The steps, in order, each a name or `name: {options}`."},
     {PIPELINE_KEY(export, NODE), .help = "Other formats to write with each result."},

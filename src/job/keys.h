@@ -6,6 +6,9 @@
 /* Of hr_settings, at the top level. */
 extern const hr_option hr_setting_keys[];
 
+/* Also at the top level; plugin_paths.h reads them. */
+extern const hr_option hr_plugin_keys[];
+
 typedef struct {
     hr_node *steps, *keep, *only, *export;
     char *root;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "job/step.h"
 #include "job/values.h"
 
 const hr_option *hr_option_find(const hr_option *table, const char *name)
@@ -244,6 +245,12 @@ hr_status hr_option_set(const hr_option *option, const char *text, void *values,
     hr_status status = read_option(option, node, NULL, values, error);
     hr_node_destroy(node);
     return status;
+}
+
+void *hr_blank_options(const hr_step *step)
+{
+    void *options = hr_alloc(1, step->options_size);
+    return step->blank_options ? memcpy(options, step->blank_options, step->options_size) : options;
 }
 
 hr_status hr_options_start(const hr_option *table, void *values, hr_error *error)

@@ -21,6 +21,10 @@ static inline void *hr_option_value(const hr_option *option, void *values)
     return (char *)values + option->offset;
 }
 
+/* A step's options before even their defaults, for the caller to free. */
+struct hr_step;
+void *hr_blank_options(const struct hr_step *step);
+
 /* `values` starts zeroed. Fails only if the table is at odds with itself. */
 hr_status hr_options_start(const hr_option *table, void *values, hr_error *error);
 

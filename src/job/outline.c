@@ -19,7 +19,8 @@ static bool belongs_elsewhere(const char *key, bool is_in_step, const hr_registr
                               hr_advice *advice)
 {
     const char *where = NULL;
-    if (hr_option_find(hr_setting_keys, key) || hr_equal(key, "pipelines"))
+    if (hr_option_find(hr_setting_keys, key) || hr_option_find(hr_plugin_keys, key) ||
+        hr_equal(key, "pipelines"))
         where = "at the top level, not indented";
     else if (is_pipeline_key(key))
         where = "in a pipeline, in line with its source key";
@@ -249,6 +250,7 @@ static hr_status check_top_key(const hr_node *node, const hr_registry *registry,
     hr_names names = {0};
     hr_names_add(&names, "pipelines");
     hr_option_names(hr_setting_keys, &names);
+    hr_option_names(hr_plugin_keys, &names);
     hr_option_names(hr_shared_keys, &names);
     return check_name(node, "key", &names, registry, error);
 }

@@ -56,6 +56,7 @@ static slots list_slots(hr_node *document, const hr_registry *registry)
 {
     slots all = {0};
     add_slots(&all, (slot){IN_JOB, .map = document}, hr_setting_keys);
+    add_slots(&all, (slot){IN_JOB, .map = document}, hr_plugin_keys);
     const hr_node *pipelines = hr_node_find(document, "pipelines");
     for (size_t i = 0; i < pipelines->children.count; i++)
         add_pipeline_slots(&all, pipelines->children.items[i], registry);
@@ -179,6 +180,19 @@ static hr_status read_value(const slot *target, const char *text, hr_location pl
         return hr_yaml_parse(text, length, place, value, error);
     bool is_null = length == 0 || (!is_path && hr_equal(text, "null"));
     *value = hr_node_create(is_null ? HR_NODE_NULL : HR_NODE_TEXT, place, text);
+    return HR_OK;
+}
+
+hr_status hr_overridden_value(const hr_overrides *overrides, const char *key, hr_node **value,
+                              hr_error *error)
+{
+    size_t length = strlen(key);
+    for (size_t i = overrides->settings.count; i-- > 0;) {
+        const char *setting = overrides->settings.items[i];
+        if (strncmp(setting, key, length) == 0 && setting[length] == '=')
+            return read_value(&(slot){0}, setting + length + 1, (hr_location){setting, 0}, value,
+                              error);
+    }
     return HR_OK;
 }
 

@@ -47,7 +47,7 @@ static hr_status read_stages(const hr_node *steps, const char *folder, const hr_
     for (size_t i = 0; i < steps->children.count; i++) {
         const hr_node *entry = steps->children.items[i];
         const hr_step *step = hr_find_step(registry, entry->key);
-        void *options = hr_alloc(1, step->options_size);
+        void *options = hr_blank_options(step);
         HR_PUSH(pipeline->stages, (hr_stage){.step = step, .options = options});
         HR_TRY(hr_options_start(step->options, options, error));
         HR_TRY(hr_options_read(step->options, entry, folder, options, error));

@@ -167,7 +167,7 @@ static char *reach_text(const hr_step *step)
     if (!step->reach)
         return hr_copy("It needs no halo.");
     hr_error error;
-    void *options = hr_alloc(1, step->options_size);
+    void *options = hr_blank_options(step);
     char *text =
         hr_options_start(step->options, options, &error) == HR_OK
             ? hr_format("Its reach is %g m with the default options.", step->reach(options))
@@ -233,6 +233,8 @@ void hr_write_keys(hr_page page)
 {
     write_wrapped(page, 0, "Settings stand at the top level. None of them changes a result.");
     write_options(page, "Setting", hr_setting_keys);
+    write_paragraph(page, hr_copy("This stands at the top level too."));
+    write_options(page, "Key", hr_plugin_keys);
     write_paragraph(page, hr_copy("Beside its source key and the source's options, a pipeline has "
                                   "these keys."));
     write_options(page, "Key", hr_pipeline_keys);

@@ -7,18 +7,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/code_file.h"
 #include "base/files.h"
 #include "base/names.h"
 #include "job/values.h"
 
 static const char extension[] = ".yaml";
 
+/* This code is in bin/harrow or in lib/libharrow.so. */
 static char *shipped_folder(void)
 {
-    char *program = hr_program_path();
-    char *installed = hr_path_absolute(program, "../../share/harrow/jobs");
-    free(program);
-    if (access(installed, F_OK) == 0)
+    char *code = hr_code_file((void (*)(void))hr_locate_job);
+    char *installed = code ? hr_path_absolute(code, "../../share/harrow/jobs") : NULL;
+    free(code);
+    if (installed && access(installed, F_OK) == 0)
         return installed;
     free(installed);
     return hr_copy(HARROW_CHECKOUT_JOBS);
@@ -81,4 +83,16 @@ hr_status hr_locate_job(const char *name, char **path, hr_error *error)
     }
     free(own);
     return locate_shipped(name, exists, path, error);
+}
+
+char *hr_job_folder(const char *path)
+{
+    char *absolute = hr_path_absolute(NULL, path);
+    char *folder = hr_path_folder(absolute);
+    char *real = realpath(folder, NULL);
+    free(absolute);
+    if (!real)
+        return folder;
+    free(folder);
+    return real;
 }

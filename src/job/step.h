@@ -105,6 +105,7 @@ typedef struct hr_step {
      */
     const struct hr_step *first_half;
     bool is_first_half;
+    bool may_refuse_values; /* on frames: so that this costs one recording, it gets each alone */
     bool repeatable; /* a pipeline may list it more than once; its side tables get all the rows */
     const hr_option *options;
     size_t options_size;

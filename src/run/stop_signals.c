@@ -1,6 +1,5 @@
 #include "run/stop_signals.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 #include <sysexits.h>
 #include <unistd.h>
@@ -40,4 +39,21 @@ void hr_set_stop(bool stop)
     atomic_store(&signalled, stop);
     if (!stop)
         atomic_store(&interrupted, false);
+}
+
+static const int changed[HR_CHANGED_SIGNALS] = {SIGUSR1, SIGTERM, SIGINT, SIGXFSZ, SIGPIPE,
+                                                SIGSEGV, SIGBUS,  SIGFPE, SIGILL,  SIGABRT};
+
+void hr_save_signals(hr_saved_signals *saved)
+{
+    for (int i = 0; i < HR_CHANGED_SIGNALS; i++)
+        sigaction(changed[i], NULL, &saved->actions[i]);
+    pthread_sigmask(SIG_SETMASK, NULL, &saved->blocked);
+}
+
+void hr_restore_signals(const hr_saved_signals *saved)
+{
+    pthread_sigmask(SIG_SETMASK, &saved->blocked, NULL);
+    for (int i = 0; i < HR_CHANGED_SIGNALS; i++)
+        sigaction(changed[i], &saved->actions[i], NULL);
 }

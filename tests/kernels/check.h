@@ -38,6 +38,7 @@ extern const kernel_check check_denoise;
 extern const kernel_check check_curvature;
 extern const kernel_check check_radiometry;
 extern const kernel_check check_neighbors;
+extern const kernel_check check_nearest;
 extern const kernel_check check_voxelize;
 extern const kernel_check check_ground;
 extern const kernel_check check_classify;

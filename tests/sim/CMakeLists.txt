@@ -72,6 +72,7 @@ endif()
 add_executable(harrow-sim "${HARROW_ROOT}/src/cli/main.c")
 target_link_libraries(harrow-sim PRIVATE harrow_core)
 harrow_simulate(harrow-sim)
+harrow_host_plugins(harrow-sim)
 set_target_properties(harrow-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 add_test(NAME gpu_check COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-gpu-check" "${PROJECT_BINARY_DIR}")

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/plugins.h"
+
 /* The options of `harrow run` that make sense in a batch job, and the job's key that each sets. */
 static const struct {
     const char *name;
@@ -94,7 +96,7 @@ hr_status hr_request_read(int argc, char **argv, const hr_own_option *own, hr_re
     request->rest = argv + optind;
     const char *job = request->run_arguments.items[0];
     if (status == HR_OK)
-        status = job ? hr_job_load(job, &overrides, &request->job, error)
+        status = job ? hr_job_load_with_plugins(job, &overrides, NULL, &request->job, error)
                      : HR_FAIL(error, HR_BAD_USAGE, "name a job file");
     free(options);
     hr_strings_free(&overrides.inputs);

@@ -150,6 +150,8 @@ static hr_status run_end_to_end(hr_finishing *self, const group *steps, hr_bytes
 static void run_group(hr_finishing *self, const group *steps)
 {
     bool is_joined = self->count > 1 && !steps->whole;
+    for (size_t i = 0; i < steps->count; i++)
+        is_joined &= !self->pipeline->stages.items[steps->duties[i].stage].step->may_refuse_values;
     hr_error error;
     /* The recordings' summaries lie end to end too. */
     hr_status status =

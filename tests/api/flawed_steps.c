@@ -1,0 +1,44 @@
+/* A plug-in that makes the mistake that the variable FLAW names. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "harrow/harrow.h"
+
+static int has(const char *flaw)
+{
+    const char *asked = getenv("FLAW");
+    return asked && strcmp(asked, flaw) == 0;
+}
+
+static harrow_status run(const harrow_step *step, harrow_call *call)
+{
+    (void)step, (void)call;
+    return has("silent") ? HARROW_BAD_INPUT : HARROW_OK;
+}
+
+static harrow_status prepare(harrow_step *step)
+{
+    if (has("late"))
+        harrow_step_option(step, "late", HARROW_FLAG, "false", 0, 0, NULL);
+    return HARROW_OK;
+}
+
+HARROW_PLUGIN(plugin)
+{
+    if (has("empty"))
+        return;
+    const char *name = has("name") ? "My \"step\"" : has("hiding") ? "features" : "flawed";
+    harrow_step *step =
+        harrow_define_step(plugin, name, has("rows") ? (harrow_rows)9 : HARROW_POINTS, NULL,
+                           has("function") ? NULL : run);
+    harrow_step_on_prepare(step, prepare);
+    harrow_step_option(step, "k", HARROW_INTEGER, has("default") ? "0" : "1", 1, 9, NULL);
+    harrow_step_reach(step, has("reach") ? -1 : 0, has("option") ? "radius" : NULL);
+    if (!has("mute"))
+        harrow_step_writes(step, has("field") ? "a/b" : "zero", HARROW_UINT8, !has("width"), NULL,
+                           NULL);
+    if (has("type") || has("absent"))
+        harrow_step_reads(step, has("type") ? "intensity" : "height", HARROW_FLOAT32, 1);
+    if (has("twice"))
+        harrow_define_step(plugin, name, HARROW_FRAMES, NULL, run);
+}
