@@ -8,6 +8,9 @@
 
 enum { MOST_WIDTH = 64, BATCH_VALUES = 1 << 19, PIECE_ROWS = 1024 };
 
+/* It is stored only so that buildings can be joined again. */
+#define WORKING_TABLE "building_points"
+
 static const struct {
     const char *field, *headings[4];
 } known_components[] = {
@@ -185,7 +188,8 @@ static hr_status add_shown(const hr_export_call *call, sheet *self, const hr_fie
 static hr_status add_field(const hr_export_call *call, sheet_list *sheets,
                            const hr_field_spec *spec, hr_error *error)
 {
-    if (hr_spec_width(spec) > MOST_WIDTH || hr_equal(spec->table, HR_RASTERS))
+    if (hr_spec_width(spec) > MOST_WIDTH || hr_equal(spec->table, HR_RASTERS) ||
+        hr_equal(spec->table, WORKING_TABLE))
         return HR_OK;
     size_t at = 0;
     while (at < sheets->count && !hr_equal(sheets->items[at].table, spec->table))
