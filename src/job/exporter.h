@@ -25,7 +25,8 @@ struct hr_export_call {
      * `row` and `input.name`, or sets `result` to NULL. It is NULL for other pipelines. */
     hr_status (*next_image)(hr_export_call *call, hr_error *error);
     uint64_t row;
-    /* Likewise for an exporter that `is_whole`: this moves to the next input's result. */
+    /* Likewise for an exporter that `is_whole`: this moves to the next input's result. Inputs
+     * that state their CRS come first. */
     hr_status (*next_result)(hr_export_call *call, hr_error *error);
     /* Of a whole pipeline: each input's name, in that order. */
     const char *const *names;

@@ -1,10 +1,12 @@
 /* `gpkg`: one GeoPackage with a pipeline's footprints and, if they are light, its meshes. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "formats/raster/geopackage.h"
 #include "formats/raster/raster.h"
+#include "formats/yaml_reader.h"
 #include "lidar/stored_buildings.h"
 
 /* A layer has one CRS, so unrelated scans may need several. */
@@ -22,7 +24,8 @@ typedef struct {
 typedef struct {
     hr_geopackage *package;
     HR_LIST(map) maps;
-    char *first_crs; /* for the empty layer, if there is no building at all */
+    char *first_crs;
+    bool shares_crs; /* so the first serves for all */
     HR_LIST(column) columns;
     HR_LIST(hr_property) properties; /* one for each column */
 } packing;
@@ -100,12 +103,30 @@ static hr_status add_layer(const packing *self, map *own, bool has_solids, hr_er
     return status;
 }
 
+/* The run has then made sure that all of them share a CRS, whether or not they state it. */
+static bool is_of_adjacent_tiles(const hr_result_reader *result)
+{
+    const char *options = hr_stored_attribute(result, "options");
+    hr_node *recipe = NULL;
+    hr_error ignored;
+    if (hr_yaml_parse(options, strlen(options), (hr_location){"options", 0}, &recipe, &ignored) !=
+        HR_OK)
+        return false;
+    const hr_node *node = recipe;
+    for (const char *const *key = (const char *const[]){"source", "options", "halo", NULL};
+         *key && node; key++)
+        node = hr_node_find(node, *key);
+    bool are_adjacent = node && hr_equal(node->text, "true");
+    hr_node_destroy(recipe);
+    return are_adjacent;
+}
+
 static hr_status find_map(packing *self, const char *input, const char *crs, map **found,
                           hr_error *error)
 {
     for (size_t i = 0; i < self->maps.count; i++) {
         *found = &self->maps.items[i];
-        if (hr_is_same_map((*found)->crs, crs))
+        if (self->shares_crs || hr_is_same_map((*found)->crs, crs))
             return HR_OK;
     }
     HR_PUSH(self->maps, (map){.crs = hr_copy(crs)});
@@ -139,12 +160,13 @@ static hr_status add_buildings(packing *self, const hr_export_call *call,
     const char *crs = hr_stored_attribute(call->result, "crs");
     if (!self->first_crs) {
         self->first_crs = hr_copy(crs);
+        self->shares_crs = is_of_adjacent_tiles(call->result);
         choose_columns(self, call->result);
     }
     if (buildings->count == 0)
         return HR_OK;
     map *own;
-    HR_TRY(find_map(self, call->input.name, crs, &own, error));
+    HR_TRY(find_map(self, call->input.name, self->shares_crs ? self->first_crs : crs, &own, error));
     for (uint64_t row = 0; row < buildings->count; row++) {
         const char *footprint;
         HR_TRY(hr_take_building(buildings, row, error));

@@ -6,8 +6,7 @@
     "--set 'steps=[buildings, {mesh: {method: extrude}}]' "
 #define EXPORTS "out/exports/tiles/"
 #define WHOLE EXPORTS "buildings.local.obj"
-#define SAME_BUILDINGS                                                                             \
-    "test \"$(grep -c '^o ' " WHOLE ")\" = \"$(ls " EXPORTS "*.ply | wc -l)\""
+#define SAME_BUILDINGS "test \"$(grep -c '^o ' " WHOLE ")\" = \"$(ls " EXPORTS "*.ply | wc -l)\""
 
 static void run_town(void)
 {
@@ -20,7 +19,8 @@ static void the_whole_follows_the_tiles(void **state)
     (void)state;
     run_town();
     assert_exits(0, SAME_BUILDINGS);
-    assert_exits(0, "harrow export out --to ply,obj_local --output later && diff -r later " EXPORTS);
+    assert_exits(0,
+                 "harrow export out --to ply,obj_local --output later && diff -r later " EXPORTS);
 
     assert_exits(0, "touch -d 2001-01-01 " WHOLE " && " RUN "--set 'export=[ply, obj_local]'");
     assert_exits(0, "test later/buildings.local.obj -nt " WHOLE);
@@ -47,7 +47,7 @@ static void a_damaged_result_costs_only_its_buildings(void **state)
 static void meshes_are_needed(void **state)
 {
     (void)state;
-    assert_exits(0, "harrow sample town --grid 1x1 --tile-size 30 --density 4");
+    assert_exits(0, "harrow sample town --grid 1x1 --tile-size 45 --density 4");
     assert_exits(2, RUN "--set 'steps=[buildings]' --set 'export=[obj]'");
     assert_contains(said, "mesh");
     assert_exits(0, RUN "--set 'steps=[buildings]'");

@@ -77,6 +77,20 @@ static void put_input(hr_bytes *bytes, const hr_record *record, const char *stem
     HR_PUT(bytes, facts->changed_ns);
 }
 
+static void put_places(hr_bytes *bytes, const hr_source *source, const hr_section *section,
+                       bool with_frame)
+{
+    for (size_t i = 0; i < section->records.count; i++) {
+        const hr_record *record = &section->records.items[i];
+        bool has_frame = !source->stills && record->facts.probe.frame[0] != 0;
+        if (!is_part_of_whole(source, record) || has_frame != with_frame)
+            continue;
+        hr_image_place place = {record->facts.shard, record->facts.row};
+        hr_put_text(bytes, record->name);
+        HR_PUT(bytes, place);
+    }
+}
+
 static void put_whole(hr_bytes *bytes, const hr_source *source, const hr_section *section)
 {
     const hr_record *first = section->records.items, *end = first + section->records.count;
@@ -86,13 +100,8 @@ static void put_whole(hr_bytes *bytes, const hr_source *source, const hr_section
             whole.facts.key.recipe +=
                 hr_hash(&record->facts.key, sizeof record->facts.key, hr_hash_text(record->name));
     put_input(bytes, &whole, "");
-    for (const hr_record *record = first; record < end; record++) {
-        if (!is_part_of_whole(source, record))
-            continue;
-        hr_image_place place = {record->facts.shard, record->facts.row};
-        hr_put_text(bytes, record->name);
-        HR_PUT(bytes, place);
-    }
+    put_places(bytes, source, section, true);
+    put_places(bytes, source, section, false);
 }
 
 void hr_put_export_subject(hr_bytes *bytes, const hr_source *source, const hr_section *section,
