@@ -55,16 +55,14 @@ HR_INLINE bool hr_warp_pixel(const hr_warp *warp, double *x, double *y)
     return depth > 0;
 }
 
-HR_INLINE hr_warp_tap hr_find_warp_tap(const hr_warp *warp, uint32_t column, uint32_t row,
-                                       hr_picture size)
+HR_INLINE hr_warp_tap hr_find_warp_tap(const hr_warp *warp, int column, int row, hr_picture size)
 {
     double x = column, y = row;
-    hr_warp_tap tap = {0, 0};
-    if ((warp->kind == HR_NO_WARP || hr_warp_pixel(warp, &x, &y)) && x > -1 && x < size.width &&
-        y > -1 && y < size.height) {
-        tap.x = (uint32_t)((x + 1) * HR_WARP_STEPS + 0.5);
-        tap.y = (uint32_t)((y + 1) * HR_WARP_STEPS + 0.5);
-    }
+    bool is_seen = warp->kind == HR_NO_WARP || hr_warp_pixel(warp, &x, &y);
+    is_seen &= (x > -1) & (x < size.width) & (y > -1) & (y < size.height);
+    x = is_seen ? (x + 1) * HR_WARP_STEPS + 0.5 : 0;
+    y = is_seen ? (y + 1) * HR_WARP_STEPS + 0.5 : 0;
+    hr_warp_tap tap = {(uint32_t)(int32_t)x, (uint32_t)(int32_t)y};
     return tap;
 }
 

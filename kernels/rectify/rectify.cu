@@ -21,8 +21,7 @@ __global__ void warp_pictures(const hr_warp warp, hr_picture size, const places 
     size_t at = hr_grid_index();
     if (at >= (size_t)size.height * size.width)
         return;
-    hr_warp_tap tap =
-        hr_find_warp_tap(&warp, (uint32_t)(at % size.width), (uint32_t)(at / size.width), size);
+    hr_warp_tap tap = hr_find_warp_tap(&warp, (int)(at % size.width), (int)(at / size.width), size);
     for (unsigned i = 0; i < pictures.count; i++)
         hr_sample_tap(taken + pictures.from[i], size, tap, rectified + pictures.to[i] + 3 * at);
 }

@@ -78,7 +78,7 @@ static hr_warp random_warp(checker *check, hr_warp_kind kind, hr_picture size, d
 static uint8_t *rectify_on(checker *check, const check_path *path, const hr_rig *rig,
                            const hr_pictures *taken)
 {
-    check_array pixels = check_array_make(path, taken->pixels, taken->used);
+    check_array pixels = check_array_make(path, taken->pixels, taken->used + HR_PICTURE_ALIGNMENT);
     hr_picture_view view = {pixels.data, taken->list.items + 1, taken->list.count - 1, true};
     check_array out = check_array_make(path, NULL, taken->used + HR_PICTURE_ALIGNMENT);
     hr_rectifier rectifier = {.rig = *rig};
