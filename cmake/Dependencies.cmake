@@ -6,11 +6,13 @@ pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(PROJ REQUIRED IMPORTED_TARGET proj)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(BAGS REQUIRED IMPORTED_TARGET libzstd liblz4)
 pkg_check_modules(IMAGES REQUIRED IMPORTED_TARGET libjpeg libpng libtiff-4>=4.5 libwebpdemux libwebp)
 
 add_library(harrow_dependencies INTERFACE)
 target_link_libraries(harrow_dependencies INTERFACE MPI::MPI_C HDF5::HDF5 PkgConfig::YAML
-                      PkgConfig::PROJ PkgConfig::XXHASH PkgConfig::DEFLATE PkgConfig::IMAGES)
+                      PkgConfig::PROJ PkgConfig::XXHASH PkgConfig::DEFLATE PkgConfig::IMAGES
+                      PkgConfig::BAGS)
 
 find_path(LASZIP_INCLUDE_DIR laszip/laszip_api.h)
 find_library(LASZIP_LIBRARY laszip)

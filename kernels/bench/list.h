@@ -40,6 +40,7 @@ extern const hr_kernel hr_kernel_rectify;
 extern const hr_kernel hr_kernel_stats;
 extern const hr_kernel hr_kernel_preprocess;
 extern const hr_kernel hr_kernel_colour;
+extern const hr_kernel hr_kernel_demosaic;
 extern const hr_kernel hr_kernel_drape;
 extern const hr_kernel hr_kernel_graph;
 

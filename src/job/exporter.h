@@ -17,7 +17,8 @@ struct hr_export_call {
      * and `suffix` starts with a dot: n/a.las and ".laz" give n/a.laz. Inputs whose files could
      * collide keep their extensions, as in a.las.laz and a.laz.laz. For a whole pipeline the name
      * is `suffix` itself. The path lasts as long as the call and ends with `suffix`. The files take
-     * their places only if the exporter succeeds, and replace all that it wrote before. */
+     * their places only if the exporter succeeds, and replace all that it wrote before. A suffix
+     * such as "/metadata.yaml" makes a folder of that name instead. */
     const char *(*file)(const hr_export_call *call, const char *suffix);
 
     /* Shards are an accident of storage, so a pipeline of images is exported whole, in one call

@@ -123,7 +123,8 @@ static hr_status search_without_braces(const input_listing *listing, const char 
                         listing->source->extensions,
                         ends_with(for_files, "*"),
                         excluded,
-                        listing->source->recognises};
+                        listing->source->recognises,
+ listing->source->sets ? listing->source->sets->marker : NULL};
     hr_status status = HR_BAD_USAGE;
     if (!hr_glob_compile(for_files, &glob))
         hr_error_set(listing->error, "the pattern %.300s has more than %d parts", pattern,
@@ -153,6 +154,37 @@ static hr_status refuse_empty(const input_listing *listing, const char *folder, 
     return HR_FAIL(listing->error, HR_BAD_USAGE, "no file matches %s in %s", pattern, folder);
 }
 
+/* Replaces the files from `first` on by the inputs that they stand for. A folder's files are found
+ * together, so it is asked about once. */
+static void gather_sets(const input_listing *listing, size_t first, bool lone_file_counts)
+{
+    const hr_file_sets *sets = listing->source->sets;
+    hr_strings *paths = &listing->list->paths;
+    char *folder = NULL;
+    bool is_one_input = false;
+    size_t kept = first;
+    for (size_t i = first; i < paths->count; i++) {
+        char *path = paths->items[i], *parent = hr_path_folder(path);
+        bool is_new = !folder || !hr_equal(parent, folder);
+        free(folder);
+        folder = parent;
+        if (is_new)
+            is_one_input = sets->is_one_input(folder, lone_file_counts);
+        if (is_one_input && is_new) {
+            paths->items[kept++] = hr_copy(folder);
+            parent = hr_path_folder(folder);
+            widen_root(listing->list, parent);
+            free(parent);
+        }
+        if (is_one_input || hr_equal(base_name(path), sets->marker))
+            free(path);
+        else
+            paths->items[kept++] = path;
+    }
+    paths->count = kept;
+    free(folder);
+}
+
 /* An empty pattern takes the whole folder. */
 static hr_status add_matches(const input_listing *listing, const char *folder, const char *pattern)
 {
@@ -170,9 +202,33 @@ static hr_status add_matches(const input_listing *listing, const char *folder, c
     hr_strings_free(&alternatives);
     free(excluded);
     widen_root(listing->list, folder);
+    if (listing->source->sets)
+        gather_sets(listing, before, !hr_has_extension(pattern, listing->source->extensions));
     if (status == HR_OK && listing->list->paths.count == before)
         return refuse_empty(listing, folder, pattern);
     return status;
+}
+
+/* Where inputs may be folders, a pattern may match those. Where they may be files too, it may match
+ * both kinds. */
+static bool add_matching_folders(const input_listing *listing, const char *folder,
+                                 const char *pattern)
+{
+    const hr_source *source = listing->source;
+    char *folders = hr_format("%s/", pattern);
+    bool found = (source->is_folder || source->sets) && add_matches(listing, folder, folders) == HR_OK;
+    free(folders);
+    if (found && source->sets)
+        add_matches(listing, folder, pattern);
+    return found;
+}
+
+static void add_named(const input_listing *listing, const char *path)
+{
+    const hr_file_sets *sets = listing->source->sets;
+    char *folder = sets && hr_equal(base_name(path), sets->marker) ? hr_path_folder(path) : NULL;
+    add_file(listing->list, folder ? folder : path);
+    free(folder);
 }
 
 /* A list's lines may be millions, so those that look like inputs are taken at their word. */
@@ -183,19 +239,17 @@ static hr_status add_entry(const input_listing *listing, const char *folder, con
     char *path = take_fixed_part(folder, &pattern);
     bool looks_like_input = hr_has_extension(entry, listing->source->extensions);
     hr_status status = HR_OK;
-    char *folders = hr_format("%s/", pattern);
-    if (listing->source->is_folder && *pattern && !looks_like_input && !ends_with(pattern, "/") &&
-        add_matches(listing, path, folders) == HR_OK)
+    if (*pattern && !looks_like_input && !ends_with(pattern, "/") &&
+        add_matching_folders(listing, path, pattern))
         status = HR_OK;
     else if (*pattern || ends_with(entry, "/") ||
              (!(is_listed && looks_like_input) && is_folder(path)))
         status = add_matches(listing, path, pattern);
     else if (is_listed || strchr(base_name(path), '.') || exists(path))
-        add_file(listing->list, path);
+        add_named(listing, path);
     else
         status = HR_FAIL(listing->error, HR_BAD_USAGE, "cannot read the folder %s: %s", path,
                          strerror(errno));
-    free(folders);
     free(path);
     return status;
 }

@@ -41,6 +41,16 @@ typedef struct {
     double metres_per_unit[3]; /* of the input's own coordinates */
 } hr_loaded;
 
+/* For a source whose inputs are sets of files. A file that a search finds stands for its folder if
+ * that is one input, and else for itself, as does a file that is named outright. */
+typedef struct {
+    const char *marker; /* the name of a file that only ever stands for its folder */
+    /* `lone_file_counts` unless the search asked for files by their extension. */
+    bool (*is_one_input)(const char *folder, bool lone_file_counts);
+    /* Adds the files that a result depends on. Returns false with errno set. */
+    bool (*list_members)(const char *input, hr_strings *paths);
+} hr_file_sets;
+
 typedef struct {
     const char *name; /* the key that names its inputs in a job file */
     const char *summary;
@@ -56,6 +66,7 @@ typedef struct {
     const hr_field_spec *other_fields;
     bool has_pictures;
     bool is_folder; /* an input is a folder, of files with those extensions */
+    const hr_file_sets *sets; /* may be NULL */
 
     /* Optional, and as a step's. */
     hr_status (*prepare)(void *options, hr_preparation *preparation, hr_error *error);

@@ -20,6 +20,8 @@ enum { LEAST_REMEMBERED_BYTES = 1 << 20 };
 /* In no order. Returns false with errno set. */
 static bool list_members(const hr_source *source, const char *path, hr_strings *members)
 {
+    if (source->sets)
+        return source->sets->list_members(path, members);
     DIR *folder = opendir(path);
     if (!folder)
         return false;
@@ -38,7 +40,7 @@ static struct timespec later(struct timespec a, struct timespec b)
 int hr_stat_input(const hr_source *source, const char *path, struct stat *info)
 {
     int result = stat(path, info);
-    if (result != 0 || !source->is_folder)
+    if (result != 0 || !(source->is_folder || source->sets))
         return result;
     hr_strings members = {0};
     if (!list_members(source, path, &members))
@@ -58,7 +60,7 @@ int hr_stat_input(const hr_source *source, const char *path, struct stat *info)
 
 hr_status hr_hash_input(const hr_source *source, const char *path, uint64_t *hash, hr_error *error)
 {
-    if (!source->is_folder)
+    if (!source->is_folder && !source->sets)
         return hr_hash_file(path, hash, error);
     hr_strings members = {0};
     if (!list_members(source, path, &members))
@@ -66,10 +68,10 @@ hr_status hr_hash_input(const hr_source *source, const char *path, uint64_t *has
     hr_status status = HR_OK;
     uint64_t sum = 0;
     for (size_t i = 0; i < members.count && status == HR_OK; i++) {
-        const char *name = hr_path_below(path, members.items[i]);
+        const char *name = strrchr(members.items[i], '/') + 1;
         uint64_t content = 0;
         status = hr_hash_file(members.items[i], &content, error);
-        if (status != HR_OK)
+        if (status != HR_OK && !hr_equal(members.items[i], path))
             hr_error_prefix(error, "%s", name);
         sum += hr_hash(name, strlen(name), content);
     }

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/walk.h"
+#include "formats/bag/bag.h"
 #include "formats/video/video.h"
 #include "job/step.h"
 
@@ -98,8 +100,9 @@ static hr_status run(const hr_step_call *call, hr_error *error)
     meter self = {times, rows, 0, HR_NEW(double, rows), HR_NEW(uint64_t, rows)};
     struct stat info;
     bool found = false, is_folder = stat(call->input->path, &info) == 0 && S_ISDIR(info.st_mode);
+    bool is_silent = is_folder || hr_has_extension(call->input->path, hr_bag_extensions);
     hr_status status =
-        is_folder ? HR_OK : hr_video_read_sound(call->input->path, listen, &self, &found, error);
+        is_silent ? HR_OK : hr_video_read_sound(call->input->path, listen, &self, &found, error);
     if (status == HR_OK && !found)
         hr_log_warning("%s has no audio, so its loudness is NaN", call->input->name);
     set_levels(&self, hr_call_field(call, ((const options *)call->options)->as));

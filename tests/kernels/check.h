@@ -49,6 +49,7 @@ extern const kernel_check check_rectify;
 extern const kernel_check check_stats;
 extern const kernel_check check_preprocess;
 extern const kernel_check check_colour;
+extern const kernel_check check_demosaic;
 extern const kernel_check check_drape;
 extern const kernel_check check_graph;
 

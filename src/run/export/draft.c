@@ -66,7 +66,7 @@ static const char *name_file(const hr_export_call *call, const char *suffix)
     hr_must(getrandom(&token, sizeof token, 0) > 0 ? &token : NULL);
     hr_draft_file file = {
         hr_format("%s%s", draft->subject->stem, suffix),
-        hr_format("%s/.unfinished-%016" PRIx64 "%s", draft->scratch, token, suffix)};
+        hr_format("%s/.unfinished-%016" PRIx64 "%s", draft->scratch, token, suffix + (*suffix == '/'))};
     for (size_t i = 0; i < draft->files.count; i++) {
         if (hr_equal(draft->files.items[i].name, file.name)) {
             free(file.name);

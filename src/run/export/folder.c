@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -82,6 +83,20 @@ static hr_status guard_file(const hr_ledger *ledger, const hr_export_subject *su
                    is_input ? "an input" : "beside the input");
 }
 
+/* A bag is exported as a folder of its own name. */
+static hr_status guard_folder(const hr_ledger *ledger, const char *path, hr_error *error)
+{
+    char *folder = hr_path_folder(path), *real = realpath(folder, NULL);
+    bool is_input = false;
+    for (size_t i = 0; real && i < ledger->sections.count; i++)
+        is_input |= is_listed_input(ledger->sections.items[i], real);
+    if (is_input)
+        hr_error_set(error, "that would write into %s, which is an input; choose another --output", folder);
+    free(real);
+    free(folder);
+    return is_input ? HR_BAD_INPUT : HR_OK;
+}
+
 static hr_status write_and_publish(exporting *self, hr_draft *draft, hr_error *error)
 {
     hr_status status = hr_draft_write(draft, error);
@@ -89,6 +104,8 @@ static hr_status write_and_publish(exporting *self, hr_draft *draft, hr_error *e
         const hr_draft_file *file = &draft->files.items[i];
         char *path = hr_format("%s/%s", draft->scratch, file->name);
         status = guard_file(self->request->ledger, draft->subject, path, file->temporary, error);
+        if (status == HR_OK && file->name[strlen(draft->subject->stem)] == '/')
+            status = guard_folder(self->request->ledger, path, error);
         free(path);
     }
     HR_TRY(status);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/walk.h"
 #include "formats/hash.h"
 
 bool hr_is_exportable(const hr_record *record)
@@ -55,7 +56,8 @@ static bool is_stem_shared(const hr_section *section, uint32_t record, size_t le
 static char *choose_stem(const hr_source *source, const hr_section *section, uint32_t record)
 {
     const char *name = section->records.items[record].name;
-    size_t length = source->is_folder ? strlen(name) : stem_length(name);
+    bool is_folder = source->is_folder || (source->sets && !hr_has_extension(name, source->extensions));
+    size_t length = is_folder ? strlen(name) : stem_length(name);
     if (hr_equal(name, ".") || !*name)
         return hr_copy(section->name);
     if (name[length] && is_stem_shared(section, record, length))

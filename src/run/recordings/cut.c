@@ -12,6 +12,14 @@
 #include "run/steps/fitted.h"
 #include "run/steps/stepper.h"
 
+static bool measures(const hr_pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->stages.count; i++)
+        if (pipeline->stages.items[i].step->sees_pairs)
+            return true;
+    return false;
+}
+
 hr_sequence_call hr_sequence_call_for(const hr_task *task)
 {
     const hr_pipeline *pipeline = task->pipeline;
@@ -21,6 +29,8 @@ hr_sequence_call hr_sequence_call_for(const hr_task *task)
                               .other_fields = pipeline->keeps_other_fields,
                               .pictures = hr_sees_pictures(pipeline),
                               .pairs = hr_sees_pairs(pipeline),
+ .measures = measures(pipeline),
+ .scratch = task->workshop->scratch,
                               .pool = task->workshop->pool,
                               .isa = task->workshop->isa,
                               .threads = 1};
