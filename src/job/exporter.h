@@ -44,8 +44,9 @@ typedef struct {
     /* Fields that results must have, and which `export:` therefore keeps; ends with NULL. A name
      * that starts with '?' is kept only where some step provides it. */
     const char *const *needs;
-    bool reads_input; /* so it is refused for an input that has changed or gone */
-    bool is_whole;    /* one call takes all of a pipeline's results, and not its inputs */
+    const char *const *needs_one_of; /* if not NULL, some of its optional needs: one must be met */
+    bool reads_input;                /* so it is refused for an input that has changed or gone */
+    bool is_whole; /* one call takes all of a pipeline's results, and not its inputs */
 
     /* Optional: loads the library that it needs, so that a missing one is refused before any work.
      */

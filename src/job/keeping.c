@@ -122,6 +122,11 @@ static hr_status add_exporter(hr_chain *chain, const hr_node *item)
         return HR_REFUSE(chain->error, item->place, "the export '%s' needs the field '%s'; %s",
                          exporter->name, *need, advice.text);
     }
+    for (const char *const *need = exporter->needs_one_of; need && !keep_named(chain, *need);)
+        if (!*++need)
+            return HR_REFUSE(chain->error, item->place,
+                             "the export '%s' needs a step that writes %s", exporter->name,
+                             hr_join_words(exporter->needs_one_of, "or").text);
     return HR_OK;
 }
 

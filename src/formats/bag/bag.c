@@ -33,7 +33,7 @@ struct hr_bag {
     open_file files[OPEN_FILES], *current;
     hr_unpacker unpacker;
     hr_fault fault;
-    char *damage; /* within a file, which says more than the listing can */
+    char *damage;                  /* within a file, which says more than the listing can */
     const hr_bag_visitor *visitor; /* NULL once a scan has ended */
 };
 
@@ -159,6 +159,11 @@ const char *hr_bag_damage(const hr_bag *bag)
     return bag->damage ? bag->damage : bag->listing.damage;
 }
 
+const char *hr_bag_doubt(const hr_bag *bag)
+{
+    return bag->listing.doubt;
+}
+
 static char *text_of(hr_span span)
 {
     return hr_must(strndup((const char *)span.data, HR_MIN(span.size, (size_t)LONGEST_NAME)));
@@ -170,7 +175,8 @@ static hr_topic_kind kind_of(const hr_topic *topic)
                                         [HR_COMPRESSED_IMAGES] = "sensor_msgs/msg/CompressedImage",
                                         [HR_CAMERA_INFOS] = "sensor_msgs/msg/CameraInfo"};
     static const char package[] = "sensor_msgs/";
-    bool may_be = hr_equal(topic->encoding, "cdr") && !strncmp(topic->type, package, strlen(package));
+    bool may_be =
+        hr_equal(topic->encoding, "cdr") && !strncmp(topic->type, package, strlen(package));
     /* Some writers leave out the "msg/". */
     for (int kind = HR_RAW_IMAGES; may_be && kind <= HR_CAMERA_INFOS; kind++)
         if (hr_equal(strrchr(topic->type, '/'), strrchr(types[kind], '/')))
@@ -221,7 +227,8 @@ bool hr_bag_scan_has_ended(const hr_bag *bag)
 
 bool hr_bag_wants(const hr_bag *bag, const hr_topic *topic)
 {
-    return topic && !hr_bag_scan_has_ended(bag) && bag->visitor->wants(bag->visitor->context, topic);
+    return topic && !hr_bag_scan_has_ended(bag) &&
+           bag->visitor->wants(bag->visitor->context, topic);
 }
 
 /* At most the first `most` bytes of a message of the current file. No CDR starts as zstd does. */
@@ -250,7 +257,8 @@ void hr_bag_offer(hr_bag *bag, const hr_topic *topic, hr_message_place place, in
     double within = (double)position / (double)HR_MAX(file->window.size, position + 1);
     hr_message_entry entry = {.place = place,
                               .logged = logged,
-                              .progress = (file->number + within) / (double)bag->listing.files.count};
+                              .progress =
+                                  (file->number + within) / (double)bag->listing.files.count};
     hr_error cause;
     if (!hr_read_stamp(read_message(bag, place, HR_STAMP_BYTES, &cause), &entry.stamp))
         hr_bag_note_damage(bag, "has a damaged message of %s", topic->name);

@@ -76,6 +76,9 @@ uint64_t hr_bag_stated_messages(const hr_bag *bag, const char *topic);
 /* The first sign that messages are missing, or NULL. */
 const char *hr_bag_damage(const hr_bag *bag);
 
+/* Why a folder's metadata is of no use, or NULL. */
+const char *hr_bag_doubt(const hr_bag *bag);
+
 typedef struct {
     const uint8_t *data;
     size_t size;

@@ -109,21 +109,38 @@ static bool has_bag_metadata(const char *folder)
     return size > 0 && memmem(start, (size_t)size, ROOT_KEY, strlen(ROOT_KEY));
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Such a folder is a collection, even if just one of its bags is a bare file. */
+static bool may_hold_other_bags(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    bool found = false;
+    for (const struct dirent *entry; listing && !found && (entry = readdir(listing));) {
+        char *path = hr_format("%s/%s", folder, entry->d_name);
+        found = hr_has_extension(path, (const char *const[]){"bag", NULL}) ||
+                (entry->d_name[0] != '.' && entry->d_type != DT_REG && is_folder(path));
+        free(path);
+    }
+    if (listing)
+        closedir(listing);
+    return found;
+}
+
 bool hr_is_bag_folder(const char *folder, bool lone_file_counts)
 {
     if (has_bag_metadata(folder))
         return true;
     hr_strings paths = {0};
     bool is_bag = list_storage(folder, &paths) && paths.count > 0 &&
-                  (are_splits(folder, &paths) || (lone_file_counts && paths.count == 1));
+                  (are_splits(folder, &paths) ||
+                   (lone_file_counts && paths.count == 1 && !may_hold_other_bags(folder)));
     hr_strings_free(&paths);
     return is_bag;
-}
-
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
 bool hr_list_bag_members(const char *path, hr_strings *paths)
@@ -145,17 +162,31 @@ static const hr_node *find(const hr_node *map, const char *key)
     return map ? hr_node_find(map, key) : NULL;
 }
 
+/* Without metadata, only the files themselves can show that some of the recording is lost. */
+static char *find_loss(const char *folder, const hr_strings *files)
+{
+    bool are_numbered = are_splits(folder, files);
+    for (size_t i = 0, length; i < files->count; i++) {
+        const char *name = base_name(files->items[i]);
+        if (are_numbered && split_number(name, &length) != (long)i)
+            return hr_format("its file number %zu is missing", i);
+        if (exists(files->items[i], "-wal"))
+            return hr_format("the recorder never closed %s", name);
+    }
+    return NULL;
+}
+
 static void read_metadata(const char *folder, hr_bag_listing *listing)
 {
     char *path = hr_format("%s/" HR_BAG_METADATA, folder);
     hr_error cause;
     if (!exists(path, ""))
-        listing->damage =
-            hr_copy("it has no " HR_BAG_METADATA ", so the recording may have been cut off");
+        listing->doubt = "it has no " HR_BAG_METADATA;
     else if (!has_bag_metadata(folder) ||
              hr_yaml_read_file(path, &listing->document, &cause) != HR_OK)
-        listing->damage =
-            hr_copy("its " HR_BAG_METADATA " is damaged, so the recording may have been cut off");
+        listing->doubt = "its " HR_BAG_METADATA " is damaged";
+    if (listing->doubt)
+        listing->damage = find_loss(folder, &listing->files);
     free(path);
 }
 

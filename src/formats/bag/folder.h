@@ -7,6 +7,7 @@
 typedef struct {
     hr_strings files;  /* their paths, in the order of recording */
     hr_node *document; /* NULL without usable metadata */
+    const char *doubt; /* why that is, for a folder */
     char *damage;      /* may be NULL */
 } hr_bag_listing;
 

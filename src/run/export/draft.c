@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/names.h"
 #include "formats/hash.h"
 #include "formats/shard_cache.h"
 #include "run/folder/layout.h"
@@ -56,7 +57,13 @@ hr_status hr_check_needs(const hr_exporter *exporter, const hr_result_reader *re
                            "and with the field in `keep`",
                            *need);
     }
-    return HR_OK;
+    bool has_one = !exporter->needs_one_of;
+    for (const char *const *need = exporter->needs_one_of; !has_one && *need; need++)
+        for (size_t i = 0; i < count; i++)
+            has_one |= meets(&fields[i].spec, *need);
+    return has_one ? HR_OK
+                   : HR_FAIL(error, HR_BAD_INPUT, "none of the fields %s was stored",
+                             hr_join_words(exporter->needs_one_of, "and").text);
 }
 
 static const char *name_file(const hr_export_call *call, const char *suffix)
@@ -64,9 +71,9 @@ static const char *name_file(const hr_export_call *call, const char *suffix)
     hr_draft *draft = ((drafting *)call->context)->draft;
     uint64_t token;
     hr_must(getrandom(&token, sizeof token, 0) > 0 ? &token : NULL);
-    hr_draft_file file = {
-        hr_format("%s%s", draft->subject->stem, suffix),
-        hr_format("%s/.unfinished-%016" PRIx64 "%s", draft->scratch, token, suffix + (*suffix == '/'))};
+    hr_draft_file file = {hr_format("%s%s", draft->subject->stem, suffix),
+                          hr_format("%s/.unfinished-%016" PRIx64 "%s", draft->scratch, token,
+                                    suffix + (*suffix == '/'))};
     for (size_t i = 0; i < draft->files.count; i++) {
         if (hr_equal(draft->files.items[i].name, file.name)) {
             free(file.name);

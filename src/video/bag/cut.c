@@ -69,7 +69,8 @@ static char *describe_damage(const cutter *self)
         const hr_topic_frames *camera = self->survey.cameras[eye];
         uint64_t stated = hr_bag_stated_messages(self->bag, camera->topic->name);
         if (stated > camera->frames.count)
-            return hr_format("it has only %zu of the %" PRIu64 " frames of %s that its metadata lists",
+            return hr_format("it has only %zu of the %" PRIu64
+                             " frames of %s that its metadata lists",
                              camera->frames.count, stated, camera->topic->name);
     }
     return NULL;
@@ -77,7 +78,8 @@ static char *describe_damage(const cutter *self)
 
 static void make_segments(const cutter *self)
 {
-    const hr_topic_frames *left = self->survey.cameras[HR_LEFT], *right = self->survey.cameras[HR_RIGHT];
+    const hr_topic_frames *left = self->survey.cameras[HR_LEFT],
+                          *right = self->survey.cameras[HR_RIGHT];
     const hr_sampling *sampling = &self->options->sampling;
     const double *times = self->seconds[HR_LEFT];
     hr_cutting *cutting = self->cutting;
@@ -113,6 +115,9 @@ static hr_status cut(cutter *self, hr_error *error)
     HR_TRY(hr_bag_open(call->input.path, (hr_bag_settings){self->options->unpacked, call->scratch},
                        &self->bag, error));
     HR_TRY(hr_survey_bag(self->bag, self->options, 0, &self->survey, error));
+    if (hr_bag_doubt(self->bag))
+        hr_log_warning("%s: %s, so the recording may have been cut off", call->input.name,
+                       hr_bag_doubt(self->bag));
     const char *trouble = hr_time_frames(self->survey.cameras, self->seconds);
     if (trouble)
         hr_log_warning("%s: its header stamps %s, so frames are timed by when they were recorded",

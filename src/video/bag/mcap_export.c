@@ -38,12 +38,13 @@ typedef struct {
 } exporter;
 
 /* Leaves `values` NULL if `field` is. */
-static hr_status load(const exporter *self, const hr_stored_field *field, hr_type type, void *values,
-                      hr_error *error)
+static hr_status load(const exporter *self, const hr_stored_field *field, hr_type type,
+                      void *values, hr_error *error)
 {
     if (!field)
         return HR_OK;
-    void *loaded = hr_alloc_data(field->rows, hr_spec_width(&field->spec) * hr_type_size(type), error);
+    void *loaded =
+        hr_alloc_data(field->rows, hr_spec_width(&field->spec) * hr_type_size(type), error);
     memcpy(values, (const void *)&loaded, sizeof loaded);
     return loaded ? hr_result_read(self->call->result, field, 0, field->rows, type, loaded, error)
                   : HR_NO_MEMORY;
@@ -74,9 +75,7 @@ static hr_status load_frames(exporter *self, hr_error *error)
         !(self->owners = hr_require_field(result, "detections", "frame", 1, error)))
         return HR_BAD_INPUT;
     if (!self->pose && !self->disparity && !self->owners)
-        return HR_FAIL(error, HR_BAD_INPUT,
-                       "it has no poses, detections or disparities; run the job with `slam`, "
-                       "`detect` or `stereo`, and with their fields in `keep`");
+        return HR_FAIL(error, HR_BAD_INPUT, "its pose or disparity is not of the usual shape");
     HR_TRY(load(self, time, HR_F64, (void *)&self->times, error));
     HR_TRY(load(self, find_column(self, "stamp", 0, 1), HR_I64, (void *)&self->stamps, error));
     HR_TRY(load(self, find_column(self, "piece", 0, 1), HR_I32, (void *)&self->pieces, error));
@@ -120,14 +119,16 @@ static void write_pose(exporter *self, uint64_t row, hr_ros_header header)
     char world[32];
     snprintf(world, sizeof world, piece > 0 ? "odom_%d" : "odom", piece);
     double seconds = row > 0 ? self->times[row] - self->times[row - 1] : 0;
-    bool follows = seconds > 0 && !isnan(pose[-16]) && (!self->pieces || self->pieces[row - 1] == piece);
+    bool follows =
+        seconds > 0 && !isnan(pose[-16]) && (!self->pieces || self->pieces[row - 1] == piece);
     hr_make_odometry(&self->message, header, world, pose, follows ? pose - 16 : NULL, seconds);
     hr_bag_write(self->writer, self->odometry_topic, header.stamp, &self->message);
     hr_make_pose_stamped(&self->message, header.stamp, world, pose);
     hr_bag_write(self->writer, self->pose_topic, header.stamp, &self->message);
 }
 
-static hr_status write_detections(exporter *self, uint64_t row, hr_ros_header header, hr_error *error)
+static hr_status write_detections(exporter *self, uint64_t row, hr_ros_header header,
+                                  hr_error *error)
 {
     uint64_t total = self->owners->rows, end = self->next_detection;
     while (end < total && (uint64_t)self->owner_rows[end] == row)
@@ -160,8 +161,10 @@ static hr_status write_frame(exporter *self, uint64_t row, hr_error *error)
         HR_TRY(write_detections(self, row, header, error));
     if (self->disparity) {
         const uint32_t *shape = self->disparity->spec.shape;
-        HR_TRY(hr_result_read(self->call->result, self->disparity, row, 1, HR_F32, self->pixels, error));
-        hr_make_disparity_image(&self->message, header, &self->camera, self->pixels, shape[0], shape[1]);
+        HR_TRY(hr_result_read(self->call->result, self->disparity, row, 1, HR_F32, self->pixels,
+                              error));
+        hr_make_disparity_image(&self->message, header, &self->camera, self->pixels, shape[0],
+                                shape[1]);
         hr_bag_write(self->writer, self->disparity_topic, header.stamp, &self->message);
     }
     return self->out.count ? hr_text_file_write(&self->file, &self->out, error) : HR_OK;
@@ -191,8 +194,9 @@ static hr_status write_files(exporter *self, const char *suffix, hr_error *error
 static char *suffix_for(const char *input)
 {
     const char *slash = strrchr(input, '/'), *name = slash ? slash + 1 : input;
-    int length = (int)HR_MIN(strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"),
-                             (size_t)LONGEST_STEM);
+    int length = (int)HR_MIN(
+        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"),
+        (size_t)LONGEST_STEM);
     return hr_format("/%.*s_0.mcap", length ? length : 3, length ? name : "bag");
 }
 
@@ -204,8 +208,9 @@ static hr_status write_bag(hr_export_call *call, hr_error *error)
     char *suffix = suffix_for(call->input.name);
     hr_status status = hr_text_file_close(&self->file, write_files(self, suffix, error), error);
     hr_bag_writer_destroy(self->writer);
-    void *owned[] = {suffix,       self->times,      self->poses,         self->stamps,   self->pieces,
-                     self->pixels, self->owner_rows, self->message.items, self->out.items, self};
+    void *owned[] = {suffix,          self->times,  self->poses,      self->stamps,
+                     self->pieces,    self->pixels, self->owner_rows, self->message.items,
+                     self->out.items, self};
     for (size_t i = 0; i < HR_COUNT_OF(owned); i++)
         free(owned[i]);
     return status;
@@ -216,8 +221,9 @@ const hr_exporter hr_exporter_mcap = {
     .summary = "each recording's poses, detections and disparities as a ROS 2 bag",
     .version = 1,
     .sources = (const char *const[]){"video", "frames", "bag", NULL},
-    .needs = (const char *const[]){"time", "?stamp", "?pose", "?piece", "?disparity",
-                                   "?detections/box", "?detections/score", "?detections/label",
-                                   "?detections/track", NULL},
+    .needs =
+        (const char *const[]){"time", "?stamp", "?pose", "?piece", "?disparity", "?detections/box",
+                              "?detections/score", "?detections/label", "?detections/track", NULL},
+    .needs_one_of = (const char *const[]){"pose", "disparity", "detections/box", NULL},
     .write = write_bag,
 };
