@@ -34,7 +34,8 @@ static __global__ void demosaic(const hr_mosaic mosaic, uint32_t count, uint8_t 
             to[byte] = (uint8_t)(colours[byte / 3] >> 8 * (byte % 3));
 }
 
-hr_status hr_demosaic_cuda(hr_stream *stream, const hr_mosaic *mosaic, uint8_t *rgb, hr_error *error)
+hr_status hr_demosaic_cuda(hr_stream *stream, const hr_mosaic *mosaic, uint8_t *rgb,
+                           hr_error *error)
 {
     uint32_t count = mosaic->height * mosaic->width;
     return hr_launch(stream, "demosaic", hr_grid_over(HR_DIVIDE_UP(count, PIXELS)), error, demosaic,

@@ -19,7 +19,8 @@ HR_INLINE hr_row_colours hr_around_green(const uint8_t *at, ptrdiff_t pitch)
 HR_INLINE hr_row_colours hr_around_colour(const uint8_t *at, ptrdiff_t pitch)
 {
     uint16_t sides = (uint16_t)(at[-1] + at[1] + at[-pitch] + at[pitch] + 2);
-    uint16_t corners = (uint16_t)(at[-pitch - 1] + at[1 - pitch] + at[pitch - 1] + at[pitch + 1] + 2);
+    uint16_t corners =
+        (uint16_t)(at[-pitch - 1] + at[1 - pitch] + at[pitch - 1] + at[pitch + 1] + 2);
     hr_row_colours colours = {at[0], (uint8_t)(sides >> 2), (uint8_t)(corners >> 2)};
     return colours;
 }

@@ -92,8 +92,9 @@ static hr_status consider(folder_walk *walk, const folder_visit *parent, const c
     const hr_search *search = walk->search;
     hr_glob_state state = hr_glob_step(search->glob, parent->state, name);
     hr_glob_state below = state & ~hr_glob_end(search->glob);
-    bool matches = state != below && (!search->only_known || hr_has_extension(name, search->known) ||
-                                      (search->marker && hr_equal(name, search->marker)));
+    bool matches =
+        state != below && (!search->only_known || hr_has_extension(name, search->known) ||
+                           (search->marker && hr_equal(name, search->marker)));
     bool may_match = state != below && !matches && search->recognises && says_nothing(name);
     if (!matches && !may_match && (!below || type == DT_REG))
         return HR_OK;

@@ -10,7 +10,7 @@ typedef struct {
     bool only_known;                      /* a file must have one of them, besides matching */
     const char *excluded;                 /* a folder not to enter; may be NULL */
     bool (*recognises)(const char *path); /* as a source's; may be NULL */
-    const char *marker; /* a name that counts as known; may be NULL */
+    const char *marker;                   /* a name that counts as known; may be NULL */
 } hr_search;
 
 /* Adds the paths found, in no order. Links are followed, but a folder that can be reached in

@@ -127,7 +127,8 @@ static int run(int argc, char **argv)
     }
     size_t tiles = (size_t)plan.columns * (size_t)plan.rows;
     printf("Wrote %zu %s tile%s with %s points, and truth.json; also a video and a few images,\n"
-           "which mixed.yaml runs with the tiles, and a ROS 2 bag for robot.yaml. Next:\n\n  harrow run ",
+           "which mixed.yaml runs with the tiles, and a ROS 2 bag for robot.yaml. Next:\n\n  "
+           "harrow run ",
            tiles, plan.compressed ? "LAZ" : "LAS", hr_plural(tiles),
            hr_count_text((double)points).text);
     print_for_shell(argv[optind]);

@@ -124,7 +124,7 @@ static hr_status search_without_braces(const input_listing *listing, const char 
                         ends_with(for_files, "*"),
                         excluded,
                         listing->source->recognises,
- listing->source->sets ? listing->source->sets->marker : NULL};
+                        listing->source->sets ? listing->source->sets->marker : NULL};
     hr_status status = HR_BAD_USAGE;
     if (!hr_glob_compile(for_files, &glob))
         hr_error_set(listing->error, "the pattern %.300s has more than %d parts", pattern,
@@ -216,7 +216,8 @@ static bool add_matching_folders(const input_listing *listing, const char *folde
 {
     const hr_source *source = listing->source;
     char *folders = hr_format("%s/", pattern);
-    bool found = (source->is_folder || source->sets) && add_matches(listing, folder, folders) == HR_OK;
+    bool found =
+        (source->is_folder || source->sets) && add_matches(listing, folder, folders) == HR_OK;
     free(folders);
     if (found && source->sets)
         add_matches(listing, folder, pattern);

@@ -28,7 +28,7 @@ typedef struct {
     bool other_fields;            /* also every other column that the file has */
     bool pictures;                /* false if no step looks at them */
     bool pairs;                   /* a step looks at right pictures; rows must not depend on it */
-    bool measures; /* a step uses the camera's geometry, as those that see pairs do */
+    bool measures;       /* a step uses the camera's geometry, as those that see pairs do */
     const char *scratch; /* a folder for temporary files */
     hr_pool *pool;
     hr_isa isa;

@@ -65,7 +65,7 @@ typedef struct {
     /* For files that name their own columns: what any of them is like, apart from its name. */
     const hr_field_spec *other_fields;
     bool has_pictures;
-    bool is_folder; /* an input is a folder, of files with those extensions */
+    bool is_folder;           /* an input is a folder, of files with those extensions */
     const hr_file_sets *sets; /* may be NULL */
 
     /* Optional, and as a step's. */

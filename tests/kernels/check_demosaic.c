@@ -37,7 +37,8 @@ static void check_mosaic(checker *check, hr_mosaic mosaic, size_t misalignment)
         samples[i] = i % 97 < 20 ? 255 : (uint8_t)hr_random_bits(&check->random);
     mosaic.samples = samples;
     for (uint32_t i = 0; i < values; i++)
-        expected[i] = expected_at(&mosaic, i / 3 % mosaic.width, i / 3 / mosaic.width, (int)(i % 3));
+        expected[i] =
+            expected_at(&mosaic, i / 3 % mosaic.width, i / 3 / mosaic.width, (int)(i % 3));
     for (const check_path *path = check->paths; path < check->paths + check->path_count; path++) {
         check_array input = check_array_make(path, samples, bytes);
         check_array rgb = check_array_make(path, NULL, values + misalignment);

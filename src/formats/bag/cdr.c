@@ -19,7 +19,8 @@ hr_cdr hr_cdr_over(hr_span message)
 
 uint64_t hr_cdr_number(hr_cdr *cdr, size_t size)
 {
-    hr_take_span(&cdr->cursor, (cdr->cursor.left - cdr->size) % HR_MIN(size, cdr->widest_alignment));
+    hr_take_span(&cdr->cursor,
+                 (cdr->cursor.left - cdr->size) % HR_MIN(size, cdr->widest_alignment));
     return hr_take_number(&cdr->cursor, size, cdr->big_endian);
 }
 

@@ -24,23 +24,6 @@ typedef struct {
     hr_chunk chunks[KEPT_CHUNKS]; /* the last used first */
 } mcap_file;
 
-/* After a power loss a file may be as long as was meant, with zeros for what never got there. */
-static void drop_final_zeros(hr_window *window)
-{
-    uint64_t end = window->size;
-    for (size_t kept = 0; kept == 0 && end > 0;) {
-        size_t size = HR_MIN(end, (uint64_t)65536);
-        const uint8_t *piece = hr_window_view(window, end - size, size);
-        if (!piece)
-            return;
-        for (kept = size; kept > 0 && piece[kept - 1] == 0;)
-            kept--;
-        end -= size - kept;
-    }
-    if (window->size - end >= SECTOR)
-        window->size = end;
-}
-
 static hr_status open_mcap(hr_window *window, const char *path, void **opened, hr_error *error)
 {
     (void)path;
@@ -57,7 +40,7 @@ static hr_status open_mcap(hr_window *window, const char *path, void **opened, h
     file->has_footer =
         is_footer && hr_span_is(hr_take_span(&tail, HR_MCAP_MAGIC_BYTES), HR_MCAP_MAGIC);
     if (!file->has_footer)
-        drop_final_zeros(window);
+        hr_window_drop_zeros(window, SECTOR);
     return HR_OK;
 }
 
@@ -109,14 +92,15 @@ typedef struct {
 
 typedef struct {
     int kind;
-    hr_chunk *chunk; /* NULL outside chunks */
+    hr_chunk *chunk;   /* NULL outside chunks */
     uint64_t at, size; /* of its content */
 } record;
 
 static hr_cursor look(const scanner *self, hr_chunk *chunk, uint64_t at, uint64_t size)
 {
-    return hr_cursor_on(
-        chunk ? hr_chunk_view(chunk, at, size) : hr_window_view(self->file->window, at, size), size);
+    return hr_cursor_on(chunk ? hr_chunk_view(chunk, at, size)
+                              : hr_window_view(self->file->window, at, size),
+                        size);
 }
 
 static hr_cursor start_of(const scanner *self, const record *found, uint64_t most)
@@ -125,7 +109,8 @@ static hr_cursor start_of(const scanner *self, const record *found, uint64_t mos
 }
 
 /* Whether a record starts at `at` and is all there before `end`. Its kind is 0 if none starts. */
-static bool read_lead(const scanner *self, hr_chunk *chunk, uint64_t at, uint64_t end, record *found)
+static bool read_lead(const scanner *self, hr_chunk *chunk, uint64_t at, uint64_t end,
+                      record *found)
 {
     hr_cursor lead = look(self, chunk, at, HR_MCAP_LEAD_BYTES);
     *found = (record){.chunk = chunk, .at = at + HR_MCAP_LEAD_BYTES};
@@ -153,7 +138,9 @@ static void take_channel(scanner *self, hr_cursor fields)
 {
     size_t id = hr_take_little(&fields, 2), schema = hr_take_little(&fields, 2);
     hr_span name = hr_take_counted(&fields), encoding = hr_take_counted(&fields);
-    const char *type = schema == 0 ? "" : schema < self->types.count ? self->types.items[schema] : NULL;
+    const char *type = schema == 0                  ? ""
+                       : schema < self->types.count ? self->types.items[schema]
+                                                    : NULL;
     self->lacks_definitions |= fields.overrun || !type;
     if (fields.overrun || !type || topic_of(self, id))
         return;

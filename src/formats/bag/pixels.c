@@ -117,8 +117,8 @@ typedef struct {
     uint8_t *to;
     size_t rows, count; /* what a row of `to` has: pixels for colours, else samples */
     enum { ARRANGE, NARROW, PICK } task;
-    layout kind;    /* for arranging */
-    int bits;       /* for narrowing */
+    layout kind; /* for arranging */
+    int bits;    /* for narrowing */
     bool big_endian;
     size_t stride; /* for picking every second, third or fourth byte */
 } row_job;
@@ -231,10 +231,12 @@ static hr_status convert_yuv(hr_pixel_decoder *decoder, const hr_exec *host, con
     bool is_packed = how->kind == YUV_422;
     int shift_x = how->kind != YUV_444, shift_y = how->kind == YUV_420;
     samples chroma = {luma.data + (is_packed ? 0 : luma.height * luma.pitch),
-                      luma.pitch * (shift_x ? 1 : 2), luma.height >> shift_y, luma.width >> shift_x};
+                      luma.pitch * (shift_x ? 1 : 2), luma.height >> shift_y,
+                      luma.width >> shift_x};
     size_t stride = is_packed ? 4 : 2;
     samples u = pick_plane(host->isa, chroma, how->second, stride, planes + pixels);
-    samples v = pick_plane(host->isa, chroma, how->second ^ stride / 2, stride, planes + 2 * pixels);
+    samples v =
+        pick_plane(host->isa, chroma, how->second ^ stride / 2, stride, planes + 2 * pixels);
     if (is_packed)
         luma = pick_plane(host->isa, luma, how->first, 2, planes);
     hr_yuv yuv = {.planes = {luma.data, u.data, v.data},
@@ -249,8 +251,8 @@ static hr_status convert_yuv(hr_pixel_decoder *decoder, const hr_exec *host, con
     return hr_yuv_to_rgb(host, &yuv, (hr_turn){0}, rgb, error);
 }
 
-static hr_status convert_mosaic(const hr_exec *exec, const encoding *how, samples from, uint8_t *rgb,
-                                hr_error *error)
+static hr_status convert_mosaic(const hr_exec *exec, const encoding *how, samples from,
+                                uint8_t *rgb, hr_error *error)
 {
     hr_mosaic mosaic = {from.data, from.pitch, from.height, from.width, how->first, how->second};
     if (!exec->stream)
@@ -274,9 +276,9 @@ static hr_status take_samples(hr_pixel_decoder *decoder, hr_isa isa, const hr_im
     if (how->bytes == 1)
         return HR_OK;
     HR_TRY(fit(&decoder->narrowed, count * image->height, error));
-    convert_rows(isa, (row_job){found->data, found->pitch, decoder->narrowed.data, image->height,
-                                count, NARROW, .bits = decoder->bit_depth,
-                                .big_endian = image->big_endian});
+    convert_rows(isa,
+                 (row_job){found->data, found->pitch, decoder->narrowed.data, image->height, count,
+                           NARROW, .bits = decoder->bit_depth, .big_endian = image->big_endian});
     found->data = decoder->narrowed.data;
     found->pitch = count;
     return HR_OK;
@@ -305,8 +307,8 @@ hr_status hr_decode_pixels(hr_pixel_decoder *decoder, const hr_exec *exec,
         if (how->kind == BAYER)
             return convert_mosaic(exec, how, found, rgb, error);
         if (how->kind > BAYER)
-            HR_TRY(convert_yuv(decoder, &(hr_exec){NULL, exec->pool, exec->isa}, how, found, on_host,
-                               error));
+            HR_TRY(convert_yuv(decoder, &(hr_exec){NULL, exec->pool, exec->isa}, how, found,
+                               on_host, error));
         else
             convert_rows(exec->isa, (row_job){found.data, found.pitch, on_host, found.height,
                                               found.width, ARRANGE, .kind = how->kind});

@@ -111,11 +111,15 @@ hr_status hr_pages_open(hr_pages *pages, hr_window *file, const char *path, hr_e
     pages->usable = size - header[20];
     /* The stated size holds only if two counters agree. */
     uint32_t stated = word(header + 24) == word(header + 92) ? word(header + 28) : 0;
+    /* Only a free page, or the one that ends a row, can rightly be all zeros. */
+    if (word(header + 36) == 0 && pages->log.size == 0)
+        hr_window_drop_zeros(file, 3 * (uint64_t)size);
     apply_log(pages, &stated);
     uint64_t present = file->size / size;
     for (size_t i = 0; i < pages->logged.count; i++)
         present += pages->logged.items[i].page > file->size / size;
-    pages->count = (uint32_t)HR_MIN(file->size / size + pages->log.size / size, (uint64_t)INT32_MAX);
+    pages->count =
+        (uint32_t)HR_MIN(file->size / size + pages->log.size / size, (uint64_t)INT32_MAX);
     pages->is_cut_off = present < stated || file->size % size != 0;
     return HR_OK;
 }
@@ -133,10 +137,9 @@ static const uint8_t *read_page(hr_pages *pages, uint32_t page, uint64_t ahead)
     if (page == 0 || page > pages->count)
         return NULL;
     const hr_logged_page *logged =
-        pages->logged.count == 0
-            ? NULL
-            : bsearch(&(hr_logged_page){.page = page}, pages->logged.items, pages->logged.count,
-                      sizeof *logged, compare_pages);
+        pages->logged.count == 0 ? NULL
+                                 : bsearch(&(hr_logged_page){.page = page}, pages->logged.items,
+                                           pages->logged.count, sizeof *logged, compare_pages);
     if (logged)
         return hr_window_view(&pages->log, logged->at, pages->page_size);
     pages->file->least_read = HR_MIN(ahead, (uint64_t)LONGEST_READ);

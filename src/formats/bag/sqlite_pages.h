@@ -37,9 +37,9 @@ uint32_t hr_pages_child(hr_pages *pages, uint32_t page, uint32_t number);
 
 typedef struct {
     int64_t id;
-    uint64_t size;       /* of the whole record */
-    hr_span local;       /* the part that is on its page, until another page is read */
-    uint32_t overflow;   /* the page that continues it */
+    uint64_t size;     /* of the whole record */
+    hr_span local;     /* the part that is on its page, until another page is read */
+    uint32_t overflow; /* the page that continues it */
 } hr_row;
 
 bool hr_pages_row(hr_pages *pages, uint32_t page, uint32_t cell, hr_row *row);

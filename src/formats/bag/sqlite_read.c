@@ -103,7 +103,8 @@ static const hr_topic *topic_of(const scanner *self, int64_t id)
 {
     /* Ids count from 1 unless rows were deleted. */
     for (size_t i = 0; i < self->topics.count; i++) {
-        const numbered_topic *next = &self->topics.items[((uint64_t)id - 1 + i) % self->topics.count];
+        const numbered_topic *next =
+            &self->topics.items[((uint64_t)id - 1 + i) % self->topics.count];
         if (next->id == id)
             return next->topic;
     }
@@ -116,8 +117,8 @@ static bool take_topic(scanner *self, const found_row *found)
     if (found->columns[1].type != HR_SQL_TEXT || found->columns[3].type != HR_SQL_TEXT ||
         !read_names(self, found, names) || (self->is_broken && !hr_span_is(names[3], "cdr")))
         return false;
-    HR_PUSH(self->topics, (numbered_topic){found->row.id,
-                                           hr_bag_declare(self->bag, names[1], names[2], names[3])});
+    HR_PUSH(self->topics, (numbered_topic){found->row.id, hr_bag_declare(self->bag, names[1],
+                                                                         names[2], names[3])});
     return true;
 }
 
@@ -157,7 +158,8 @@ static void take_leaf(scanner *self, uint32_t page, uint32_t cells)
 static void walk(scanner *self, uint32_t page, int depth)
 {
     hr_table_page found = hr_pages_examine(self->pages, page);
-    if (found.kind == HR_NO_TABLE_PAGE || depth > DEEPEST_TREE || !add_number(&self->visited, page)) {
+    if (found.kind == HR_NO_TABLE_PAGE || depth > DEEPEST_TREE ||
+        !add_number(&self->visited, page)) {
         self->is_broken = true;
     } else if (found.kind == HR_LEAF_PAGE) {
         take_leaf(self, page, found.cells);
@@ -174,7 +176,8 @@ static void read_table(scanner *self, uint32_t root, bool (*take)(scanner *, con
     self->is_broken = false;
     walk(self, root, 0);
     for (uint32_t page = 1;
-         self->is_broken && page <= self->pages->count && !hr_bag_scan_has_ended(self->bag); page++) {
+         self->is_broken && page <= self->pages->count && !hr_bag_scan_has_ended(self->bag);
+         page++) {
         hr_table_page found = hr_pages_examine(self->pages, page);
         if (found.kind == HR_LEAF_PAGE && add_number(&self->visited, page))
             take_leaf(self, page, found.cells);

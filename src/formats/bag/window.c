@@ -82,3 +82,19 @@ const uint8_t *hr_window_view(hr_window *window, uint64_t offset, uint64_t size)
     bool is_read = hr_buffer_fit(&window->buffer, wanted, window->fault) && fill(window, wanted);
     return is_read ? window->buffer.data : NULL;
 }
+
+void hr_window_drop_zeros(hr_window *window, uint64_t least)
+{
+    uint64_t end = window->size;
+    for (size_t kept = 0; kept == 0 && end > 0;) {
+        size_t size = HR_MIN(end, (uint64_t)65536);
+        const uint8_t *piece = hr_window_view(window, end - size, size);
+        if (!piece)
+            return;
+        for (kept = size; kept > 0 && piece[kept - 1] == 0;)
+            kept--;
+        end -= size - kept;
+    }
+    if (window->size - end >= least)
+        window->size = end;
+}

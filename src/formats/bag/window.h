@@ -40,5 +40,9 @@ void hr_window_close(hr_window *window);
 /* Lasts until the next view. NULL if the file does not have all of those bytes. */
 const uint8_t *hr_window_view(hr_window *window, uint64_t offset, uint64_t size);
 
+/* After a power loss a file may be as long as was meant, with zeros for what never got there. This
+ * ends it before its final zeros, if there are at least `least` of them. */
+void hr_window_drop_zeros(hr_window *window, uint64_t least);
+
 /* Opens a regular file for reading, or gives -1 with errno set. */
 int hr_open_regular(const char *path);

@@ -149,8 +149,8 @@ static size_t emit_chunk(hr_bag_writer *self)
 {
     size_t room = ZSTD_compressBound(self->chunk.count);
     void *packed = hr_must(malloc(room));
-    size_t size =
-        ZSTD_compressCCtx(self->zstd, packed, room, self->chunk.items, self->chunk.count, ZSTD_LEVEL);
+    size_t size = ZSTD_compressCCtx(self->zstd, packed, room, self->chunk.items, self->chunk.count,
+                                    ZSTD_LEVEL);
     /* With room for the bound, it fails only for want of memory. */
     hr_must(ZSTD_isError(size) ? NULL : packed);
     put_times(&self->fields, self->in_chunk);
@@ -240,7 +240,8 @@ static hr_bytes make_statistics(hr_bag_writer *self)
 static void emit_summary(hr_bag_writer *self)
 {
     hr_bytes statistics = make_statistics(self), tail = {0};
-    const hr_bytes *groups[] = {&self->schemas, &self->definitions, &statistics, &self->chunk_indexes};
+    const hr_bytes *groups[] = {&self->schemas, &self->definitions, &statistics,
+                                &self->chunk_indexes};
     uint64_t start = self->position;
     self->checksum = 0;
     for (size_t i = 0; i < HR_COUNT_OF(groups); i++) {
@@ -282,8 +283,8 @@ static void put_metadata(const hr_bag_writer *self, const char *file_name, hr_by
         put_formatted(text, hr_format("\n%*sstarting_time: {nanoseconds_since_epoch: %" PRIu64 "}"
                                       "\n%*sduration: {nanoseconds: %" PRIu64 "}"
                                       "\n%*smessage_count: %" PRIu64,
-                                      indent, "", all.first, indent, "", all.last - all.first, indent,
-                                      "", all.count));
+                                      indent, "", all.first, indent, "", all.last - all.first,
+                                      indent, "", all.count));
     hr_put_words(text, "\n  topics_with_message_count:\n");
     for (size_t i = 0; i < self->channels.count; i++) {
         const channel *next = &self->channels.items[i];

@@ -91,7 +91,8 @@ static hr_status guard_folder(const hr_ledger *ledger, const char *path, hr_erro
     for (size_t i = 0; real && i < ledger->sections.count; i++)
         is_input |= is_listed_input(ledger->sections.items[i], real);
     if (is_input)
-        hr_error_set(error, "that would write into %s, which is an input; choose another --output", folder);
+        hr_error_set(error, "that would write into %s, which is an input; choose another --output",
+                     folder);
     free(real);
     free(folder);
     return is_input ? HR_BAD_INPUT : HR_OK;

@@ -56,7 +56,8 @@ static bool is_stem_shared(const hr_section *section, uint32_t record, size_t le
 static char *choose_stem(const hr_source *source, const hr_section *section, uint32_t record)
 {
     const char *name = section->records.items[record].name;
-    bool is_folder = source->is_folder || (source->sets && !hr_has_extension(name, source->extensions));
+    bool is_folder =
+        source->is_folder || (source->sets && !hr_has_extension(name, source->extensions));
     size_t length = is_folder ? strlen(name) : stem_length(name);
     if (hr_equal(name, ".") || !*name)
         return hr_copy(section->name);

@@ -29,8 +29,8 @@ hr_sequence_call hr_sequence_call_for(const hr_task *task)
                               .other_fields = pipeline->keeps_other_fields,
                               .pictures = hr_sees_pictures(pipeline),
                               .pairs = hr_sees_pairs(pipeline),
- .measures = measures(pipeline),
- .scratch = task->workshop->scratch,
+                              .measures = measures(pipeline),
+                              .scratch = task->workshop->scratch,
                               .pool = task->workshop->pool,
                               .isa = task->workshop->isa,
                               .threads = 1};

@@ -69,7 +69,8 @@ static hr_status read_lens(hr_bag *bag, const hr_topic_frames *info, const char 
     for (size_t i = 0; i < info->frames.count && lens->intrinsics[0] == 0; i++) {
         hr_span message;
         HR_TRY(hr_bag_fetch(bag, info->frames.items[i].place, &message, error));
-        if (message.data && hr_read_camera_info(message, is_rectified(images), lens, error) != HR_OK) {
+        if (message.data &&
+            hr_read_camera_info(message, is_rectified(images), lens, error) != HR_OK) {
             hr_error_prefix(error, "%s", info->topic->name);
             return HR_BAD_INPUT;
         }
@@ -82,7 +83,8 @@ hr_status hr_calibrate_from_bag(const hr_bag_survey *survey, const hr_bag_option
 {
     hr_calibration calibration = {0};
     const hr_topic_frames *infos[HR_EYES] = {0};
-    for (int eye = HR_LEFT; eye == calibration.count && eye < HR_EYES && survey->cameras[eye]; eye++) {
+    for (int eye = HR_LEFT; eye == calibration.count && eye < HR_EYES && survey->cameras[eye];
+         eye++) {
         const char *images = survey->cameras[eye]->topic->name, *name = options->info_topics[eye];
         size_t count;
         hr_advice list = list_infos(survey, &count);
@@ -93,13 +95,15 @@ hr_status hr_calibrate_from_bag(const hr_bag_survey *survey, const hr_bag_option
         if (infos[eye] && !(eye == HR_RIGHT && infos[eye] == infos[HR_LEFT]))
             HR_TRY(read_lens(survey->bag, infos[eye], images, &calibration.lenses[eye], error));
         else if (count > (size_t)eye)
-            hr_log_warning("%s: no CameraInfo goes with %s by its name; give `%sinfo_topic`, one of %s",
-                           input->name, images, eye ? "right_" : "", list.text);
+            hr_log_warning(
+                "%s: no CameraInfo goes with %s by its name; give `%sinfo_topic`, one of %s",
+                input->name, images, eye ? "right_" : "", list.text);
         calibration.count += calibration.lenses[eye].intrinsics[0] != 0;
     }
     if (calibration.count == 0)
         return HR_OK;
-    hr_status status = hr_calibrate(&calibration, survey->cameras[HR_RIGHT] != NULL, cutting, error);
+    hr_status status =
+        hr_calibrate(&calibration, survey->cameras[HR_RIGHT] != NULL, cutting, error);
     if (status != HR_OK)
         hr_error_prefix(error, "%s", infos[HR_LEFT]->topic->name);
     return status;

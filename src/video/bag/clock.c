@@ -61,7 +61,8 @@ static const char *find_trouble(hr_bag_frame *frames, size_t count)
     bool moves = count == 1;
     int64_t latest = frames[0].stamp;
     for (size_t i = 1; i < count; i++) {
-        if (frames[i].stamp < latest && (uint64_t)latest - (uint64_t)frames[i].stamp > (uint64_t)LONGEST_DELAY)
+        if (frames[i].stamp < latest &&
+            (uint64_t)latest - (uint64_t)frames[i].stamp > (uint64_t)LONGEST_DELAY)
             return "go back by more than 2 s";
         moves |= frames[i].stamp != frames[0].stamp;
         latest = HR_MAX(latest, frames[i].stamp);

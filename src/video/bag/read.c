@@ -60,7 +60,8 @@ static hr_status decode_row(reader *self, const hr_bag_row *row, hr_pictures *pi
         hr_span message;
         HR_TRY(hr_bag_fetch(self->bag, row->places[eye], &message, error));
         uint8_t *rgb = pictures->pixels + (eye ? hr_right_picture(left) : left).offset;
-        status = message.data ? decode_message(self, message, eye, &exec, rgb, error) : HR_BAD_INPUT;
+        status =
+            message.data ? decode_message(self, message, eye, &exec, rgb, error) : HR_BAD_INPUT;
     }
     *is_intact = status == HR_OK;
     if (status != HR_BAD_INPUT)

@@ -49,7 +49,8 @@ static void find_twist(const double *pose, const double *before, double seconds,
     double step[12] = {0}, turn[4]; /* the earlier pose, seen from the later one */
     for (int i = 0; i < 12; i++)
         for (int k = 0; k < 3; k++)
-            step[i] += pose[4 * k + i / 4] * (before[4 * k + i % 4] - (i % 4 == 3) * pose[4 * k + 3]);
+            step[i] +=
+                pose[4 * k + i / 4] * (before[4 * k + i % 4] - (i % 4 == 3) * pose[4 * k + 3]);
     find_quaternion(step, turn);
     double sine = sqrt(turn[0] * turn[0] + turn[1] * turn[1] + turn[2] * turn[2]);
     double angle_per_sine = sine > 0 ? 2 * atan2(sine, turn[3]) / sine : 0;
@@ -59,8 +60,8 @@ static void find_twist(const double *pose, const double *before, double seconds,
     }
 }
 
-void hr_make_odometry(hr_bytes *message, hr_ros_header header, const char *world, const double *pose,
-                      const double *before, double seconds)
+void hr_make_odometry(hr_bytes *message, hr_ros_header header, const char *world,
+                      const double *pose, const double *before, double seconds)
 {
     hr_cdr_begin(message);
     hr_put_header(message, header.stamp, world);
@@ -123,8 +124,8 @@ void hr_add_detection(hr_bytes *message, hr_ros_header header, const float box[4
     hr_cdr_put_text(message, label);
     hr_cdr_put_doubles(message, (double[]){score, 0, 0, 0, 0, 0, 0, 1}, 8); /* and no pose */
     hr_cdr_put_doubles(message, NULL, COVARIANCE_TERMS);
-    hr_cdr_put_doubles(message,
-                       (double[]){box[0] + box[2] / 2., box[1] + box[3] / 2., 0, box[2], box[3]}, 5);
+    hr_cdr_put_doubles(
+        message, (double[]){box[0] + box[2] / 2., box[1] + box[3] / 2., 0, box[2], box[3]}, 5);
     char id[16] = "";
     if (track > 0)
         snprintf(id, sizeof id, "%d", track);

@@ -16,8 +16,8 @@ void hr_make_pose_stamped(hr_bytes *message, int64_t stamp, const char *world, c
 
 /* The twist is the mean since the pose `before`, `seconds` earlier, in the camera's frame. It is
  * unknown if that is NULL. */
-void hr_make_odometry(hr_bytes *message, hr_ros_header header, const char *world, const double *pose,
-                      const double *before, double seconds);
+void hr_make_odometry(hr_bytes *message, hr_ros_header header, const char *world,
+                      const double *pose, const double *before, double seconds);
 
 /* Changes `disparity` to ROS's convention. */
 void hr_make_disparity_image(hr_bytes *message, hr_ros_header header, const hr_camera *camera,

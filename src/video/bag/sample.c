@@ -12,16 +12,17 @@ enum { HEIGHT = 180, WIDTH = 240, FRAMES = 16, EYES = 2, METRES = 3, DEGREES = 2
 
 static const int64_t FIRST_STAMP = 1700000000000000000, INTERVAL = 100000000;
 
-static const char job[] = "# Depth and a trajectory from the sample's bag, and both as a bag again.\n"
-                          "output: robot-results\n"
-                          "pipelines:\n"
-                          "  robot:\n"
-                          "    bag: bags\n"
-                          "    topic: /left/image_rect/compressed\n"
-                          "    right_topic: /right/image_rect/compressed\n"
-                          "    steps: [{stereo: {max_disparity: 64}}, slam]\n"
-                          "    keep: [disparity, depth, pose, tracking]\n"
-                          "    export: [mcap]\n";
+static const char job[] =
+    "# Depth and a trajectory from the sample's bag, and both as a bag again.\n"
+    "output: robot-results\n"
+    "pipelines:\n"
+    "  robot:\n"
+    "    bag: bags\n"
+    "    topic: /left/image_rect/compressed\n"
+    "    right_topic: /right/image_rect/compressed\n"
+    "    steps: [{stereo: {max_disparity: 64}}, slam]\n"
+    "    keep: [disparity, depth, pose, tracking]\n"
+    "    export: [mcap]\n";
 
 typedef struct {
     hr_scene *scene;
@@ -33,7 +34,8 @@ static void render(void *context, size_t i)
 {
     film *self = context;
     uint8_t *rgb = hr_alloc((size_t)HEIGHT * WIDTH, 3);
-    hr_scene_render(self->scene, &self->path[i / EYES], i % EYES ? HR_RIGHT_VIEW : HR_LEFT_VIEW, rgb, NULL);
+    hr_scene_render(self->scene, &self->path[i / EYES], i % EYES ? HR_RIGHT_VIEW : HR_LEFT_VIEW,
+                    rgb, NULL);
     self->jpegs[i] = hr_encode_jpeg(rgb, HEIGHT, WIDTH);
     free(rgb);
 }
@@ -48,14 +50,16 @@ static void put_camera_info(hr_bytes *message, const hr_camera *camera, double b
     hr_cdr_put_doubles(message, NULL, 5);
     hr_cdr_put_doubles(message, (double[]){fx, 0, cx, 0, fy, cy, 0, 0, 1}, 9);
     hr_cdr_put_doubles(message, (double[]){1, 0, 0, 0, 1, 0, 0, 0, 1}, 9);
-    hr_cdr_put_doubles(message, (double[]){fx, 0, cx, -fx * baseline, 0, fy, cy, 0, 0, 0, 1, 0}, 12);
+    hr_cdr_put_doubles(message, (double[]){fx, 0, cx, -fx * baseline, 0, fy, cy, 0, 0, 0, 1, 0},
+                       12);
     hr_put(message, (const uint8_t[6 * 4 + 1]){0}, 6 * 4 + 1); /* no binning and no region */
 }
 
 static void record(const film *taken, const hr_camera *camera, hr_bytes *mcap, hr_bytes *metadata)
 {
-    static const char *const topics[EYES][2] = {{"/left/image_rect/compressed", "/left/camera_info"},
-                                                {"/right/image_rect/compressed", "/right/camera_info"}};
+    static const char *const topics[EYES][2] = {
+        {"/left/image_rect/compressed", "/left/camera_info"},
+        {"/right/image_rect/compressed", "/right/camera_info"}};
     hr_bag_writer *writer = hr_bag_writer_create(mcap);
     int images[EYES], infos[EYES];
     for (int eye = 0; eye < EYES; eye++) {

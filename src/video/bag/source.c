@@ -107,8 +107,8 @@ static hr_status probe_with(const hr_bag_options *options, const char *path,
     if (status == HR_OK)
         status = hr_survey_bag(bag, options, most_frames, &survey, error);
     if (status == HR_OK)
-        status = hr_measure_camera(bag, survey.cameras[HR_LEFT], &found->height, &found->width, NULL,
-                                   error);
+        status = hr_measure_camera(bag, survey.cameras[HR_LEFT], &found->height, &found->width,
+                                   NULL, error);
     if (status == HR_OK)
         found->rows = estimate_rows(options, &survey);
     hr_bag_survey_free(&survey);
@@ -125,7 +125,8 @@ static hr_status probe(const void *given, const char *path, hr_probe *found, hr_
     *found = (hr_probe){.box = hr_box_empty()};
     if (probe_with(options, path, (hr_bag_settings){0}, PROBED_FRAMES, found, error) == HR_OK)
         return HR_OK;
-    return probe_with(options, path, (hr_bag_settings){.unpacked = options->unpacked}, 0, found, error);
+    return probe_with(options, path, (hr_bag_settings){.unpacked = options->unpacked}, 0, found,
+                      error);
 }
 
 static bool wants_device(const void *given)

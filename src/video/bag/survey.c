@@ -38,7 +38,8 @@ static bool wants(void *context, const hr_topic *topic)
     const surveyor *self = context;
     char *const *names = self->options->topics;
     if (topic->kind == HR_CAMERA_INFOS)
-        return !self->most_frames && frames_of(self->survey, topic->number)->frames.count < KEPT_INFOS;
+        return !self->most_frames &&
+               frames_of(self->survey, topic->number)->frames.count < KEPT_INFOS;
     return has_images(topic) && (!names[HR_LEFT] || hr_topic_is_named(topic, names[HR_LEFT]) ||
                                  (!self->most_frames && hr_topic_is_named(topic, names[HR_RIGHT])));
 }
@@ -65,16 +66,19 @@ static hr_status refuse(const hr_bag_survey *survey, const char *cause, hr_error
         if (any_has_images && !has_images(topic))
             continue;
         bool is_full = list.count > LONGEST_LIST, is_cdr = hr_equal(topic->encoding, "cdr");
-        char *item = any_has_images ? hr_copy(topic->name)
-                                    : hr_format("%s (%s%s%s)", topic->name, topic->type,
-                                                is_cdr ? "" : " in ", is_cdr ? "" : topic->encoding);
+        char *item = any_has_images
+                         ? hr_copy(topic->name)
+                         : hr_format("%s (%s%s%s)", topic->name, topic->type, is_cdr ? "" : " in ",
+                                     is_cdr ? "" : topic->encoding);
         hr_put_words(&list, list.count ? ", " : "");
         hr_put_words(&list, is_full ? "and more" : item);
         free(item);
         if (is_full)
             break;
     }
-    const char *lead = any_has_images ? "; the image topics are: " : list.count ? "; its topics are: " : "";
+    const char *lead = any_has_images ? "; the image topics are: "
+                       : list.count   ? "; its topics are: "
+                                      : "";
     const char *damage = hr_bag_damage(survey->bag);
     hr_put_text(&list, "");
     hr_error_set(error, "%s%s%s%s%s", any_has_images ? cause : "it holds no images", lead,
@@ -94,7 +98,8 @@ static hr_status choose_named(hr_bag_survey *survey, const char *name, int eye, 
     survey->cameras[eye] = best;
     if (best && best->frames.count > 0)
         return HR_OK;
-    char *cause = hr_format(best ? "it holds no images on %.200s" : "it has no image topic %.200s", name);
+    char *cause =
+        hr_format(best ? "it holds no images on %.200s" : "it has no image topic %.200s", name);
     hr_status status = refuse(survey, cause, error);
     free(cause);
     return status;
@@ -153,7 +158,8 @@ hr_status hr_measure_camera(hr_bag *bag, const hr_topic_frames *camera, uint32_t
         hr_image_message image;
         HR_TRY(hr_bag_fetch(bag, camera->frames.items[i].place, &message, error));
         bool is_compressed = camera->topic->kind == HR_COMPRESSED_IMAGES;
-        if (!message.data || hr_read_image_message(message, is_compressed, &image, error) != HR_OK ||
+        if (!message.data ||
+            hr_read_image_message(message, is_compressed, &image, error) != HR_OK ||
             hr_check_pixels(&image, error) != HR_OK)
             continue;
         *height = image.height;
