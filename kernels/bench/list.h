@@ -33,6 +33,7 @@ extern const hr_kernel hr_kernel_nearest;
 extern const hr_kernel hr_kernel_voxelize;
 extern const hr_kernel hr_kernel_ground;
 extern const hr_kernel hr_kernel_classify;
+extern const hr_kernel hr_kernel_poisson;
 extern const hr_kernel hr_kernel_flow;
 extern const hr_kernel hr_kernel_motion;
 extern const hr_kernel hr_kernel_stereo;

@@ -13,7 +13,7 @@ typedef struct {
     float least;
 } schedule;
 
-static const schedule COARSEST = {32, 0.01F}, FINER = {10, 0.08F};
+static const schedule COARSEST = {32, 0.01F}, FINER = {12, 0.05F};
 static const float GREATEST_EIGENVALUE = 2;
 enum { COARSEST_BLOCKS = 2, ARRAYS_OF_NODES = 4 };
 

@@ -21,8 +21,8 @@ static const hr_option option_table[] = {
      .initial = "poisson",
      .choices = (const char *const[]){"poisson", "extrude", NULL}},
     {.name = "depth",
-     .help = "poisson: a cell is the building's longest side over 2^depth; auto goes by the "
-             "points' spacing",
+     .help = "poisson: a cell is the building's longest side over 2^depth, down to about the "
+             "points' spacing, which is what auto chooses",
      .kind = HR_OPTION_INTEGER,
      .offset = offsetof(options, depth),
      .initial = "auto",

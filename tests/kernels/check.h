@@ -42,6 +42,7 @@ extern const kernel_check check_nearest;
 extern const kernel_check check_voxelize;
 extern const kernel_check check_ground;
 extern const kernel_check check_classify;
+extern const kernel_check check_poisson;
 extern const kernel_check check_flow;
 extern const kernel_check check_motion;
 extern const kernel_check check_stereo;

@@ -6,8 +6,8 @@
 
 enum { MARGIN = 4 }; /* nodes around the building */
 
-/* A depth is a limit: cells stop halving where the points can tell no more. */
-static const double FINEST_IN_SPACINGS = 1.0 / 3, FINEST_METRES = 0.02;
+/* A depth is a limit: cells get no finer than the points can tell of. */
+static const double FINEST_IN_SPACINGS = 0.75, FINEST_METRES = 0.02;
 
 /* Without a depth a cell is about the points' spacing, unless the building is small or vast. */
 static const double USUAL_METRES[2] = {0.15, 0.25};
@@ -59,19 +59,16 @@ static double perimeter_of(const hr_polygon *polygon)
 static double choose_cell(const hr_meshing *meshing, const double sides[3])
 {
     const hr_building *building = meshing->building;
-    double longest = fmax(fmax(sides[0], sides[1]), sides[2]), cell = longest;
-    if (meshing->depth > 0) {
-        double finest = fmin(FINEST_IN_SPACINGS * building->spacing, longest / FEWEST_ALONG);
-        finest = fmax(finest, FINEST_METRES);
-        for (int depth = 0; depth < meshing->depth && cell / 2 >= finest; depth++)
-            cell /= 2;
-        return cell;
-    }
-    cell = fmin(fmax(building->spacing, USUAL_METRES[0]),
-                fmax(building->spacing / 2, USUAL_METRES[1]));
+    double longest = fmax(fmax(sides[0], sides[1]), sides[2]);
     double perimeter = perimeter_of(&building->footprint);
+    double cell = fmin(fmax(building->spacing, USUAL_METRES[0]),
+                       fmax(building->spacing / 2, USUAL_METRES[1]));
+    if (meshing->depth > 0)
+        cell = fmin(cell, FINEST_IN_SPACINGS * building->spacing);
     cell = fmin(cell, fmin(longest / FEWEST_ALONG, building->area / perimeter));
     cell = fmax(cell, FINEST_METRES);
+    if (meshing->depth > 0)
+        return fmax(cell, ldexp(longest, -meshing->depth));
     cell = fmax(cell, sqrt((2 * building->area + perimeter * sides[2]) / MOST_IN_SURFACE));
     return fmax(cell, fmax(sqrt(sides[0] * sides[1] / MOST_IN_PLAN), longest / MOST_ALONG));
 }
