@@ -16,6 +16,9 @@ const hr_lever hr_levers[] = {
     {"detect", "choose a lighter", "model"},
     {"infer", "choose a lighter", "model"},
     {"flow", "lower", "quality"},
+    {"stereo", "lower", "max_disparity"},
+    {"slam", "lower", "features"},
+    {"mesh", "lower", "depth"},
     {"motion", "narrow", "region"},
     {0},
 };

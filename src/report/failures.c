@@ -126,14 +126,21 @@ static void show_rows(hr_bytes *html, const failure *items, size_t count, const 
     hr_html(html, shown > OPEN_ROWS ? "</details></div>\n" : "</div>\n");
 }
 
-static void show_groups(hr_bytes *html, const groups *all)
+/* Half of the room is shared equally, and half by size. */
+static size_t room_for(size_t count, size_t total)
 {
-    size_t named = HR_MIN(all->count, MOST_CAUSES), bytes = HR_FAILURE_BYTES / (named + 1);
+    return HR_FAILURE_BYTES / 2 / (MOST_CAUSES + 1) + HR_FAILURE_BYTES / 2 * count / total;
+}
+
+static void show_groups(hr_bytes *html, const groups *all, size_t total)
+{
+    size_t named = HR_MIN(all->count, MOST_CAUSES);
     for (const group *next = all->items; next < all->items + named; next++) {
         const char *state = hr_state_name(next->first->record->facts.state);
         hr_html(html, "<div class=\"cause %s\"><h3><b>%s %s</b> %s</h3>", state,
                 hr_grouped_text(next->count).text, state, error_of(next->first));
-        show_rows(html, next->first, next->count, error_of(next->first), bytes);
+        show_rows(html, next->first, next->count, error_of(next->first),
+                  room_for(next->count, total));
     }
     failures rest = {0};
     for (size_t i = named; i < all->count; i++)
@@ -142,7 +149,7 @@ static void show_groups(hr_bytes *html, const groups *all)
     if (rest.count > 0) {
         hr_html(html, "<div class=\"cause failed\"><h3><b>%s more</b> for other causes</h3>",
                 hr_grouped_text(rest.count).text);
-        show_rows(html, rest.items, rest.count, "", bytes);
+        show_rows(html, rest.items, rest.count, "", room_for(rest.count, total));
     }
     free(rest.items);
 }
@@ -168,7 +175,7 @@ bool hr_show_failures(const hr_page *page, hr_bytes *html)
     failures all = find_failures(page->ledger);
     groups causes = group_failures(&all);
     if (causes.count > 0)
-        show_groups(html, &causes);
+        show_groups(html, &causes, all.count);
     free(causes.items);
     free(all.items);
     bool any = html->count > heading_end;

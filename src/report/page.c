@@ -153,5 +153,5 @@ void hr_compose_page(hr_page *page)
     hr_show_performance(html, page->account);
     hr_html(html, "</main>\n<footer>Written by Harrow " HARROW_VERSION);
     show_date(html, " on ", time(NULL));
-    hr_html(html, " for %s</footer></body></html>\n", page->output);
+    hr_html(html, "</footer></body></html>\n");
 }

@@ -2,7 +2,24 @@
 #include "report/bottleneck.h"
 #include "report/page.h"
 
-enum { MOST_ROWS = 200 };
+enum { MOST_ROWS = 200, LAST_PLACE = 3 };
+
+static int place_of(const char *step)
+{
+    return hr_equal(step, "read")     ? 0
+           : hr_equal(step, "write")  ? 2
+           : hr_equal(step, "export") ? LAST_PLACE
+                                      : 1;
+}
+
+static void show_step(hr_bytes *html, const hr_step_time *time, double longest, double total)
+{
+    double seconds = HR_MAX(time->seconds, 0);
+    hr_html(html,
+            "<tr><th>%s<td class=bar><i class=\"%s\" style=\"width:%.1f%%\"></i><td>%s<td>%.0f%%\n",
+            time->name, seconds == longest ? "longest" : "", 100 * seconds / longest,
+            hr_seconds_text(seconds).text, 100 * seconds / total);
+}
 
 static void show_steps(hr_bytes *html, const hr_account *account)
 {
@@ -14,15 +31,10 @@ static void show_steps(hr_bytes *html, const hr_account *account)
     if (total <= 0)
         return;
     hr_html(html, "<div><h3>Time per step</h3><table id=steps>");
-    for (size_t i = 0; i < HR_MIN(account->step_times.count, MOST_ROWS); i++) {
-        const hr_step_time *time = &account->step_times.items[i];
-        double seconds = HR_MAX(time->seconds, 0);
-        hr_html(html,
-                "<tr><th>%s<td class=bar><i class=\"%s\" style=\"width:%.1f%%\"></i><td>%s"
-                "<td>%.0f%%\n",
-                time->name, seconds == longest ? "longest" : "", 100 * seconds / longest,
-                hr_seconds_text(seconds).text, 100 * seconds / total);
-    }
+    for (int place = 0; place <= LAST_PLACE; place++)
+        for (size_t i = 0; i < HR_MIN(account->step_times.count, MOST_ROWS); i++)
+            if (place_of(account->step_times.items[i].name) == place)
+                show_step(html, &account->step_times.items[i], longest, total);
     hr_html(html, "</table><p class=note>Summed over all ranks and all tasks that ran at once.</p>"
                   "</div>\n");
 }

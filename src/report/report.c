@@ -83,15 +83,17 @@ static hr_status publish(hr_page *page, uint64_t key, standing earlier, hr_error
     return status;
 }
 
-/* The stored one, unless a later run has made results and left no account. */
+/* The stored one, unless a later run has left none though it made results or did not end. */
 static hr_account find_account(const char *output, const hr_ledger *ledger)
 {
     const hr_run_figures *last = &ledger->last_run;
     hr_account account;
-    if (hr_account_read(output, &account) &&
-        (last->processed == 0 || last->seconds == account.figures.seconds)) {
-        account.complete |= last->indexed && last->seconds != account.figures.seconds;
-        return account;
+    if (hr_account_read(output, &account)) {
+        bool is_last = last->seconds == account.figures.seconds;
+        if (is_last || (last->processed == 0 && last->indexed)) {
+            account.complete |= !is_last;
+            return account;
+        }
     }
     hr_account_free(&account);
     return hr_account_from_ledger(ledger);

@@ -95,7 +95,8 @@ static void show_key(hr_bytes *html, const hr_totals *totals)
     hr_html(html, "<span><i class=idle></i>idle</span> <span><i class=cpu></i>CPU use</span>");
     if (totals->gpu_offered > 0)
         hr_html(html, " <span><i class=gpu></i>GPU use</span>");
-    hr_html(html, "</p>\n");
+    hr_html(html, "</p><p class=note>Images and frames are decoded and stored as part of "
+                  "computing.</p>\n");
 }
 
 static void show_row(hr_bytes *html, const hr_activity *ranks, size_t count, double seconds)

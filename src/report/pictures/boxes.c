@@ -114,8 +114,7 @@ void hr_show_picture(hr_panel *panel, const char *table, uint64_t row, const uin
     box_list boxes = read_boxes(panel, range);
     if (size[0] == 0 || size[1] == 0 || (!rgb && boxes.count == 0))
         return;
-    hr_html(html, "<figure>");
-    hr_begin_frame(html, "picture", size[0], size[1]);
+    hr_begin_figure(html, "picture", size[0], size[1]);
     if (rgb) {
         hr_canvas canvas = hr_canvas_shrunk(rgb, size[0], size[1], panel->side);
         hr_show_canvas(html, &canvas, caption);

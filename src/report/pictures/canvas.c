@@ -5,6 +5,9 @@
 
 #include "formats/mjpeg_write.h"
 
+/* A picture this many times as wide as it is high takes two columns. */
+static const double PANORAMA = 2.2;
+
 hr_canvas hr_canvas_create(uint32_t height, uint32_t width)
 {
     return (hr_canvas){height, width, HR_NEW(hr_rgb, (size_t)height * width)};
@@ -12,6 +15,7 @@ hr_canvas hr_canvas_create(uint32_t height, uint32_t width)
 
 hr_canvas hr_canvas_for(uint32_t height, uint32_t width, uint32_t side)
 {
+    side *= width > PANORAMA * height ? 2 : 1;
     double scale = HR_MIN((double)side / HR_MAX(height, width), 1);
     return hr_canvas_create((uint32_t)HR_MAX(height * scale, 1),
                             (uint32_t)HR_MAX(width * scale, 1));
@@ -47,11 +51,11 @@ hr_canvas hr_canvas_shrunk(const uint8_t *rgb, uint32_t height, uint32_t width, 
 }
 
 /* A tall one is narrowed, so that it is never much higher than its column is wide. */
-void hr_begin_frame(hr_bytes *html, const char *kind, double height, double width)
+void hr_begin_figure(hr_bytes *html, const char *kind, double height, double width)
 {
     double aspect = fmin(fmax(width / height, 0.02), 50);
-    hr_html(html, "<div class=\"frame %s\" style=\"aspect-ratio:%.4f;width:%.0f%%\">", kind, aspect,
-            fmin(130 * aspect, 100));
+    hr_html(html, "<figure%s><div class=\"frame %s\" style=\"aspect-ratio:%.4f;width:%.0f%%\">",
+            aspect > PANORAMA ? " class=panorama" : "", kind, aspect, fmin(130 * aspect, 100));
 }
 
 void hr_show_canvas(hr_bytes *html, const hr_canvas *canvas, const char *description)

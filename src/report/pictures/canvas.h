@@ -17,13 +17,15 @@ typedef struct {
 
 hr_canvas hr_canvas_create(uint32_t height, uint32_t width);
 
-/* Of the same shape as a picture of this size, and no larger than it or than `side` either way. */
+/* Of the same shape as a picture of this size, and no larger than it or than `side` either way;
+ * twice that for a panorama. */
 hr_canvas hr_canvas_for(uint32_t height, uint32_t width, uint32_t side);
 
 hr_canvas hr_canvas_shrunk(const uint8_t *rgb, uint32_t height, uint32_t width, uint32_t side);
 
-/* Opens a <div> of this shape. Pictures, drawings and boxes in it lie over one another. */
-void hr_begin_frame(hr_bytes *html, const char *kind, double height, double width);
+/* Opens a <figure> and a <div> of this shape, in which pictures, drawings and boxes lie over one
+ * another. */
+void hr_begin_figure(hr_bytes *html, const char *kind, double height, double width);
 
 void hr_show_canvas(hr_bytes *html, const hr_canvas *canvas, const char *description);
 

@@ -151,8 +151,7 @@ static void show_layer(const map *self, hr_layer layer, const hr_bytes *marks, b
     hr_bytes *html = self->panel->html;
     hr_box box = self->relief.box;
     double across = box.high[0] - box.low[0], up = box.high[1] - box.low[1];
-    hr_html(html, "<figure>");
-    hr_begin_frame(html, "map", up, across);
+    hr_begin_figure(html, "map", up, across);
     hr_canvas canvas = hr_relief_draw(&self->relief, layer);
     hr_show_canvas(html, &canvas, self->relief.has_points ? descriptions[layer] : "Tiles by state");
     free(canvas.pixels);

@@ -5,7 +5,8 @@
 
 #include "report/pictures/panel.h"
 
-enum { WIDTH = 1500, HEIGHT = 1000, MOST_POINTS = 2000, MOST_KEYPOINTS = 6, MOST_TRACKS = 60 };
+enum { WIDTH = 1500, HEIGHT = 1000, MOST_POINTS = 2000 };
+enum { MOST_KEYPOINTS = 6, MOST_TRACKS = 60, MOST_PIECES = 256 };
 
 /* Every `stride`th number from `x` and from `y`. */
 typedef struct {
@@ -39,19 +40,19 @@ static plot begin_plot(hr_bytes *html, hr_box box, double fill, bool y_is_up)
     double scale =
         fill /
         fmax(fmax((box.high[0] - box.low[0]) / WIDTH, (box.high[1] - box.low[1]) / HEIGHT), 1e-6);
-    hr_html(html, "<figure>");
-    hr_begin_frame(html, "plot", HEIGHT, WIDTH);
+    hr_begin_figure(html, "plot", HEIGHT, WIDTH);
     hr_html(html, "<svg viewBox=\"0 0 %d %d\">", WIDTH, HEIGHT);
     return (plot){html,
                   {(box.low[0] + box.high[0]) / 2, (box.low[1] + box.high[1]) / 2},
                   {scale, y_is_up ? -scale : scale}};
 }
 
-/* Leaves the figure at its key. */
+/* Leaves the figure at its key. `unit` is NULL where there is no scale. */
 static void end_plot(const plot *self, const char *unit, const char *title)
 {
     hr_html(self->html, "</svg>");
-    hr_show_scale(self->html, WIDTH / self->scale[0], unit);
+    if (unit)
+        hr_show_scale(self->html, WIDTH / self->scale[0], unit);
     hr_html(self->html, "</div><figcaption class=key><b>%s</b> ", title);
 }
 
@@ -84,41 +85,83 @@ static void draw_dots(const plot *self, series points, const char *kind)
     hr_html(self->html, "\"/>");
 }
 
-static void draw_landmarks(hr_panel *panel, const plot *self)
+/* The table's `piece`, thinned as its other fields are; NULL if it has none. */
+static double *read_pieces(hr_panel *panel, const char *table, size_t most, size_t expected)
+{
+    const hr_stored_field *field = hr_panel_field(panel, table, "piece", 1);
+    size_t count = 0;
+    double *pieces = field ? hr_panel_read_thinned(panel, field, most, &count) : NULL;
+    if (count == expected)
+        return pieces;
+    free(pieces);
+    return NULL;
+}
+
+static double commonest_piece(const double *pieces, size_t count)
+{
+    size_t sizes[MOST_PIECES] = {0}, best = 0;
+    for (size_t i = 0; pieces && i < count; i++)
+        if (pieces[i] >= 0 && pieces[i] < MOST_PIECES && ++sizes[(size_t)pieces[i]] > sizes[best])
+            best = (size_t)pieces[i];
+    return (double)best;
+}
+
+static void draw_landmarks(hr_panel *panel, const plot *self, double piece)
 {
     const hr_stored_field *field = hr_panel_field(panel, "map", "xyz", 3);
     if (!field)
         return;
-    size_t count;
-    double *xyz = hr_panel_read_thinned(panel, field, panel->ample ? 6000 : 1500, &count);
+    size_t count, most = panel->ample ? 6000 : 1500;
+    double *xyz = hr_panel_read_thinned(panel, field, most, &count);
+    double *pieces = read_pieces(panel, "map", most, count);
+    for (size_t i = 0; pieces && i < count; i++)
+        xyz[3 * i] = pieces[i] == piece ? xyz[3 * i] : NAN;
     draw_dots(self, (series){xyz, xyz + 2, 3, count}, "dots");
+    free(pieces);
     free(xyz);
 }
 
-/* The first camera's x is to the right and its z ahead, so this is from above if it was level. */
+static void show_trajectory_key(hr_panel *panel, double missing_share)
+{
+    const hr_stored_field *loops = hr_panel_field(panel, "loops", "frame", 1);
+    hr_html(panel->html, "<span>from above</span> <span><i class=done></i>start</span> ");
+    if (hr_panel_field(panel, "map", "xyz", 3))
+        hr_html(panel->html, "<span><i class=pending></i>landmarks</span> ");
+    if (loops && loops->rows > 0)
+        hr_html(panel->html, "<span>%zu loop%s closed</span> ", (size_t)loops->rows,
+                hr_plural(loops->rows));
+    if (missing_share > 0)
+        hr_html(panel->html, "<span>%.0f%% of the frames are lost or in other pieces</span>",
+                ceil(100 * missing_share));
+    hr_html(panel->html, "</figcaption></figure>\n");
+}
+
+/* The first camera's x is to the right and its z ahead, so this is from above if it was level.
+ * Pieces have no place relative to each other, so only the longest is drawn. */
 static void show_trajectory(hr_panel *panel, const hr_stored_field *field)
 {
-    size_t count, lost = 0, first = 0;
+    size_t count, missing = 0, first = 0;
     double *poses = hr_panel_read_thinned(panel, field, MOST_POINTS, &count);
+    double *pieces = read_pieces(panel, "frames", MOST_POINTS, count);
+    double piece = commonest_piece(pieces, count);
     series path = {poses + 3, poses + 11, 16, count};
     for (size_t i = count; i-- > 0;) {
-        lost += !is_known(path, i);
+        if (pieces && pieces[i] != piece)
+            poses[16 * i + 3] = NAN;
+        missing += !is_known(path, i);
         first = is_known(path, i) ? i : first;
     }
-    if (lost < count) {
+    if (missing < count) {
         plot self = begin_plot(panel->html, widened(hr_box_empty(), path), 0.6, true);
-        draw_landmarks(panel, &self);
+        draw_landmarks(panel, &self, piece);
         draw_line(&self, path, "line", "#1f5fa8");
         draw_dots(&self, (series){path.x + 16 * first, path.y + 16 * first, 16, 1}, "ends done");
-        end_plot(&self, "m", "Trajectory");
-        hr_html(panel->html, "<span>from above</span> <span><i class=done></i>start</span> ");
-        if (lost > 0)
-            hr_html(panel->html, "<span>lost for %.0f%% of the frames</span>",
-                    ceil(100.0 * (double)lost / (double)count));
-        hr_html(panel->html, "</figcaption></figure>\n");
+        end_plot(&self, hr_equal(field->spec.unit, "m") ? "m" : NULL, "Trajectory");
+        show_trajectory_key(panel, (double)missing / (double)count);
     } else {
         hr_panel_note(panel, panel->reader_name, "no frame has a pose");
     }
+    free(pieces);
     free(poses);
 }
 

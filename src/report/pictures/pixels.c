@@ -54,8 +54,7 @@ static plane read_plane(hr_panel *panel, const hr_stored_field *field, uint64_t 
 /* Frees the plane, and leaves the figure at its key. */
 static void show_plane(hr_bytes *html, plane *small, const char *name)
 {
-    hr_html(html, "<figure>");
-    hr_begin_frame(html, name, small->canvas.height, small->canvas.width);
+    hr_begin_figure(html, name, small->canvas.height, small->canvas.width);
     hr_show_canvas(html, &small->canvas, name);
     hr_html(html, "</div><figcaption class=key><b>%s</b> ", name);
     free(small->canvas.pixels);
@@ -125,6 +124,9 @@ static void show_depth(hr_bytes *html, plane small, const hr_field_spec *spec)
     float ends[2] = {is_depth ? 1 / range[1] : range[1], is_depth ? 1 / range[0] : range[0]};
     if (any)
         hr_show_ramp(html, HR_RAMP_DEPTH, ends, spec->unit);
+    if (any && is_depth)
+        hr_html(html, "<span>the middle is %s %s</span>",
+                hr_number_text(2 / (range[0] + range[1])).text, spec->unit);
     hr_html(html, "</figcaption></figure>\n");
 }
 

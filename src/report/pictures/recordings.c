@@ -1,5 +1,6 @@
 /* A sample of a pipeline's recordings: some frames of each, its paths and its signals. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "report/pictures/panel.h"
 #include "report/pictures/playback.h"
@@ -139,6 +140,12 @@ static size_t play(viewer *self, const char *path, size_t count)
     return shown;
 }
 
+static bool was_rectified(const hr_panel *panel)
+{
+    const char *camera = hr_attributes_find(hr_result_attributes(panel->reader), "camera");
+    return camera && strstr(camera, "\"warped\":true");
+}
+
 static void show_frames(hr_panel *panel, const hr_record *record, bool is_first)
 {
     size_t field_count;
@@ -163,6 +170,9 @@ static void show_frames(hr_panel *panel, const hr_record *record, bool is_first)
     for (size_t i = 0; shown == 0 && i < count && hr_panel_affords(panel, 0, is_first && !i); i++)
         show_frame(&self, target_row(panel, rows, i, count), NULL, size);
     hr_html(panel->html, "</div>");
+    if (shown > 0 && was_rectified(panel))
+        hr_html(panel->html, "<p class=note>Frames are shown as they were taken. Boxes, flow and "
+                             "depth are of the rectified ones.</p>");
     free(path);
 }
 

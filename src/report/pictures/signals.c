@@ -29,7 +29,7 @@ static bool is_signal(const hr_field_spec *spec, bool with_keypoints)
         ends_with(name, "_x") || ends_with(name, "_y") || ends_with(name, "_likelihood");
     return hr_equal(spec->table, "frames") && spec->type != HR_TEXT && hr_spec_width(spec) == 1 &&
            !spec->names && !hr_equal(name, "index") && !hr_equal(name, "time") &&
-           !hr_equal(name, "stamp") && (with_keypoints || !of_keypoint);
+           !hr_equal(name, "stamp") && !hr_equal(name, "piece") && (with_keypoints || !of_keypoint);
 }
 
 static void read_times(chart *self, uint64_t rows)

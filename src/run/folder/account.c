@@ -29,7 +29,7 @@ static void *take_items(hr_cursor *cursor, size_t size, size_t *count)
 
 hr_account hr_account_from_ledger(const hr_ledger *ledger)
 {
-    hr_account account = {.complete = 1, .figures = ledger->last_run};
+    hr_account account = {.complete = ledger->last_run.indexed, .figures = ledger->last_run};
     for (size_t i = 0; i < ledger->step_times.count; i++)
         HR_PUSH(account.step_times, ledger->step_times.items[i]);
     return account;
