@@ -100,7 +100,7 @@ static const hr_field_spec writes[] = {
      .meaning = "its outline and courtyards, as a WKT polygon"},
     PROPERTY("footprint_area", "m²", "without its courtyards"),
     PROPERTY("ground_level", OWN_UNITS, "z of the terrain at the building"),
-    PROPERTY("eave_height", "m", "of the roof's edge above the ground level"),
+    PROPERTY("eave_height", "m", "of the main roof's lower edge above the ground level"),
     PROPERTY("ridge_height", "m", "of the roof's top above the ground level"),
     PROPERTY("volume", "m³", "between the ground level and the roof"),
     PROPERTY("roof_slope", "degrees", "typical slope of the roof"),

@@ -70,6 +70,43 @@ static void clutter_changes_no_height(void **state)
     free_roof(&roof);
 }
 
+static void facades_do_not_widen_the_footprint(void **state)
+{
+    (void)state;
+    scanned_roof roof = {0};
+    scan_roof(&roof, (roof_scan){gabled_house, 8, 3, 0, SCATTERED, 5});
+    for (int side = -1; side <= 1; side += 2) {
+        scatter_roof_points(&roof, 2000, (hr_vertex){{-8, 5 * side - 0.04, 0}},
+                            (hr_vertex){{8, 5 * side + 0.04, 6}});
+        scatter_roof_points(&roof, 1200, (hr_vertex){{8 * side - 0.04, -5, 0}},
+                            (hr_vertex){{8 * side + 0.04, 5, 6}});
+    }
+    const hr_building *house = measure_roof(&roof);
+    assert_near(house->area, 160, 2.5);
+    assert_near(house->eave, 6, 0.05);
+    assert_near(house->volume, 160 * 7.5, 25);
+    free_roof(&roof);
+}
+
+static double west_half(double x, double y)
+{
+    return x < 0 ? gabled_house(x, y) : NAN;
+}
+
+static void overlapping_strips_do_not_shrink_it(void **state)
+{
+    (void)state;
+    double mean = 0;
+    for (uint64_t seed = 0; seed < 8; seed++) {
+        scanned_roof roof = {0};
+        scan_roof(&roof, (roof_scan){gabled_house, 8, 3, 0.4, SCATTERED, seed});
+        scan_roof(&roof, (roof_scan){west_half, 8, 12, 0.4, SCATTERED, seed + 8});
+        mean += measure_roof(&roof)->area / 8;
+        free_roof(&roof);
+    }
+    assert_near(mean, 160, 3);
+}
+
 static double house_with_veranda(double x, double y)
 {
     double height = gabled_house(x, y);
@@ -191,7 +228,8 @@ static void impossible_points_are_refused(void **state)
     hr_error error;
     const double wide[][3] = {{0, 0, 0}, {2e5, 0, 0}}, unknown[][3] = {{0, NAN, 0}};
     const float terrain[2] = {0};
-    const hr_building_points sets[] = {{0, wide, terrain}, {2, wide, terrain}, {1, unknown, terrain}};
+    const hr_building_points sets[] = {
+        {0, wide, terrain}, {2, wide, terrain}, {1, unknown, terrain}};
     const char *const causes[] = {"0 points", "100 km", "not finite"};
     for (size_t i = 0; i < HR_COUNT_OF(sets); i++) {
         hr_building building = {0};
@@ -206,6 +244,8 @@ int main(void)
         cmocka_unit_test(area_is_unbiased_at_any_density),
         cmocka_unit_test(rows_along_the_walls_give_the_true_size),
         cmocka_unit_test(clutter_changes_no_height),
+        cmocka_unit_test(facades_do_not_widen_the_footprint),
+        cmocka_unit_test(overlapping_strips_do_not_shrink_it),
         cmocka_unit_test(the_eave_is_the_main_roof_s),
         cmocka_unit_test(a_courtyard_is_kept_and_a_skylight_is_not),
         cmocka_unit_test(parts_that_lie_apart_are_one_polygon),

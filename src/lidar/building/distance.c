@@ -6,7 +6,7 @@
 
 #include "lidar/building/building.h"
 
-enum { LEAF_FACES = 8, BRANCHES = 4, MOST_LEVELS = 18, CHUNK_POINTS = 4096, CURVE_BITS = 10 };
+enum { BRANCHES = 4, MOST_LEVELS = 18, CHUNK_POINTS = 4096, CURVE_BITS = 10 };
 
 typedef struct {
     double x, y, z;
@@ -16,7 +16,7 @@ typedef struct {
     double low[3], high[3];
 } box;
 
-/* Level 0 has a box for each run of faces along a Z curve, and each other level one for each run of
+/* Level 0 has a box for each face, along a Z curve, and each other level one for each run of
  * boxes below. */
 typedef struct {
     const hr_meshing *meshing;
@@ -51,6 +51,37 @@ static double squared_to_edge(vector edge, vector offset)
     return dot(rest, rest);
 }
 
+static const box nothing = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
+
+static void enclose(box *bounds, const double low[3], const double high[3])
+{
+    for (int axis = 0; axis < 3; axis++) {
+        bounds->low[axis] = HR_MIN(bounds->low[axis], low[axis]);
+        bounds->high[axis] = HR_MAX(bounds->high[axis], high[axis]);
+    }
+}
+
+static double squared_to_box(const box *bounds, const double point[3])
+{
+    double sum = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        double nearest = HR_MAX(point[axis], bounds->low[axis]);
+        double out = point[axis] - HR_MIN(nearest, bounds->high[axis]);
+        sum += out * out;
+    }
+    return sum;
+}
+
+static box box_of_face(const hr_mesh *mesh, uint32_t face)
+{
+    box bounds = nothing;
+    for (int corner = 0; corner < 3; corner++) {
+        const double *at = mesh->vertices.items[mesh->faces.items[face].vertices[corner]].at;
+        enclose(&bounds, at, at);
+    }
+    return bounds;
+}
+
 /* The squared distance to a face, or `best` if that is less. */
 static double nearer_face(const hr_mesh *mesh, uint32_t face, const double point[3], double best)
 {
@@ -76,27 +107,6 @@ static double nearer_face(const hr_mesh *mesh, uint32_t face, const double point
     return is_above ? height * height / size : best;
 }
 
-static const box nothing = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
-
-static void enclose(box *bounds, const double low[3], const double high[3])
-{
-    for (int axis = 0; axis < 3; axis++) {
-        bounds->low[axis] = HR_MIN(bounds->low[axis], low[axis]);
-        bounds->high[axis] = HR_MAX(bounds->high[axis], high[axis]);
-    }
-}
-
-static double squared_to_box(const box *bounds, const double point[3])
-{
-    double sum = 0;
-    for (int axis = 0; axis < 3; axis++) {
-        double nearest = HR_MAX(point[axis], bounds->low[axis]);
-        double out = point[axis] - HR_MIN(nearest, bounds->high[axis]);
-        sum += out * out;
-    }
-    return sum;
-}
-
 static uint64_t spread_bits(uint64_t bits)
 {
     bits = (bits | bits << 16) & 0x030000ffU;
@@ -117,7 +127,8 @@ static void place_faces(const hr_mesh *mesh, uint64_t *keys)
         const double *at = mesh->vertices.items[mesh->faces.items[face].vertices[0]].at;
         keys[face] = face;
         for (int axis = 0; axis < 3; axis++)
-            keys[face] |= spread_bits((uint32_t)((at[axis] - all.low[axis]) * scale)) << (32 + axis);
+            keys[face] |= spread_bits((uint32_t)((at[axis] - all.low[axis]) * scale))
+                          << (32 + axis);
     }
 }
 
@@ -154,8 +165,7 @@ static hr_status build_tree(search *tree, hr_error *error)
     const hr_mesh *mesh = tree->mesh;
     size_t *starts = tree->level_starts;
     HR_TRY(order_faces(tree, error));
-    for (size_t count = HR_DIVIDE_UP(mesh->faces.count, LEAF_FACES);;
-         count = HR_DIVIDE_UP(count, BRANCHES)) {
+    for (size_t count = mesh->faces.count;; count = HR_DIVIDE_UP(count, BRANCHES)) {
         starts[tree->levels + 1] = starts[tree->levels] + count;
         tree->levels++;
         if (count == 1)
@@ -164,15 +174,10 @@ static hr_status build_tree(search *tree, hr_error *error)
     tree->boxes = hr_alloc_data(starts[tree->levels], sizeof(box), error);
     if (!tree->boxes)
         return HR_NO_MEMORY;
-    for (size_t i = 0; i < starts[tree->levels]; i++)
+    for (size_t i = starts[1]; i < starts[tree->levels]; i++)
         tree->boxes[i] = nothing;
-    for (size_t i = 0; i < mesh->faces.count; i++) {
-        const uint32_t *corners = mesh->faces.items[(uint32_t)tree->order[i]].vertices;
-        for (int corner = 0; corner < 3; corner++) {
-            const double *at = mesh->vertices.items[corners[corner]].at;
-            enclose(&tree->boxes[i / LEAF_FACES], at, at);
-        }
-    }
+    for (size_t i = 0; i < mesh->faces.count; i++)
+        tree->boxes[i] = box_of_face(mesh, (uint32_t)tree->order[i]);
     for (int level = 1; level < tree->levels; level++)
         for (size_t i = starts[level - 1]; i < starts[level]; i++)
             enclose(&tree->boxes[starts[level] + (i - starts[level - 1]) / BRANCHES],
@@ -193,7 +198,8 @@ static size_t open_branch(const search *tree, branch parent, const double point[
     size_t first = tree->level_starts[parent.level - 1], count = 0;
     size_t end = HR_MIN(tree->level_starts[parent.level] - first, (parent.index + 1ULL) * BRANCHES);
     for (uint32_t index = parent.index * BRANCHES; index < end; index++) {
-        branch child = {squared_to_box(&tree->boxes[first + index], point), index, parent.level - 1};
+        branch child = {squared_to_box(&tree->boxes[first + index], point), index,
+                        parent.level - 1};
         if (child.squared >= best)
             continue;
         size_t at = count++;
@@ -209,7 +215,8 @@ static double squared_to_mesh(const search *tree, const double point[3], uint32_
 {
     branch stack[MOST_LEVELS * BRANCHES];
     stack[0] = (branch){.level = tree->levels - 1};
-    double best = nearer_face(tree->mesh, *nearest, point, INFINITY);
+    uint32_t guess = *nearest;
+    double best = nearer_face(tree->mesh, guess, point, INFINITY);
     for (size_t depth = 1; depth > 0;) {
         branch top = stack[--depth];
         if (top.squared >= best)
@@ -218,13 +225,11 @@ static double squared_to_mesh(const search *tree, const double point[3], uint32_
             depth += open_branch(tree, top, point, best, stack + depth);
             continue;
         }
-        size_t end = HR_MIN(tree->mesh->faces.count, (top.index + 1ULL) * LEAF_FACES);
-        for (size_t i = (size_t)top.index * LEAF_FACES; i < end; i++) {
-            double squared = nearer_face(tree->mesh, (uint32_t)tree->order[i], point, best);
-            if (squared < best) {
-                best = squared;
-                *nearest = (uint32_t)tree->order[i];
-            }
+        uint32_t face = (uint32_t)tree->order[top.index];
+        double squared = face == guess ? best : nearer_face(tree->mesh, face, point, best);
+        if (squared < best) {
+            best = squared;
+            *nearest = face;
         }
     }
     return best;
@@ -236,7 +241,8 @@ static void measure_chunk(void *context, size_t chunk)
     const hr_building_points *points = tree->meshing->points;
     uint32_t nearest = 0;
     double sum = 0;
-    for (size_t i = chunk * CHUNK_POINTS; i < HR_MIN(points->count, (chunk + 1) * CHUNK_POINTS); i++)
+    for (size_t i = chunk * CHUNK_POINTS; i < HR_MIN(points->count, (chunk + 1) * CHUNK_POINTS);
+         i++)
         if (tree->meshing->building->is_roof[i])
             sum += squared_to_mesh(tree, points->xyz[i], &nearest);
     tree->sums[chunk] = sum;

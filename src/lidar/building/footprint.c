@@ -14,6 +14,7 @@
 #define COURTYARD_GAPS 25.0
 #define FINEST_DETAIL 0.2
 #define LEAST_MARGIN 0.05
+#define FLUSH 0.1
 
 typedef struct {
     const hr_plan_view *view;
@@ -90,9 +91,44 @@ static int compare_depths(const void *first, const void *second)
     return a->y != b->y ? (a->y > b->y) - (a->y < b->y) : (a->x > b->x) - (a->x < b->x);
 }
 
-/* The upper points along the wall, outermost first. */
-static void list_depths(const tracing *trace, const hr_wall *wall, double half_length,
-                        depth_list *depths)
+/* The points along a wall, outermost first. */
+typedef struct {
+    depth_list upper, lower;
+    double spacing; /* of the upper ones there */
+} strip;
+
+/* 0 unless all its neighbours are on the upper surface. */
+static double inner_share(const tracing *trace, uint32_t vertex)
+{
+    const hr_plan_view *view = trace->view;
+    HR_EACH_SPOKE (spoke, &view->net, vertex) {
+        uint32_t other = hr_edge_end(&view->net, spoke);
+        if (!hr_is_scanned(view, other) || !trace->roof->is_upper[other])
+            return 0;
+    }
+    return hr_vertex_share(view, vertex);
+}
+
+/* The whole roof's spacing is better known, and stands unless this part clearly differs. */
+static double local_spacing(const tracing *trace, const hr_vertex_list *vertices)
+{
+    double area = 0, count = 0, usual = trace->roof->spacing;
+    for (size_t i = 0; i < vertices->count; i++) {
+        double share = inner_share(trace, vertices->items[i]);
+        area += share;
+        count += share > 0;
+    }
+    double local = count > 0 ? sqrt(area / count) : usual;
+    return fabs(local - usual) * sqrt(count) > 1.5 * usual ? local : usual;
+}
+
+static void sort_depths(depth_list *depths)
+{
+    if (depths->count > 0)
+        qsort(depths->items, depths->count, sizeof(hr_corner), compare_depths);
+}
+
+static void list_strip(const tracing *trace, const hr_wall *wall, double half_length, strip *points)
 {
     const hr_plan_view *view = trace->view;
     hr_ring ring = hr_polygon_ring(&trace->rough, wall->ring);
@@ -103,15 +139,17 @@ static void list_depths(const tracing *trace, const hr_wall *wall, double half_l
         if (hr_is_scanned(view, trace->owners.items[ring.first + i % ring.count]))
             HR_PUSH(found, trace->owners.items[ring.first + i % ring.count]);
     hr_spread_within(view, window, SIZE_MAX, &found);
-    depths->count = 0;
+    points->upper.count = points->lower.count = 0;
     for (size_t i = 0; i < found.count; i++) {
         hr_corner way = hr_corner_minus(hr_place_of(view, found.items[i]), wall->middle);
         hr_corner seen = {hr_corner_dot(wall->along, way), hr_corner_cross(wall->along, way)};
-        if (trace->roof->is_upper[found.items[i]] && fabs(seen.x) <= half_length)
-            HR_PUSH(*depths, seen);
+        depth_list *list = trace->roof->is_upper[found.items[i]] ? &points->upper : &points->lower;
+        if (fabs(seen.x) <= half_length)
+            HR_PUSH(*list, seen);
     }
-    if (depths->count > 0)
-        qsort(depths->items, depths->count, sizeof(hr_corner), compare_depths);
+    sort_depths(&points->upper);
+    sort_depths(&points->lower);
+    points->spacing = local_spacing(trace, &found);
     free(found.items);
 }
 
@@ -153,26 +191,44 @@ static bool is_lined_up(const depth_list *depths, size_t row, double tangent, do
  * their mean, whether they are scattered or in lines. Where a sharp edge cuts scattered points,
  * their tangent is better: it misses two points' worth of area on average. It is taken wherever
  * chance could explain the difference. */
-static void place_wall(const tracing *trace, hr_wall *wall, depth_list *depths)
+static double find_edge(const strip *points, double length, size_t row, double *slope)
 {
-    double spacing = trace->roof->spacing, length = wall->length - spacing;
-    if (wall->stays_rough || length < 2 * spacing)
-        return;
-    list_depths(trace, wall, length / 2, depths);
-    size_t row = (size_t)(length / spacing + 0.5);
-    if (depths->count < 2 * row)
-        return;
-    double width_per_point = spacing * spacing / length, depth = 0, tangent, slope;
+    double spacing = points->spacing, width_per_point = spacing * spacing / length;
+    double depth = -(double)row * width_per_point / 2, tangent;
     for (size_t i = 0; i < row; i++)
-        depth += depths->items[i].y / (double)row;
-    depth -= (double)row * width_per_point / 2;
+        depth += points->upper.items[i].y / (double)row;
+    if (find_tangent(&points->upper, &tangent, slope) && fabs(*slope) * length < 2 * spacing &&
+        !is_lined_up(&points->upper, row, tangent, *slope, spacing) &&
+        fabs(tangent - 2 * width_per_point - depth) < spacing / sqrt((double)row))
+        return tangent - 2 * width_per_point;
+    *slope = 0;
+    return depth;
+}
+
+/* Where a facade was scanned and no eave overhangs it, its top passes for roof and crowds the edge,
+ * which is then the facade itself. NaN elsewhere. */
+static double find_facade(const strip *points, size_t row)
+{
+    if (points->lower.count < 2 * row)
+        return NAN;
+    double depth = points->lower.items[points->lower.count / 2].y;
+    return fabs(depth - points->upper.items[row / 6].y) < FLUSH ? depth : NAN;
+}
+
+static void place_wall(const tracing *trace, hr_wall *wall, strip *points)
+{
+    double length = wall->length - trace->roof->spacing, slope = 0;
+    if (wall->stays_rough || length < 2 * trace->roof->spacing)
+        return;
+    list_strip(trace, wall, length / 2, points);
+    size_t row = (size_t)(length / points->spacing + 0.5);
+    if (row < 2 || points->upper.count < 2 * row)
+        return;
+    double depth = find_facade(points, row);
+    if (isnan(depth))
+        depth = find_edge(points, length, row, &slope);
     hr_corner inwards = {-wall->along.y, wall->along.x};
-    if (find_tangent(depths, &tangent, &slope) && fabs(slope) * length < 2 * spacing &&
-        !is_lined_up(depths, row, tangent, slope, spacing) &&
-        fabs(tangent - 2 * width_per_point - depth) < spacing / sqrt((double)row)) {
-        depth = tangent - 2 * width_per_point;
-        wall->along = hr_corner_unit(hr_corner_moved(wall->along, inwards, slope));
-    }
+    wall->along = hr_corner_unit(hr_corner_moved(wall->along, inwards, slope));
     wall->middle = hr_corner_moved(wall->middle, inwards, depth);
 }
 
@@ -180,12 +236,13 @@ static void straighten(const tracing *trace, hr_polygon *footprint)
 {
     double scale = fmax(fmax(trace->view->gap, trace->roof->spacing), FINEST_DETAIL);
     hr_walls walls = {0};
-    depth_list depths = {0};
+    strip points = {0};
     hr_find_walls(&trace->rough, scale, &walls);
     for (size_t i = 0; i < walls.count; i++)
-        place_wall(trace, &walls.items[i], &depths);
+        place_wall(trace, &walls.items[i], &points);
     hr_join_walls(&trace->rough, scale, &walls, footprint);
-    free(depths.items);
+    free(points.upper.items);
+    free(points.lower.items);
     free(walls.items);
 }
 

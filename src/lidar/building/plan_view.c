@@ -8,6 +8,7 @@
 
 #define WIDEST_BUILDING 100e3
 #define FRAME_MARGIN 100.0
+#define STEEPEST_RISE 3.0 /* 72 degrees; what is steeper is wall */
 #define LEAST_GAP 0.05
 #define GREATEST_GAP 4.0
 /* An empty circle takes a post if its radius is over this many gaps, and this many metres. Random
@@ -27,7 +28,8 @@ static hr_status find_bounds(const hr_building_points *points, hr_box *box, hr_e
             return HR_FAIL(error, HR_BAD_INPUT, "it has a point that is not finite");
         *box = hr_box_union(*box, (hr_box){{at[0], at[1]}, {at[0], at[1]}});
     }
-    if (box->high[0] - box->low[0] > WIDEST_BUILDING || box->high[1] - box->low[1] > WIDEST_BUILDING)
+    if (box->high[0] - box->low[0] > WIDEST_BUILDING ||
+        box->high[1] - box->low[1] > WIDEST_BUILDING)
         return HR_FAIL(error, HR_BAD_INPUT, "it is over %g km across", WIDEST_BUILDING / 1000);
     return HR_OK;
 }
@@ -64,8 +66,8 @@ static void order_points(const hr_plan_view *view, const hr_building_points *poi
     for (size_t i = 0; i < points->count; i++) {
         hr_site site = site_at(view, (hr_corner){points->xyz[i][0], points->xyz[i][1]});
         int rarity = __builtin_ctzll(hr_random_bits(&random) | 1ULL << 3 * LAST_ROUND) / 3;
-        uint64_t curve = spread_bits((uint64_t)site.x >> shift) << 1 |
-                         spread_bits((uint64_t)site.y >> shift);
+        uint64_t curve =
+            spread_bits((uint64_t)site.x >> shift) << 1 | spread_bits((uint64_t)site.y >> shift);
         keys[i] = ((uint64_t)(LAST_ROUND - rarity) << 2 * CURVE_BITS | curve) << 32 | i;
     }
     qsort(keys, points->count, sizeof *keys, compare_keys);
@@ -126,27 +128,65 @@ static hr_corner way_to_centre(const hr_plan_view *view, uint32_t edge)
                        (sides[0].x * second - sides[1].x * first) / scale};
 }
 
-/* The radius that four triangles in five are within. A sliver counts as its longest side, since
- * its circle lies beside the points and says nothing of them. */
+double hr_height_over(const hr_plan_view *view, uint32_t other, uint32_t vertex)
+{
+    double apart = hr_corner_distance(hr_place_of(view, other), hr_place_of(view, vertex));
+    return view->z[other] - view->z[vertex] - STEEPEST_RISE * apart - HR_ROUGHNESS;
+}
+
+static bool is_on_roof(const hr_plan_view *view, uint32_t first_edge)
+{
+    for (uint32_t edge = first_edge; edge < first_edge + 3; edge++) {
+        uint32_t a = view->net.edges[edge].from, b = hr_edge_end(&view->net, edge);
+        if ((view->z[a] > view->z[b] ? hr_height_over(view, a, b) : hr_height_over(view, b, a)) > 0)
+            return false;
+    }
+    return true;
+}
+
+/* A sliver counts as its longest side, since its circle lies beside the points and says nothing of
+ * them. */
+static double radius_of(const hr_plan_view *view, uint32_t edge)
+{
+    hr_corner sides[2], way = way_to_centre(view, edge);
+    sides_at(view, edge, sides);
+    hr_corner third = hr_corner_minus(sides[0], sides[1]);
+    double longest = fmax(hr_corner_dot(sides[0], sides[0]), hr_corner_dot(sides[1], sides[1]));
+    return sqrt(fmin(hr_corner_dot(way, way), fmax(longest, hr_corner_dot(third, third))));
+}
+
+/* How many of the first `count` bins hold four fifths of what is in them. */
+static double most_within(const double *bins, size_t count)
+{
+    double total = 0, within = 0;
+    for (size_t i = 0; i < count; i++)
+        total += bins[i];
+    size_t taken = 0;
+    while (within < 0.8 * total)
+        within += bins[taken++];
+    return (double)taken;
+}
+
+/* The radius that most triangles are within. Where strips overlap they are mostly of the dense
+ * part, so it is raised to what most of their area is within; that leaves out the much wider ones,
+ * which span bays and courtyards. On evenly scattered points the two agree. */
 static double measure_gap(const hr_plan_view *view)
 {
-    size_t *bins = HR_NEW(size_t, GAP_BINS), total = 0, bin = 0;
+    const double much_wider = 3.5, agreement = 0.84, bin_width = GREATEST_GAP / GAP_BINS;
+    double *counts = HR_NEW(double, GAP_BINS), *areas = HR_NEW(double, GAP_BINS);
     for (uint32_t edge = 0; edge < view->net.edge_count; edge += 3) {
-        if (hr_scanned_area(view, edge) == 0)
+        double area = hr_scanned_area(view, edge);
+        if (area == 0 || !is_on_roof(view, edge))
             continue;
-        hr_corner sides[2], way = way_to_centre(view, edge);
-        sides_at(view, edge, sides);
-        hr_corner third = hr_corner_minus(sides[0], sides[1]);
-        double longest = fmax(hr_corner_dot(sides[0], sides[0]), hr_corner_dot(sides[1], sides[1]));
-        double radius =
-            sqrt(fmin(hr_corner_dot(way, way), fmax(longest, hr_corner_dot(third, third))));
-        bins[(size_t)fmin(radius / GREATEST_GAP * GAP_BINS, GAP_BINS - 1)]++;
-        total++;
+        size_t bin = (size_t)fmin(radius_of(view, edge) / bin_width, GAP_BINS - 1);
+        counts[bin]++;
+        areas[bin] += area;
     }
-    for (size_t within = bins[0]; within * 5 < total * 4; within += bins[bin])
-        bin++;
-    free(bins);
-    return fmax((double)(bin + 1) * GREATEST_GAP / GAP_BINS, LEAST_GAP);
+    double by_count = most_within(counts, GAP_BINS);
+    double by_area = most_within(areas, (size_t)fmin(much_wider * by_count, GAP_BINS));
+    free(counts);
+    free(areas);
+    return fmax(fmax(by_count, agreement * by_area) * bin_width, LEAST_GAP);
 }
 
 /* A post stands `radius` from its vertex, within a wider empty circle. So none is closer than that
@@ -174,7 +214,8 @@ hr_status hr_plan_view_make(const hr_building_points *points, hr_plan_view *view
     HR_TRY(find_bounds(points, &box, error));
     box = hr_box_grown(box, FRAME_MARGIN);
     view->origin = (hr_corner){box.low[0], box.low[1]};
-    int32_t side = (int32_t)(fmax(box.high[0] - box.low[0], box.high[1] - box.low[1]) / HR_PLAN_STEP);
+    int32_t side =
+        (int32_t)(fmax(box.high[0] - box.low[0], box.high[1] - box.low[1]) / HR_PLAN_STEP);
     HR_TRY(hr_triangulation_start(&view->net, side, points->count + points->count / 8, error));
     view->vertex_of = hr_alloc_data(points->count, sizeof *view->vertex_of, error);
     view->z = hr_alloc_data(points->count + HR_FRAME_CORNERS, sizeof *view->z, error);
@@ -215,7 +256,7 @@ void hr_spread_within(const hr_plan_view *view, hr_window window, size_t limit,
         view->is_listed[found->items[i]] = true;
     }
     for (size_t i = 0; i < found->count && found->count < limit; i++) {
-        HR_EACH_SPOKE(spoke, &view->net, found->items[i]) {
+        HR_EACH_SPOKE (spoke, &view->net, found->items[i]) {
             uint32_t other = hr_edge_end(&view->net, spoke);
             if (!hr_is_scanned(view, other) || view->is_listed[other] ||
                 !is_in_window(window, hr_place_of(view, other)))

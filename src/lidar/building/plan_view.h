@@ -8,6 +8,9 @@
 
 #define HR_PLAN_STEP 0.01
 
+/* How far a point may be from its roof's surface, in z. */
+#define HR_ROUGHNESS 0.15
+
 typedef HR_LIST(uint32_t) hr_vertex_list;
 
 typedef struct {
@@ -37,6 +40,9 @@ static inline hr_corner hr_place_of(const hr_plan_view *view, uint32_t vertex)
 
 /* The area of the triangle to the left of an edge; 0 unless its corners are all scanned. */
 double hr_scanned_area(const hr_plan_view *view, uint32_t edge);
+
+/* How far `other` is above what the steepest roof through `vertex` could reach. */
+double hr_height_over(const hr_plan_view *view, uint32_t other, uint32_t vertex);
 
 /* A rectangle, with its length along a unit vector. */
 typedef struct {

@@ -3,21 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define STEEPEST_RISE 3.0 /* 72 degrees; what is steeper is wall */
 #define LEAST_FACET_AREA 3.0
 enum { LEAST_FACET_POINTS = 8, SEED_POINTS = 12, MOST_NEIGHBOURS = 48 };
-
-/* How far `other` is above what a steep roof through `vertex` could reach. */
-static double height_over(const hr_plan_view *view, uint32_t other, uint32_t vertex)
-{
-    double apart = hr_corner_distance(hr_place_of(view, other), hr_place_of(view, vertex));
-    return view->z[other] - view->z[vertex] - STEEPEST_RISE * apart - HR_ROUGHNESS;
-}
-
-static bool are_level(const hr_plan_view *view, uint32_t a, uint32_t b)
-{
-    return (view->z[a] > view->z[b] ? height_over(view, a, b) : height_over(view, b, a)) <= 0;
-}
 
 static void list_around(const hr_plan_view *view, uint32_t vertex, double reach, size_t limit,
                         hr_vertex_list *around)
@@ -28,18 +15,34 @@ static void list_around(const hr_plan_view *view, uint32_t vertex, double reach,
                      around);
 }
 
+typedef struct {
+    int level, higher, lower; /* by more than a roof's slope explains */
+} neighbour_counts;
+
+static neighbour_counts count_neighbours(const hr_plan_view *view, uint32_t vertex)
+{
+    neighbour_counts counts = {0};
+    HR_EACH_SPOKE (spoke, &view->net, vertex) {
+        uint32_t other = hr_edge_end(&view->net, spoke);
+        if (!hr_is_scanned(view, other))
+            continue;
+        if (view->z[other] > view->z[vertex])
+            *(hr_height_over(view, other, vertex) > 0 ? &counts.higher : &counts.level) += 1;
+        else
+            *(hr_height_over(view, vertex, other) > 0 ? &counts.lower : &counts.level) += 1;
+    }
+    return counts;
+}
+
 enum { HAS_STEP = 1, IS_SUPPORTED = 2 };
 
 /* A vertex is supported by two neighbours at its level, which aerials and twigs seldom have. */
 static uint8_t look_at_neighbours(const hr_plan_view *view, uint32_t vertex)
 {
-    int level = 0, steps = 0;
-    HR_EACH_SPOKE (spoke, &view->net, vertex) {
-        uint32_t other = hr_edge_end(&view->net, spoke);
-        if (hr_is_scanned(view, other))
-            *(are_level(view, vertex, other) ? &level : &steps) += 1;
-    }
-    return (uint8_t)((steps > 0 ? HAS_STEP : 0) | (level >= 2 || steps == 0 ? IS_SUPPORTED : 0));
+    neighbour_counts counts = count_neighbours(view, vertex);
+    if (counts.higher + counts.lower == 0)
+        return IS_SUPPORTED;
+    return counts.level >= 2 ? HAS_STEP | IS_SUPPORTED : HAS_STEP;
 }
 
 static bool is_overhung(const hr_plan_view *view, const uint8_t *traits, uint32_t vertex,
@@ -48,7 +51,7 @@ static bool is_overhung(const hr_plan_view *view, const uint8_t *traits, uint32_
     list_around(view, vertex, fmax(view->gap, 0.15), MOST_NEIGHBOURS, around);
     for (size_t i = 1; i < around->count; i++)
         if (traits[around->items[i]] & IS_SUPPORTED &&
-            height_over(view, around->items[i], vertex) > 0)
+            hr_height_over(view, around->items[i], vertex) > 0)
             return true;
     return false;
 }
@@ -227,6 +230,18 @@ static hr_status find_facets(const hr_plan_view *view, hr_roof *roof, hr_error *
     return HR_OK;
 }
 
+/* Among a wall's many points, some have neighbours at their level by chance. They are on no facet,
+ * and unlike a chimney's top they have others above them. */
+static void drop_wall_points(const hr_plan_view *view, hr_roof *roof)
+{
+    for (uint32_t vertex = HR_FRAME_CORNERS; vertex < view->first_post; vertex++) {
+        if (!roof->is_upper[vertex] || roof->facet_of[vertex] != HR_NO_FACET)
+            continue;
+        neighbour_counts counts = count_neighbours(view, vertex);
+        roof->is_upper[vertex] = counts.higher == 0 || counts.higher + counts.lower < 2;
+    }
+}
+
 hr_status hr_find_roof(const hr_plan_view *view, hr_roof *roof, hr_error *error)
 {
     roof->is_upper = hr_alloc_data(view->first_post, 1, error);
@@ -236,8 +251,11 @@ hr_status hr_find_roof(const hr_plan_view *view, hr_roof *roof, hr_error *error)
     for (uint32_t vertex = 0; vertex < view->first_post; vertex++)
         roof->facet_of[vertex] = HR_NO_FACET;
     HR_TRY(find_upper_surface(view, roof, error));
+    HR_TRY(find_facets(view, roof, error));
+    if (roof->facets.count > 0)
+        drop_wall_points(view, roof);
     roof->spacing = measure_spacing(view, roof);
-    return find_facets(view, roof, error);
+    return HR_OK;
 }
 
 void hr_roof_free(hr_roof *roof)

@@ -25,9 +25,6 @@ typedef struct {
 hr_status hr_find_roof(const hr_plan_view *view, hr_roof *roof, hr_error *error);
 void hr_roof_free(hr_roof *roof);
 
-/* How far a vertex may be from its facet, in z. */
-#define HR_ROUGHNESS 0.15
-
 /* The area in plan that a scanned vertex stands for. */
 double hr_vertex_share(const hr_plan_view *view, uint32_t vertex);
 
