@@ -108,10 +108,14 @@ HR_INLINE unsigned hr_match_key(int total, int disparity)
     return (unsigned)(HR_MIN(total, (int)HR_COST_CEILING) << 8 | disparity);
 }
 
-/* Where two lines of equal and opposite slope through the three totals meet. */
+/* Where two lines of equal and opposite slope through the three totals meet. The paths' penalties
+ * raise both sides alike and would pull the result to whole pixels, so most of them is taken off.
+ */
 HR_INLINE int16_t hr_refine_match(unsigned key, int total_before, int total_after, int disparities)
 {
-    int whole = (int)(key & 255), slope = HR_MAX(total_before, total_after) - (int)(key >> 8);
+    int whole = (int)(key & 255), raised = (int)(key >> 8) + 2 * HR_SLOPE_PENALTY;
+    int lower = HR_MIN(total_before, total_after);
+    int slope = HR_MAX(total_before, total_after) - HR_MIN(raised, lower);
     int lean = (total_before - total_after) * (whole > 0) * (whole + 1 < disparities);
     float offset = (float)(lean * (HR_DISPARITY_STEPS / 2)) / (float)HR_MAX(slope, 1);
     return (int16_t)((float)(whole * HR_DISPARITY_STEPS) + offset + 0.5F);

@@ -71,7 +71,9 @@ static void match_row(const reference *r, int y)
                 (u < rival || row[u * n + best[u]] < row[rival * n + best[rival]]))
                 rival = u;
         const int *own = row + x * n + d;
-        int slope = d > 0 && d < n - 1 ? HR_MAX(own[-1], own[1]) - *own : 0;
+        int slope = d > 0 && d < n - 1
+                        ? HR_MAX(HR_MAX(own[-1], own[1]) - *own - 28, abs(own[-1] - own[1]))
+                        : 0;
         double offset = slope ? (own[-1] - own[1]) * (STEPS / 2.) / slope : 0;
         r->steps[y * r->width + x] =
             d <= x && abs(rival - x) <= 1 ? (int)floor(d * STEPS + offset + 0.5) : NONE;
@@ -222,7 +224,7 @@ static void check_truth(checker *check, const scene *s, const float *disparity,
         check_that(check, check->paths, any == 0, "%d pixels without texture are valid", any);
     if (s->shows == POST && s->height >= 12 && s->width >= 64)
         check_that(check, check->paths,
-                   found > 0.75 * seen && error < 0.25 * found && invented < 0.25 * hidden,
+                   found > 0.75 * seen && error < 0.2 * found && invented < 0.25 * hidden,
                    "%d of %d are found, %g px off, and %d of %d hidden ones are valid", found, seen,
                    error / found, invented, hidden);
 }
