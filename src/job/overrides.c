@@ -316,9 +316,57 @@ static hr_status apply_input(const hr_node *pipelines, const hr_registry *regist
     return HR_OK;
 }
 
+static bool is_of_cameras(const hr_source *source)
+{
+    return source && source->sequence && source->has_pictures;
+}
+
+/* The former source's companions lay beside its own inputs, so they go with it. */
+static bool carries_over(const char *key, const hr_source *former, const hr_source *source)
+{
+    const hr_option *option = hr_option_find(former->options, key);
+    if (!option)
+        return !hr_equal(key, former->name);
+    return option->kind != HR_OPTION_COMPANION && hr_option_find(source->options, key);
+}
+
+static void change_source(hr_node *pipeline, const hr_source *former, const hr_source *source)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pipeline->children.count; i++) {
+        hr_node *entry = pipeline->children.items[i];
+        if (carries_over(entry->key, former, source))
+            pipeline->children.items[kept++] = entry;
+        else
+            hr_node_destroy(entry);
+    }
+    pipeline->children.count = kept;
+    hr_node_put(pipeline, source->name, hr_node_create(HR_NODE_NULL, pipeline->place, ""));
+}
+
+/* A setting such as bag=runs, in a job that has no such key, runs its video pipelines on those. */
+static void follow_source_key(hr_node *document, const hr_registry *registry, const char *setting)
+{
+    char *key = hr_must(strndup(setting, strcspn(setting, "=")));
+    const hr_source *source = hr_find_source(registry, key);
+    slots all = list_slots(document, registry), matches = matching_slots(&all, key, NULL);
+    const hr_node *pipelines = hr_node_find(document, "pipelines");
+    for (size_t i = 0; is_of_cameras(source) && !matches.count && i < pipelines->children.count;
+         i++) {
+        const hr_source *former = hr_outline_source(pipelines->children.items[i], registry);
+        if (is_of_cameras(former))
+            change_source(pipelines->children.items[i], former, source);
+    }
+    free(matches.items);
+    free(all.items);
+    free(key);
+}
+
 hr_status hr_apply_overrides(hr_node *document, const hr_registry *registry,
                              const hr_overrides *overrides, hr_error *error)
 {
+    for (size_t i = 0; i < overrides->settings.count; i++)
+        follow_source_key(document, registry, overrides->settings.items[i]);
     for (size_t i = 0; i < overrides->settings.count; i++)
         HR_TRY(apply_setting(document, registry, overrides->settings.items[i], error));
     const hr_node *pipelines = hr_node_find(document, "pipelines");
