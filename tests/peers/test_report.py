@@ -83,10 +83,13 @@ def output(tmp_path_factory):
         {"events": {"of": "loudness", "above": -20}},
     ]
     distance = {"distance": {"from": "nose", "to": "tail"}}
+    topics = {"topic": "/left/image_rect/compressed", "right_topic": "/right/image_rect/compressed"}
+    robot_steps = [{"stereo": {"max_disparity": 32}}, "slam"]
     pipelines = {
-        "town": {"lidar": "tiles", "steps": ["stats"]},
+        "town": {"lidar": "tiles", "steps": ["buildings"]},
         "photos": {"images": "photos", "steps": [{"preprocess": {"size": 32}}]},
         "slide": {"video": "video", "steps": video_steps, "keep": "all"},
+        "robot": {"bag": "bags", **topics, "steps": robot_steps, "keep": ["depth", "pose"]},
         "mouse": {"csv": "mouse.csv", "steps": [distance], "keep": "all"},
     }
     (folder / "all.yaml").write_text(json.dumps({"output": "out", "pipelines": pipelines}))
@@ -143,6 +146,34 @@ def test_the_map_has_each_tile_and_roof_in_its_place(output, page):
     assert red[~roof].mean() < 0.05
 
 
+def test_footprints_are_where_the_buildings_are(output, page):
+    corners, points = [], []
+    for path in (output / "town").iterdir():
+        with h5py.File(path) as result:
+            points.append(result["points/xyz"][:, :2])
+            for text in result["buildings/footprint"].asstr():
+                corners += re.findall(r"([\d.]+) ([\d.]+)", text)
+    xy = np.concatenate(points)
+    place = (np.array(corners, float) - xy.min(axis=0)) / np.ptp(xy, axis=0)
+    (left, bottom), (right, top) = place.min(axis=0), place.max(axis=0)
+    (drawn,) = figures(page, "town", "Height")[0]["paths"]
+    assert drawn["box"] == pytest.approx([left, 1 - top, right, 1 - bottom], abs=0.01)
+
+
+def test_depth_and_the_trajectory_are_the_result_s(output, page):
+    row = int(figures(page, "robot", "row")[0]["caption"].split()[1])
+    with h5py.File(next((output / "robot").iterdir())) as result:
+        depth, places = result["frames/depth"][row], result["frames/pose"][:, :3, 3]
+    brightness, known = pixels(figures(page, "robot", "depth")[0]).sum(axis=2), np.isfinite(depth)
+    assert np.corrcoef(brightness[known], 1 / depth[known])[0, 1] > 0.9
+
+    paths = {p["kind"]: p["box"] for p in figures(page, "robot", "Trajectory")[0]["paths"]}
+    left, top, right, bottom = paths["line"]
+    across, _, ahead = np.nanmax(places, axis=0) - np.nanmin(places, axis=0)
+    drawn = np.arctan2(bottom - top, 1.5 * (right - left))
+    assert drawn == pytest.approx(np.arctan2(ahead, across), abs=0.03)
+
+
 def test_an_image_is_its_own_picture(page):
     picture = pixels(figures(page, "photos", MARKUP)[0])
     assert picture.shape == (60, 120, 3)
@@ -178,7 +209,7 @@ def test_keypoints_are_drawn_to_scale(page):
 
 def test_a_run_s_own_page_has_every_kind_of_picture(output):
     first = (output / "first.html").read_text()
-    for picture in ("Points by height", "Points by class", "flow", "frame "):
+    for picture in ("Points by height", "Points by class", "flow", "frame ", "row ", "depth"):
         assert f'<img alt="{picture}' in first
 
 

@@ -20,7 +20,7 @@ static const hr_record *choose(hr_panel *panel, size_t first, size_t end)
 /* Sets `size` if the file gives one. NULL if it cannot be had, or not in time. */
 static uint8_t *decode(hr_panel *panel, const hr_record *record, bool is_first, uint32_t size[2])
 {
-    char *path = hr_panel_find_input(panel, record);
+    char *path = hr_panel_find_input(panel, NULL, record);
     if (!path)
         return NULL;
     hr_bytes file = hr_read_whole_file(path, record->facts.stamp.size);

@@ -223,11 +223,11 @@ static bool make_a_picture(const extent *all)
 
 static void paint_state(map *self, const hr_facts *facts)
 {
-    static const hr_rgb colours[HR_STATE_COUNT] = {[HR_PENDING] = {196, 203, 212},
-                                                   [HR_DONE] = {124, 194, 158},
-                                                   [HR_PARTIAL] = {238, 190, 102},
-                                                   [HR_FAILED] = {230, 132, 132},
-                                                   [HR_VANISHED] = {184, 164, 216}};
+    const hr_rgb colours[HR_STATE_COUNT] = {[HR_PENDING] = {196, 203, 212},
+                                            [HR_DONE] = HR_UNDRAWN,
+                                            [HR_PARTIAL] = {238, 190, 102},
+                                            [HR_FAILED] = {230, 132, 132},
+                                            [HR_VANISHED] = {184, 164, 216}};
     if (is_placed(facts->probe.box))
         hr_relief_paint_ground(&self->relief, facts->probe.box, colours[facts->state]);
 }

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "formats/yaml_reader.h"
 #include "report/page.h"
+#include "run/input_files.h"
 
 /* Even the shortest run gets this long for each pipeline, and may wait longer for one picture. */
 static const double LEAST_SECONDS = 0.015, FIRST_PICTURE_SECONDS = 0.1;
@@ -99,7 +100,7 @@ double *hr_panel_read_thinned(hr_panel *panel, const hr_stored_field *field, siz
 }
 
 /* Copying changes a file's times, so only its size can show that it is another. */
-char *hr_panel_find_input(hr_panel *panel, const hr_record *record)
+char *hr_panel_find_input(hr_panel *panel, const hr_source *source, const hr_record *record)
 {
     const hr_section *section = panel->section;
     char *root = hr_path_absolute(panel->output, section->relative_root);
@@ -108,9 +109,10 @@ char *hr_panel_find_input(hr_panel *panel, const hr_record *record)
     const char *cause = "the input is no longer where it was";
     for (size_t i = 0; i < HR_COUNT_OF(places); i++) {
         struct stat info;
-        if (!found && stat(places[i], &info) == 0) {
+        if (!found &&
+            (source ? hr_stat_input(source, places[i], &info) : stat(places[i], &info)) == 0) {
             cause = "the input has changed since the run";
-            if (S_ISDIR(info.st_mode) || (uint64_t)info.st_size == record->facts.stamp.size)
+            if ((uint64_t)info.st_size == record->facts.stamp.size)
                 found = hr_copy(places[i]);
         }
         free(places[i]);

@@ -50,8 +50,9 @@ const hr_stored_field *hr_panel_field(const hr_panel *panel, const char *table, 
 double *hr_panel_read_thinned(hr_panel *panel, const hr_stored_field *field, size_t most,
                               size_t *count);
 
-/* Where the input is now, for the caller to free; or NULL, with the cause noted. */
-char *hr_panel_find_input(hr_panel *panel, const hr_record *record);
+/* Where the input is now, for the caller to free; or NULL, with the cause noted. `source` may be
+ * NULL for a plain file. */
+char *hr_panel_find_input(hr_panel *panel, const hr_source *source, const hr_record *record);
 
 void hr_panel_note(hr_panel *panel, const char *name, const char *cause);
 

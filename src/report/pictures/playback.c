@@ -25,11 +25,13 @@ static hr_status set_options(hr_playback *self, const hr_node *recipe, hr_error 
         else if (value && value->kind == HR_NODE_TEXT && !hr_equal(value->text, "0"))
             HR_TRY(hr_option_set(option, value->text, self->options, error));
     }
-    return HR_OK;
+    hr_preparation preparation = {.table = self->source->table, .has_pictures = true};
+    return self->source->prepare ? self->source->prepare(self->options, &preparation, error)
+                                 : HR_OK;
 }
 
 hr_status hr_playback_open(hr_playback *self, const hr_node *recipe, hr_input input,
-                           hr_error *error)
+                           const char *scratch, hr_error *error)
 {
     const hr_source *source = hr_source_of_pictures(recipe);
     *self = (hr_playback){.source = source, .options = hr_alloc(1, source->options_size)};
@@ -41,6 +43,7 @@ hr_status hr_playback_open(hr_playback *self, const hr_node *recipe, hr_input in
                                     .input = input,
                                     .fields = &self->fields,
                                     .pictures = true,
+                                    .scratch = scratch,
                                     .isa = hr_best_isa(),
                                     .threads = 1};
     return source->sequence->cut(&self->call, &self->cutting, error);
@@ -63,6 +66,8 @@ void hr_playback_close(hr_playback *self)
     free(self->cutting.damage);
     hr_attributes_free(&self->cutting.attributes);
     free((void *)self->fields.items);
+    if (self->source->release)
+        self->source->release(self->options);
     hr_options_release(self->source->options, self->options);
     free(self->options);
 }

@@ -18,10 +18,10 @@ typedef struct {
 /* The recipe's source if it has pictures, else NULL. */
 const hr_source *hr_source_of_pictures(const hr_node *recipe);
 
-/* Cuts the input, whose strings must outlast the playback, into short segments. Close it even on
+/* Cuts the input into short segments. The strings must outlast the playback. Close it even on
  * failure. */
 hr_status hr_playback_open(hr_playback *playback, const hr_node *recipe, hr_input input,
-                           hr_error *error);
+                           const char *scratch, hr_error *error);
 void hr_playback_close(hr_playback *playback);
 
 hr_status hr_playback_seek(hr_playback *playback, size_t segment, hr_error *error);

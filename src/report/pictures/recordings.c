@@ -1,9 +1,11 @@
 /* A sample of a pipeline's recordings: some frames of each, its paths and its signals. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "report/pictures/panel.h"
 #include "report/pictures/playback.h"
+#include "run/folder/layout.h"
 
 /* Cutting a file reads all of it. */
 static const double SECONDS_A_BYTE = 1e-9, SECONDS_A_PIXEL = 8e-9;
@@ -14,7 +16,8 @@ enum { LONGEST_WALK = 300, BOX_SEARCH = 50 };
 typedef struct {
     hr_panel *panel;
     const hr_record *record;
-    const hr_stored_field *indices;
+    const hr_stored_field *indices; /* NULL if they are the row numbers, and were not kept */
+    uint64_t rows;
     hr_playback playback;
     bool is_first; /* of the pipeline's pictures */
     size_t segment;
@@ -23,7 +26,9 @@ typedef struct {
 
 static uint64_t row_of(const viewer *self, int64_t index)
 {
-    for (uint64_t low = 0, high = self->indices->rows; low < high;) {
+    if (!self->indices)
+        return (uint64_t)index < self->rows ? (uint64_t)index : UINT64_MAX;
+    for (uint64_t low = 0, high = self->rows; low < high;) {
         uint64_t middle = low + (high - low) / 2;
         int64_t found;
         if (!hr_panel_read(self->panel, self->indices, middle, 1, HR_I64, &found))
@@ -78,7 +83,7 @@ static hr_status enter_segment(viewer *self, size_t segment, hr_error *error)
 static hr_status approach(viewer *self, uint64_t target, hr_error *error)
 {
     size_t segments = self->playback.cutting.segments.count;
-    size_t segment = (size_t)((double)target / (double)self->indices->rows * (double)segments);
+    size_t segment = (size_t)((double)target / (double)self->rows * (double)segments);
     bool is_ahead = self->row == UINT64_MAX || segment > self->segment;
     HR_TRY(is_ahead ? enter_segment(self, segment, error) : step(self, error));
     if (self->row != UINT64_MAX && self->row > target && is_ahead && segment > 0 &&
@@ -96,12 +101,13 @@ static hr_status approach(viewer *self, uint64_t target, hr_error *error)
 static void show_frame(const viewer *self, uint64_t row, const uint8_t *rgb, const uint32_t size[2])
 {
     hr_panel *panel = self->panel;
-    int64_t index = (int64_t)row;
+    int64_t number = (int64_t)row;
     double time = NAN;
-    hr_panel_read(panel, self->indices, row, 1, HR_I64, &index);
+    const char *kind =
+        hr_panel_read(panel, self->indices, row, 1, HR_I64, &number) ? "frame" : "row";
     hr_panel_read(panel, hr_panel_field(panel, "frames", "time", 1), row, 1, HR_F64, &time);
-    char *caption = isfinite(time) ? hr_format("frame %lld, %.2f s", (long long)index, time)
-                                   : hr_format("frame %lld", (long long)index);
+    char *caption = isfinite(time) ? hr_format("%s %" PRId64 ", %.2f s", kind, number, time)
+                                   : hr_format("%s %" PRId64, kind, number);
     hr_show_picture(panel, "frames", row, rgb, size, caption);
     hr_show_pixel_fields(panel, "frames", row, !rgb);
     free(caption);
@@ -118,14 +124,15 @@ static size_t play(viewer *self, const char *path, size_t count)
     hr_panel *panel = self->panel;
     hr_playback *playback = &self->playback;
     hr_error error;
-    hr_status status =
-        hr_playback_open(playback, panel->recipe, (hr_input){path, self->record->name}, &error);
+    char *scratch = hr_private_path(panel->output, ".");
+    hr_input input = {path, self->record->name};
+    hr_status status = hr_playback_open(playback, panel->recipe, input, scratch, &error);
     size_t shown = 0;
     uint64_t last_shown = 0;
     for (size_t i = 0; status == HR_OK && i < count; i++) {
         if (!hr_panel_affords(panel, frame_seconds(self), self->is_first && i == 0))
             break;
-        status = approach(self, target_row(panel, self->indices->rows, i, count), &error);
+        status = approach(self, target_row(panel, self->rows, i, count), &error);
         if (status != HR_OK || self->row == UINT64_MAX || (shown > 0 && self->row <= last_shown))
             continue;
         hr_picture picture = playback->pictures.list.items[0];
@@ -137,6 +144,7 @@ static size_t play(viewer *self, const char *path, size_t count)
     if (status != HR_OK)
         hr_panel_note(panel, self->record->name, error.text);
     hr_playback_close(playback);
+    free(scratch);
     return shown;
 }
 
@@ -146,23 +154,43 @@ static bool was_rectified(const hr_panel *panel)
     return camera && strstr(camera, "\"warped\":true");
 }
 
+static uint64_t count_rows(const hr_panel *panel)
+{
+    size_t count;
+    const hr_stored_field *fields = hr_result_fields(panel->reader, &count);
+    for (size_t i = 0; i < count; i++)
+        if (hr_equal(fields[i].spec.table, "frames"))
+            return fields[i].rows;
+    return 0;
+}
+
+/* Whether row i is frame i: none was passed over, lost or left without a partner. */
+static bool has_every_frame(const hr_panel *panel, const hr_record *record, uint64_t rows)
+{
+    const hr_node *options = hr_node_find(hr_node_find(panel->recipe, "source"), "options");
+    const hr_node *fps = options ? hr_node_find(options, "fps") : NULL;
+    return fps && hr_equal(fps->text, "0") && rows == record->facts.probe.rows &&
+           !record->facts.cut_short;
+}
+
 static void show_frames(hr_panel *panel, const hr_record *record, bool is_first)
 {
-    size_t field_count;
-    const hr_stored_field *fields = hr_result_fields(panel->reader, &field_count);
-    uint64_t rows = 0;
-    for (size_t i = 0; i < field_count; i++)
-        rows = hr_equal(fields[i].spec.table, "frames") ? fields[i].rows : rows;
+    const hr_source *source = hr_source_of_pictures(panel->recipe);
+    uint64_t rows = count_rows(panel);
     size_t count = HR_MIN(rows, 4), shown = 0;
     viewer self = {.panel = panel,
                    .record = record,
                    .indices = hr_panel_field(panel, "frames", "index", 1),
+                   .rows = rows,
                    .is_first = is_first,
                    .row = UINT64_MAX};
-    if (!self.indices)
+    char *path = NULL;
+    if (self.indices || has_every_frame(panel, record, rows))
+        path = hr_panel_find_input(panel, source, record);
+    else
         hr_panel_note(panel, panel->reader_name, "`keep` has left out the frames' index");
-    char *path = self.indices ? hr_panel_find_input(panel, record) : NULL;
-    double seconds = SECONDS_A_BYTE * (double)record->facts.stamp.size + frame_seconds(&self);
+    double bytes = source->is_folder ? 0 : (double)record->facts.stamp.size;
+    double seconds = SECONDS_A_BYTE * bytes + frame_seconds(&self);
     hr_html(panel->html, "<div class=gallery>");
     if (path && hr_panel_affords(panel, seconds, is_first))
         shown = play(&self, path, count);

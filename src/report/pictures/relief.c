@@ -10,7 +10,7 @@ enum { LONGEST_SIDE = 1400, POINTS_A_PIXEL = 40, GROUND = 2, LOW_NOISE = 7, HIGH
 /* Neighbouring rows fall in the same few pixels, so a sample is made of short runs. A compressed
  * chunk costs the same however little of it is wanted. */
 enum { SHORT_RUN = 64, LONG_RUN = 4096, CHUNK_RUN = 32768 };
-static const double SECONDS_A_POINT = 12e-9, SHORT_RUN_COST = 3, CHUNK_RUN_COST = 6;
+static const double SECONDS_A_POINT = 12e-9, SHORT_RUN_COST = 3, CHUNK_RUN_COST = 4;
 
 hr_relief hr_relief_create(hr_box box, double pixels)
 {
@@ -150,7 +150,7 @@ static void set_reach(hr_relief *self, window area, bool sampled)
     for (size_t y = area.top; y <= area.bottom; y++)
         for (size_t x = area.left; x <= area.right; x++)
             hits += self->top[y * self->width + x] > -INFINITY;
-    double reach = fmin((sampled ? 8 : 2) * sqrt(pixels / fmax(hits, 1)), sampled ? 200 : 8);
+    double reach = fmin((sampled ? 8 : 2) * sqrt(pixels / fmax(hits, 1)), sampled ? 32 : 4);
     for (size_t y = area.top; y <= area.bottom; y++)
         memset(self->reach + y * self->width + area.left, (int)reach, area.right - area.left + 1);
 }
@@ -176,7 +176,12 @@ bool hr_relief_add(hr_relief *self, hr_panel *panel, const hr_record *record, do
     uint64_t all = HR_DIVIDE_UP(from.xyz->rows, length);
     uint64_t runs = (uint64_t)fmin(ceil(fmax(points, 1) / (double)length), (double)all);
     read_runs(self, panel, &from, runs, length);
-    set_reach(self, area, runs < all);
+    set_reach(self, area, runs < all && !packed);
+    if (runs < all && packed) {
+        hr_relief_paint_ground(self, record->facts.probe.box, HR_UNDRAWN);
+        hr_panel_note(panel, panel->reader_name,
+                      "it is compressed, and there was time to read only patches");
+    }
     panel->hurried |= runs < all && points < useful;
     return true;
 }

@@ -3,6 +3,9 @@
 
 #include "report/pictures/panel.h"
 
+/* A tile that is done, where its points are not shown. */
+#define HR_UNDRAWN ((hr_rgb){124, 194, 158})
+
 typedef enum { HR_LAYER_HEIGHT, HR_LAYER_CLASS, HR_LAYER_COLOUR, HR_LAYER_COUNT } hr_layer;
 
 typedef struct {
