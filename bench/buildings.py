@@ -13,6 +13,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+
 from common import ROOT, measure
 
 STEPS = "[{denoise: {std_ratio: 5}}, ground, classify, buildings, {mesh: {method: extrude}}]"

@@ -115,7 +115,8 @@ const hr_building *measure_roof(scanned_roof *roof)
     roof->terrain = HR_NEW(float, count);
     for (size_t i = 0; i < count; i++)
         roof->terrain[i] = ROOF_GROUND;
-    roof->points = (hr_building_points){count, (const double(*)[3])roof->cloud.items, roof->terrain};
+    roof->points =
+        (hr_building_points){count, (const double(*)[3])roof->cloud.items, roof->terrain};
     assert_ok(hr_measure_building(&roof->points, &roof->building, &error));
     assert_valid(&roof->building.footprint);
     return &roof->building;

@@ -19,7 +19,8 @@ static hr_corner plan_of(const hr_mesh *mesh, size_t vertex)
 static size_t count_edges(const hr_mesh *mesh, uint32_t from, uint32_t to)
 {
     size_t count = 0;
-    for (const hr_face *face = mesh->faces.items; face < mesh->faces.items + mesh->faces.count; face++)
+    for (const hr_face *face = mesh->faces.items; face < mesh->faces.items + mesh->faces.count;
+         face++)
         for (int i = 0; i < 3; i++)
             count += face->vertices[i] == from && face->vertices[(i + 1) % 3] == to;
     return count;
@@ -92,7 +93,8 @@ static void right_angles_are_where_the_building_has_them(void **state)
         for (uint64_t seed = 0; seed < 8; seed++) {
             scanned_roof roof = {0};
             hr_mesh mesh = {0};
-            scan_roof(&roof, (roof_scan){cases[i].shape, 12, 12, 0.4 * (double)seed, SCATTERED, seed});
+            scan_roof(&roof,
+                      (roof_scan){cases[i].shape, 12, 12, 0.4 * (double)seed, SCATTERED, seed});
             assert_near(extrude(&roof, &mesh) / cases[i].area, 1, 0.02);
             assert_int_equal(mesh.vertices.count, 2 * cases[i].corners);
             assert_int_equal(count_right_angles(&mesh, 0, cases[i].corners), cases[i].right_angles);

@@ -209,7 +209,7 @@ static double find_edge(const strip *points, double length, size_t row, double *
  * which is then the facade itself. NaN elsewhere. */
 static double find_facade(const strip *points, size_t row)
 {
-    if (points->lower.count < 2 * row)
+    if (points->lower.count / 2 < row)
         return NAN;
     double depth = points->lower.items[points->lower.count / 2].y;
     return fabs(depth - points->upper.items[row / 6].y) < FLUSH ? depth : NAN;
@@ -222,7 +222,7 @@ static void place_wall(const tracing *trace, hr_wall *wall, strip *points)
         return;
     list_strip(trace, wall, length / 2, points);
     size_t row = (size_t)(length / points->spacing + 0.5);
-    if (row < 2 || points->upper.count < 2 * row)
+    if (row < 2 || points->upper.count / 2 < row)
         return;
     double depth = find_facade(points, row);
     if (isnan(depth))

@@ -35,9 +35,10 @@ static double ground_level(const hr_building_points *points)
     size_t known = 0, seen = 0;
     for (size_t i = 0; i < points->count; i++)
         known += !isnan(points->terrain[i]);
+    size_t stride = known / MOST_SAMPLES + 1;
     samples levels = {0};
     for (size_t i = 0; i < points->count; i++)
-        if (!isnan(points->terrain[i]) && seen++ % HR_DIVIDE_UP(known, MOST_SAMPLES) == 0)
+        if (!isnan(points->terrain[i]) && seen++ % stride == 0)
             HR_PUSH(levels, points->terrain[i]);
     return quantile(&levels, 0.5);
 }

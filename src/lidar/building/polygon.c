@@ -99,7 +99,10 @@ static bool is_within(const segment *edge, hr_corner place, double clearance)
 {
     hr_corner way = hr_corner_minus(edge->b, edge->a), offset = hr_corner_minus(place, edge->a);
     double along = hr_corner_dot(offset, way), squared = hr_corner_dot(way, way);
-    offset = hr_corner_moved(offset, way, along <= 0 ? 0 : along >= squared ? -1 : -along / squared);
+    offset = hr_corner_moved(offset, way,
+                             along <= 0         ? 0
+                             : along >= squared ? -1
+                                                : -along / squared);
     return hr_corner_dot(offset, offset) < clearance * clearance;
 }
 

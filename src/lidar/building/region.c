@@ -10,7 +10,8 @@
 typedef struct {
     uint32_t part; /* towards the vertex that stands for its part, or for the nearest one */
     uint32_t back; /* the way to that part, from outside */
-    float measure; /* a part's area, at the vertex that stands for it; later the length of that way */
+    float
+        measure; /* a part's area, at the vertex that stands for it; later the length of that way */
 } node;
 
 typedef struct {
@@ -103,7 +104,7 @@ static void find_ways_back(const region *all)
     while (front.count > 0) {
         for (size_t i = 0; i < front.count; i++) {
             uint32_t from = front.items[i];
-            HR_EACH_SPOKE(spoke, all->net, from) {
+            HR_EACH_SPOKE (spoke, all->net, from) {
                 uint32_t to = hr_edge_end(all->net, spoke);
                 float length = all->nodes[from].measure + toll(all, from, to);
                 if (to < HR_FRAME_CORNERS || length >= all->nodes[to].measure)

@@ -50,8 +50,9 @@ static double gentle_bend(const hr_wall *wall, const hr_wall *next)
 {
     double sine = hr_corner_cross(wall->along, next->along);
     bool are_alike = wall->length < 2 * next->length && next->length < 2 * wall->length;
-    return are_alike && hr_corner_dot(wall->along, next->along) > 0 && fabs(sine) < CURVE_BEND ? sine
-                                                                                               : 0;
+    return are_alike && hr_corner_dot(wall->along, next->along) > 0 && fabs(sine) < CURVE_BEND
+               ? sine
+               : 0;
 }
 
 /* Three walls that bend gently the same way are a curve, and stay as they are. */
@@ -132,7 +133,8 @@ static bool is_blemish(const hr_walls *walls, size_t before, int count, double s
     }
     const hr_wall *first = &walls->items[before], *last = &walls->items[after];
     if (wall_after(walls, after) == before ||
-        !(fabs(hr_corner_dot(first->along, last->along)) < EXACTLY || are_in_line(first, last, scale)))
+        !(fabs(hr_corner_dot(first->along, last->along)) < EXACTLY ||
+          are_in_line(first, last, scale)))
         return false;
     for (size_t at = wall_after(walls, before); at != after; at = wall_after(walls, at)) {
         const hr_wall *wall = &walls->items[at];

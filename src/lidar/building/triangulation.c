@@ -161,7 +161,7 @@ hr_status hr_triangulation_insert(hr_triangulation *net, int32_t x, int32_t y, u
 
 uint32_t hr_edge_between(const hr_triangulation *net, uint32_t from, uint32_t to)
 {
-    HR_EACH_SPOKE(spoke, net, from)
+    HR_EACH_SPOKE (spoke, net, from)
         if (hr_edge_end(net, spoke) == to)
             return spoke;
     return HR_NO_EDGE;
@@ -173,7 +173,7 @@ static bool list_crossings(hr_triangulation *net, uint32_t from, uint32_t to)
     hr_site a = net->vertices[from], b = net->vertices[to];
     uint32_t edge = HR_NO_EDGE;
     net->pending.count = 0;
-    HR_EACH_SPOKE(spoke, net, from)
+    HR_EACH_SPOKE (spoke, net, from)
         if (turn(a, b, start_of(net, hr_next_edge(spoke))) < 0 &&
             turn(a, b, start_of(net, hr_previous_edge(spoke))) > 0)
             edge = hr_next_edge(spoke);

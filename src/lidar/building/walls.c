@@ -39,7 +39,8 @@ static size_t farthest_corner(hr_ring ring, hr_corner from)
 {
     size_t best = 0;
     for (size_t i = 1; i < ring.count; i++)
-        if (hr_corner_distance(ring.corners[i], from) > hr_corner_distance(ring.corners[best], from))
+        if (hr_corner_distance(ring.corners[i], from) >
+            hr_corner_distance(ring.corners[best], from))
             best = i;
     return best;
 }
@@ -82,7 +83,8 @@ static hr_wall fit_wall(hr_ring ring, size_t first, size_t last)
     double reach = hr_corner_dot(axis, hr_corner_minus(hr_ring_corner(ring, last), origin));
     return (hr_wall){.first = first,
                      .last = last,
-                     .middle = hr_corner_moved(origin, (hr_corner){sums.x, sums.y}, 1 / sums.length),
+                     .middle =
+                         hr_corner_moved(origin, (hr_corner){sums.x, sums.y}, 1 / sums.length),
                      .along = reach < 0 ? (hr_corner){-axis.x, -axis.y} : axis,
                      .length = fabs(reach)};
 }
@@ -95,7 +97,8 @@ static void find_in_ring(const hr_polygon *rough, size_t index, double scale, hr
     /* The start must be a real corner, so the first cut serves only to find one. */
     size_t start = farthest_corner(ring, ring.corners[0]);
     cut_ring(ring, start, price, begins);
-    start = (start + begins[begins[ring.count]]) % ring.count;
+    start += begins[begins[ring.count]];
+    start -= start < ring.count ? 0 : ring.count;
     cut_ring(ring, start, price, begins);
     for (size_t end = ring.count; end > 0; end = begins[end]) {
         hr_wall wall = fit_wall(ring, start + begins[end], start + end);
