@@ -55,7 +55,7 @@ size_t hr_stereo_bytes(hr_picture size);
 
 /* In memory of that size, which must be filled with HR_NO_MATCH_BYTE before its first use. */
 hr_stereo_pair hr_lay_out_pair(const hr_picture_view *pairs, size_t index,
-                               const hr_stereo_args *args, uint8_t *memory);
+                               const hr_stereo_args *args, void *memory);
 
 HR_CUDA_ENTRY hr_status hr_stereo_cuda(hr_stream *stream, const hr_picture_view *pairs,
                                        const hr_stereo_args *args, hr_error *error);
@@ -117,7 +117,7 @@ HR_INLINE int16_t hr_refine_match(unsigned key, int total_before, int total_afte
     int lower = HR_MIN(total_before, total_after);
     int slope = HR_MAX(total_before, total_after) - HR_MIN(raised, lower);
     int lean = (total_before - total_after) * (whole > 0) * (whole + 1 < disparities);
-    float offset = (float)(lean * (HR_DISPARITY_STEPS / 2)) / (float)HR_MAX(slope, 1);
+    float offset = (float)(lean * HR_DISPARITY_STEPS) / (float)(2 * HR_MAX(slope, 1));
     return (int16_t)((float)(whole * HR_DISPARITY_STEPS) + offset + 0.5F);
 }
 
@@ -196,5 +196,6 @@ HR_INLINE float hr_depth_of(int16_t steps, const hr_camera *camera, float unknow
 {
     float shift = (float)steps / HR_DISPARITY_STEPS + (float)(camera->right_cx - camera->cx);
     float depth = (float)(camera->fx * camera->baseline) / shift;
-    return (steps != HR_NO_MATCH) & (shift > 0) & (depth > 0) ? depth : unknown;
+    bool is_known = (steps != HR_NO_MATCH) & (shift > 0) & (depth > 0);
+    return is_known ? depth : unknown;
 }

@@ -49,13 +49,13 @@ AVX2 static void find_codes(const uint8_t *restrict left_grey, const uint8_t *re
     _Pragma("GCC unroll 8") for (int byte = 0; byte < HR_CENSUS_BYTES; byte++)
     {
         uint8_t *own = left + 2 * byte * pitch, *other = right + 2 * byte * pitch + width - 1;
-#pragma GCC ivdep
+        HR_INDEPENDENT_LOOP
         for (ptrdiff_t x = 0; x < width; x++) {
             uint8_t bits = hr_census_byte(left_grey + x, stride, byte);
             own[x] = (uint8_t)(bits << 4);
             own[pitch + x] = bits & 0xf0;
         }
-#pragma GCC ivdep
+        HR_INDEPENDENT_LOOP
         for (ptrdiff_t x = 0; x < width; x++) {
             uint8_t bits = hr_census_byte(right_grey + x, stride, byte);
             other[-x] = bits & 15;

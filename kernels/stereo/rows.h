@@ -3,6 +3,13 @@
 
 #include "kernels/stereo/arithmetic.h"
 
+/* Its stores overlap none of its loads, of which there are too many for the compiler to test. */
+#ifdef __clang__
+#define HR_INDEPENDENT_LOOP _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define HR_INDEPENDENT_LOOP _Pragma("GCC ivdep")
+#endif
+
 enum { HR_DISPARITY_LANES = 32, HR_CODE_BYTES = 2 * HR_CENSUS_BYTES };
 
 typedef struct {

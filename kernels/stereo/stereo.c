@@ -28,7 +28,7 @@ size_t hr_stereo_bytes(hr_picture size)
 }
 
 hr_stereo_pair hr_lay_out_pair(const hr_picture_view *pairs, size_t index,
-                               const hr_stereo_args *args, uint8_t *memory)
+                               const hr_stereo_args *args, void *memory)
 {
     hr_picture left = pairs->each[index];
     size_t plane = plane_size(left), first = MARGIN * stride_of(left) + MARGIN;
@@ -38,7 +38,7 @@ hr_stereo_pair hr_lay_out_pair(const hr_picture_view *pairs, size_t index,
         .width = (int)left.width,
         .stride = (ptrdiff_t)stride_of(left),
         .rgb = {pairs->pixels + left.offset, pairs->pixels + hr_right_picture(left).offset},
-        .grey = {memory + first, memory + plane + first},
+        .grey = {(uint8_t *)memory + first, (uint8_t *)memory + plane + first},
         .matched = (int16_t *)memory + plane + first,
         .kept = (int16_t *)memory + 2 * plane + first,
         .args = *args};
@@ -140,7 +140,7 @@ HR_INLINE void match_rows(const hr_stereo_pair *pair, uint8_t *memory,
 HR_INLINE void keep_row(const int16_t *restrict matched, const uint8_t *restrict grey,
                         ptrdiff_t stride, int width, int16_t *restrict kept)
 {
-#pragma GCC ivdep
+    HR_INDEPENDENT_LOOP
     for (ptrdiff_t x = 0; x < width; x++)
         kept[x] = hr_keep_match(matched + x, grey + x, stride);
 }

@@ -76,7 +76,8 @@ def test_k_d_r_and_t_are_rectified_as_opencv_does(model, tmp_path):
     cv2 = pytest.importorskip("cv2")
     left, terms, turn = photograph_wall(cv2, tmp_path, model), MODELS[model], cv2.Rodrigues(TURN)[0]
     storage = cv2.FileStorage(str(tmp_path / "rig.yml"), cv2.FILE_STORAGE_WRITE)
-    for name, value in dict(M1=K[0], D1=terms, M2=K[1], D2=terms, R=turn, T=T, E=turn).items():
+    matrices = {"M1": K[0], "D1": terms, "M2": K[1], "D2": terms, "R": turn, "T": T, "E": turn}
+    for name, value in matrices.items():
         storage.write(name, value)
     storage.release()
     steps = [PIXELS, {"stereo": {"max_disparity": 48}}]
@@ -132,7 +133,7 @@ def test_videos_that_have_lost_frames_still_pair(tmp_path):
     assert np.nanmedian(fields["disparity"], axis=(1, 2)) == pytest.approx(6, abs=0.05)
 
 
-@pytest.mark.parametrize("name, most_wrong", [("cones", 0.072), ("motorcycle", 0.06)])
+@pytest.mark.parametrize(("name", "most_wrong"), [("cones", 0.072), ("motorcycle", 0.06)])
 def test_middlebury(name, most_wrong, tmp_path):
     folder = VISION / "stereo" / name
     if not folder.exists():
@@ -149,5 +150,6 @@ def test_middlebury(name, most_wrong, tmp_path):
     valid = fields["valid"][0][known] == 1
     assert np.isfinite(fields["disparity"]).all()
     assert np.mean(errors > 2) < most_wrong
-    assert valid.mean() > 0.85 and np.mean(errors[valid] > 2) < 0.035
+    assert valid.mean() > 0.85
+    assert np.mean(errors[valid] > 2) < 0.035
     assert np.median(errors[valid]) < 0.18

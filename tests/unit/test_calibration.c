@@ -97,8 +97,8 @@ static void opencv_s_keys_are_known_by_their_usual_names(void **state)
         "left_camera_matrix: " K "\nright_camera_matrix: " K "\nT: [-50, 0, 0]\nunits: cm",
         "{\"mtxL\": " K ", \"mtxR\": " K ", \"translation\": [-0.5, 0, 0]}",
         "stereo:\n  right: {K: " K "}\n  left: {K: " K ", k1: 0}\n  T: [-0.5, 0, 0]",
-        "P1: [500, 0, 320, 0, 0, 500, 240, 0, 0, 0, 1, 0]\n"
-        "P2: [500, 0, 320, -250000, 0, 500, 240, 0, 0, 0, 1, 0]",
+        ("P1: [500, 0, 320, 0, 0, 500, 240, 0, 0, 0, 1, 0]\n"
+         "P2: [500, 0, 320, -250000, 0, 500, 240, 0, 0, 0, 1, 0]"),
         "projection_matrix: {data: [500, 0, 320, -250, 0, 500, 240, 0, 0, 0, 1, 0]}",
     };
     for (size_t i = 0; i < HR_COUNT_OF(texts); i++)

@@ -40,8 +40,8 @@ static hr_status take(const char *text, const char *name, double *values, size_t
         if (has_ended && found == count)
             return HR_OK;
         char *end = NULL;
-        double value = has_ended ? NAN : strtod(next, &end);
-        if (found == count || end == next || !isfinite(value))
+        double value = strtod(next, &end);
+        if (has_ended || found == count || end == next || !isfinite(value))
             return HR_FAIL(error, HR_BAD_INPUT, "%s must have %zu number%s", name, count,
                            hr_plural(count));
         values[found] = value;
