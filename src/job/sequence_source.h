@@ -29,6 +29,7 @@ typedef struct {
     bool pictures;                /* false if no step looks at them */
     bool pairs;                   /* a step looks at right pictures; rows must not depend on it */
     bool measures;       /* a step uses the camera's geometry, as those that see pairs do */
+    bool is_quiet;       /* the input has been warned of before */
     const char *scratch; /* a folder for temporary files */
     hr_pool *pool;
     hr_isa isa;

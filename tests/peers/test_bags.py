@@ -164,7 +164,7 @@ def test_damaged_bags_give_their_intact_frames(inputs: Path) -> None:
         count = len(result["index"])
         assert count >= least[name], name
         assert np.array_equal(result["tensor"], PICTURES[:count]), name
-        assert f"{name}: " in done.said
+        assert 1 <= done.said.count(f" {name}: ") <= 2 - name.endswith("bare")
         assert ("partial" in result) != name.endswith("bare"), name
     assert sorted(inputs.rglob("*")) == before
 
@@ -332,6 +332,10 @@ def test_refusals_name_their_cause(inputs: Path) -> None:
     write_bag(inputs / "film", [compressed_image("/v", START, bytes(99), "h264")])
     write_bag(inputs / "none", [camera_info("/c", SIZE, PROJECTION)], "SQLITE3")
     (write_bag(inputs / "hollow", recording()) / "hollow.mcap").unlink()
+    blank = np.zeros((3000, 4000), np.uint8)
+    write_bag(
+        inputs / "large", [image(name, START, blank, "mono8") for name in "abc"], "MCAP", "FILE"
+    )
     (inputs / "old.bag").write_bytes(b"#ROSBAG V2.0\n" + bytes(99))
     (inputs / "metadata.yaml").write_text("fleet: north\n")
     database = sqlite3.connect(inputs / "other.db3")
@@ -341,6 +345,7 @@ def test_refusals_name_their_cause(inputs: Path) -> None:
     assert (done.status, done.results) == (1, {})
     for cause in (
         "two: it has several image topics, so name one as `topic`; the image topics are: /a, /b",
+        "large: it has several image topics",
         "depth: no frame of /d can be read: its encoding is '32fc1'",
         "film: no frame of /v can be read: its format is 'h264'",
         "none: it holds no images; its topics are: /c (sensor_msgs/msg/CameraInfo)",

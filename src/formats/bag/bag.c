@@ -28,7 +28,7 @@ typedef struct {
 struct hr_bag {
     hr_bag_settings settings;
     hr_bag_listing listing;
-    bool is_one_file;
+    bool is_one_file, is_partly_unpacked;
     HR_LIST(hr_topic *) topics;
     open_file files[OPEN_FILES], *current;
     hr_unpacker unpacker;
@@ -110,6 +110,7 @@ static hr_status open_new_file(hr_bag *bag, open_file *file, uint32_t number, hr
     if (start && hr_starts_as_zstd(start, 4)) {
         hr_status status = hr_unpack_file(bag->settings, &window, &descriptor, &is_whole, error);
         hr_window_close(&window);
+        bag->is_partly_unpacked |= !bag->settings.unpacked && (status != HR_OK || !is_whole);
         HR_TRY(status);
         window = hr_window_over(descriptor, &bag->fault);
     }
@@ -157,6 +158,11 @@ void hr_bag_note_damage(hr_bag *bag, const char *format, ...)
 const char *hr_bag_damage(const hr_bag *bag)
 {
     return bag->damage ? bag->damage : bag->listing.damage;
+}
+
+bool hr_bag_is_partly_unpacked(const hr_bag *bag)
+{
+    return bag->is_partly_unpacked;
 }
 
 const char *hr_bag_doubt(const hr_bag *bag)

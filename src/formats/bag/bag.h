@@ -73,6 +73,9 @@ const hr_topic *hr_bag_topic(const hr_bag *bag, size_t number);
 /* What the metadata says of a topic; 0 if nothing. */
 uint64_t hr_bag_stated_messages(const hr_bag *bag, const char *topic);
 
+/* Whether some file was read only in part, for want of `unpacked`. */
+bool hr_bag_is_partly_unpacked(const hr_bag *bag);
+
 /* The first sign that messages are missing, or NULL. */
 const char *hr_bag_damage(const hr_bag *bag);
 

@@ -9,6 +9,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "base/files.h"
+
 enum { KEPT_FILES = 4, PIECE = 1 << 20, PART_BYTES = 32 << 20 };
 
 /* Compared as bytes. */
@@ -108,6 +110,9 @@ static hr_status unpack(const char *scratch, hr_window *packed, uint64_t most, i
 {
     const char *folder = scratch ? scratch : getenv("TMPDIR");
     folder = folder && *folder ? folder : "/tmp";
+    *descriptor = -1;
+    if (scratch)
+        HR_TRY(hr_make_folders(scratch, error));
     char *path = hr_format("%s/.harrow-bag-XXXXXX", folder);
     *descriptor = mkostemp(path, O_CLOEXEC);
     hr_status status = HR_OK;

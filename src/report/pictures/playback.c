@@ -43,6 +43,7 @@ hr_status hr_playback_open(hr_playback *self, const hr_node *recipe, hr_input in
                                     .input = input,
                                     .fields = &self->fields,
                                     .pictures = true,
+                                    .is_quiet = true,
                                     .scratch = scratch,
                                     .isa = hr_best_isa(),
                                     .threads = 1};

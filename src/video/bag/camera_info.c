@@ -105,6 +105,7 @@ hr_status hr_calibrate_from_bag(const hr_bag_survey *survey, const hr_bag_option
     hr_status status =
         hr_calibrate(&calibration, survey->cameras[HR_RIGHT] != NULL, cutting, error);
     if (status != HR_OK)
-        hr_error_prefix(error, "%s", infos[HR_LEFT]->topic->name);
+        hr_error_prefix(error, "give `calibration`, as the CameraInfo of %s is of no use",
+                        infos[HR_LEFT]->topic->name);
     return status;
 }

@@ -57,8 +57,10 @@ static hr_status pair(cutter *self, hr_error *error)
     hr_times left = {self->seconds[HR_LEFT], cameras[HR_LEFT]->frames.count};
     hr_times right = {self->seconds[HR_RIGHT], cameras[HR_RIGHT]->frames.count};
     self->partners = HR_NEW(size_t, left.count);
-    return hr_note_pairs(&self->call->input, left.count,
-                         hr_pair_by_time(left, right, self->partners), self->cutting, error);
+    size_t pairs = hr_pair_by_time(left, right, self->partners);
+    return self->call->is_quiet && pairs > 0
+               ? HR_OK
+               : hr_note_pairs(&self->call->input, left.count, pairs, self->cutting, error);
 }
 
 static char *describe_damage(const cutter *self)
@@ -115,11 +117,11 @@ static hr_status cut(cutter *self, hr_error *error)
     HR_TRY(hr_bag_open(call->input.path, (hr_bag_settings){self->options->unpacked, call->scratch},
                        &self->bag, error));
     HR_TRY(hr_survey_bag(self->bag, self->options, 0, &self->survey, error));
-    if (hr_bag_doubt(self->bag))
+    if (hr_bag_doubt(self->bag) && !call->is_quiet)
         hr_log_warning("%s: %s, so the recording may have been cut off", call->input.name,
                        hr_bag_doubt(self->bag));
     const char *trouble = hr_time_frames(self->survey.cameras, self->seconds);
-    if (trouble)
+    if (trouble && !call->is_quiet)
         hr_log_warning("%s: its header stamps %s, so frames are timed by when they were recorded",
                        call->input.name, trouble);
     hr_attributes_add(&self->cutting->attributes, "clock", trouble ? "recorder" : "header");

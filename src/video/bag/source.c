@@ -97,36 +97,34 @@ static uint64_t estimate_rows(const hr_bag_options *options, const hr_bag_survey
     return hr_sampled_rows(&options->sampling, count, span / fmax(seen - 1, 1) * count);
 }
 
-static hr_status probe_with(const hr_bag_options *options, const char *path,
-                            hr_bag_settings settings, size_t most_frames, hr_probe *found,
-                            hr_error *error)
+static hr_status probe_with(const hr_bag_options *options, hr_bag *bag, size_t most_frames,
+                            hr_probe *found, hr_error *error)
 {
-    hr_bag *bag;
-    hr_bag_survey survey = {0};
-    hr_status status = hr_bag_open(path, settings, &bag, error);
-    if (status == HR_OK)
-        status = hr_survey_bag(bag, options, most_frames, &survey, error);
+    hr_bag_survey survey;
+    hr_status status = hr_survey_bag(bag, options, most_frames, &survey, error);
     if (status == HR_OK)
         status = hr_measure_camera(bag, survey.cameras[HR_LEFT], &found->height, &found->width,
                                    NULL, error);
     if (status == HR_OK)
         found->rows = estimate_rows(options, &survey);
     hr_bag_survey_free(&survey);
-    hr_bag_close(bag);
     return status;
 }
 
-/* A bag is refused only once all of it has been looked at. */
+/* A bag is refused only once all of it has been looked at. For one that must be unpacked first,
+ * that is left to the cutting. */
 static hr_status probe(const void *given, const char *path, hr_probe *found, hr_frame_name *frame,
                        hr_error *error)
 {
     (void)frame;
-    const hr_bag_options *options = given;
-    *found = (hr_probe){.box = hr_box_empty()};
-    if (probe_with(options, path, (hr_bag_settings){0}, PROBED_FRAMES, found, error) == HR_OK)
-        return HR_OK;
-    return probe_with(options, path, (hr_bag_settings){.unpacked = options->unpacked}, 0, found,
-                      error);
+    *found = (hr_probe){.rows = 1, .box = hr_box_empty(), .height = 1, .width = 1};
+    hr_bag *bag;
+    hr_status status = hr_bag_open(path, (hr_bag_settings){0}, &bag, error);
+    if (status == HR_OK && probe_with(given, bag, PROBED_FRAMES, found, error) != HR_OK &&
+        !hr_bag_is_partly_unpacked(bag))
+        status = probe_with(given, bag, 0, found, error);
+    hr_bag_close(bag);
+    return status;
 }
 
 static bool wants_device(const void *given)

@@ -135,9 +135,11 @@ hr_status hr_survey_bag(hr_bag *bag, const hr_bag_options *options, size_t most_
     if (hr_bag_topic_count(bag) > 0)
         frames_of(survey, hr_bag_topic_count(bag) - 1);
     const char *left = options->topics[HR_LEFT], *right = options->topics[HR_RIGHT];
+    if (left)
+        HR_TRY(choose_named(survey, left, HR_LEFT, error));
     if (right && !most_frames)
         HR_TRY(choose_named(survey, right, HR_RIGHT, error));
-    return left ? choose_named(survey, left, HR_LEFT, error) : choose_only(survey, right, error);
+    return left ? HR_OK : choose_only(survey, right, error);
 }
 
 void hr_bag_survey_free(hr_bag_survey *survey)
