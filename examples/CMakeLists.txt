@@ -3,6 +3,14 @@ cmake_minimum_required(VERSION 3.22)
 project(harrow_example LANGUAGES C)
 find_package(harrow 0.1 REQUIRED)
 
+include(CheckLanguage)
+check_language(CUDA)
+if(CMAKE_CUDA_COMPILER)
+  enable_language(CUDA)
+else()
+  message(STATUS "No nvcc: the step runs on CPUs only")
+endif()
+
 add_executable(survey survey.c)
 target_link_libraries(survey PRIVATE harrow::harrow)
 
@@ -13,12 +21,7 @@ target_compile_options(relief PRIVATE $<$<COMPILE_LANGUAGE:C>:-ffp-contract=off>
                        $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
 configure_file(relief.yaml relief.yaml COPYONLY)
 
-include(CheckLanguage)
-check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
-  enable_language(CUDA)
   target_sources(relief PRIVATE relief.cu)
   target_compile_definitions(relief PRIVATE RELIEF_HAS_CUDA)
-else()
-  message(STATUS "No nvcc: the step runs on CPUs only")
 endif()

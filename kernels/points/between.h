@@ -129,7 +129,7 @@ HR_INLINE void hr_answer_query(const hr_between *search, uint32_t place, uint64_
     list.places = places;
     for (int axis = 0; axis < 3; axis++)
         list.query.at[axis] += search->shift[axis];
-    if (search->points.count > 0)
+    if (search->points.count > 0 && list.k > 0)
         hr_search_from_root(search, &list);
     const size_t first = (size_t)list.query.row * (size_t)list.k;
     for (int i = 0; i < list.k; i++) {

@@ -124,10 +124,12 @@ harrow_status harrow_features(harrow_context *context, const char *options, cons
     if (!points && point_count)
         return harrow_fail(HARROW_BAD_USAGE, "the points are NULL");
     hr_job *job = NULL;
+    hr_error error;
+    hr_status status = load_step("lidar", "features", options, &job, &error);
+    if (!job)
+        return hr_to_caller(status, &error);
     hr_visit visit = hr_visit_begin(context);
-    visit.status = load_step("lidar", "features", options, &job, &visit.error);
-    if (visit.status == HR_OK)
-        visit.status = check_outputs(stage_of(job), outputs, output_count, &visit.error);
+    visit.status = check_outputs(stage_of(job), outputs, output_count, &visit.error);
     if (visit.status == HR_OK && point_count > 0)
         run_on_points(&visit, stage_of(job), points, point_count, outputs, output_count);
     hr_job_destroy(job);

@@ -27,7 +27,10 @@ harrow_context *harrow_call_context(harrow_call *call)
 
 size_t harrow_call_rows(const harrow_call *call)
 {
-    return call->block->table->rows;
+    /* Without a reach, only the position is sure to have a halo. */
+    bool is_alone =
+        call->step->definition->rows == HARROW_POINTS && hr_declared_reach(call->step) == 0;
+    return is_alone ? call->block->wanted_rows : call->block->table->rows;
 }
 
 size_t harrow_call_first(const harrow_call *call)

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -114,6 +115,17 @@ static hr_status refuse_unloadable(const char *cause, hr_error *error)
     return HR_FAIL(error, HR_BAD_USAGE, "it cannot be loaded: %s", cause);
 }
 
+/* A plug-in is unloaded with its job, so that the next may find it rebuilt. What it brought along
+ * stays, because a runtime such as OpenMP's may still have threads. */
+static void pin_dependencies(void *library)
+{
+    struct link_map *object = NULL;
+    if (dlinfo(library, RTLD_DI_LINKMAP, &object) != 0)
+        return;
+    while ((object = object->l_next))
+        dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 static hr_status load(hr_plugins *plugins, const char *path, hr_error *error)
 {
     uint64_t content = 0;
@@ -128,6 +140,7 @@ static hr_status load(hr_plugins *plugins, const char *path, hr_error *error)
     for (size_t i = 0; i + 1 < plugins->libraries.count; i++)
         if (plugins->libraries.items[i] == library)
             return HR_OK;
+    pin_dependencies(library);
     harrow_entry *entry = dlsym(library, "harrow_plugin_entry");
     if (!entry)
         return HR_FAIL(error, HR_BAD_USAGE, "it is no plug-in, as it has no HARROW_PLUGIN");

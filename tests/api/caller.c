@@ -84,7 +84,7 @@ static void end_mpi(void)
 
 static void catch_signal(void)
 {
-    signal(SIGTERM, on_signal);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_signal}, NULL);
 }
 
 static void add_steps(void)
@@ -125,6 +125,8 @@ static bool act(char *word)
     if (strcmp(word, "run") == 0) {
         harrow_status status = harrow_job_run(job, (unsigned)strtoul(value, NULL, 10));
         printf("status %d: %s\n", (int)status, status == HARROW_OK ? "done" : harrow_error());
+    } else if (strcmp(word, "replace") == 0) {
+        return rename(value, "libmine.so") == 0;
     } else if (strcmp(word, "input") == 0) {
         harrow_job_add_input(job, value);
     } else {

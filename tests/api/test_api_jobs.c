@@ -101,6 +101,8 @@ static void a_stop_ends_one_run(void **state)
     assert_exits(0, TILES "steps steps=own signal=true threads=1 run=%d signal=false run=0",
                  HARROW_OWN_PROCESS);
     assert_non_null(strstr(strstr(said, "status 75"), "status 0"));
+    assert_exits(0, TILES "catch steps steps=own signal=true threads=1 run=0");
+    assert_contains(said, "status 75");
 }
 
 static void a_program_has_steps_of_its_own_and_plug_ins(void **state)
@@ -114,6 +116,21 @@ static void a_program_has_steps_of_its_own_and_plug_ins(void **state)
     assert_exits(0, TILES "plugins=" API_DIR "/librelief.so steps=relief keep=relief run=0");
     assert_as_if_fresh("out", "--set plugins=" API_DIR
                               "/librelief.so --set steps=relief --set keep=relief");
+}
+
+static void a_plug_in_may_be_rebuilt_between_runs(void **state)
+{
+    (void)state;
+    write_grid(1, 1);
+    const char *twice = TILES "plugins=libmine.so steps=relief run=0 replace=new.so run=0";
+    const char *build = C_COMPILER " -shared -fPIC -I" HARROW_SOURCE_DIR
+                                   "/include " HARROW_SOURCE_DIR "/examples/relief.c";
+    assert_exits(0, "%s -o libmine.so && %s -O1 -Wl,-z,nodelete -o new.so && %s", build, build,
+                 twice);
+    assert_int_equal(times_said("1 processed"), 2);
+    /* The second cannot be unloaded, and its results must not pass for another's. */
+    assert_exits(0, "cp " API_DIR "/librelief.so new.so && %s", twice);
+    assert_contains(said, "it has changed since this process loaded it");
 }
 
 static void ranks_share_a_job_whoever_starts_mpi(void **state)
@@ -160,6 +177,7 @@ int main(void)
         scratch_test(a_decimal_comma_changes_nothing),
         scratch_test(a_stop_ends_one_run),
         scratch_test(a_program_has_steps_of_its_own_and_plug_ins),
+        scratch_test(a_plug_in_may_be_rebuilt_between_runs),
         scratch_test(ranks_share_a_job_whoever_starts_mpi),
         scratch_test(each_rank_may_run_a_job_alone),
         scratch_test(a_rank_that_exits_alone_ends_the_others),
