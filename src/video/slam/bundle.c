@@ -282,3 +282,19 @@ void hr_adjust_bundle(hr_bundle *bundle, int rounds)
     free(blocks);
     free(self);
 }
+
+void hr_scale_bundle(hr_bundle *bundle, double factor)
+{
+    hr_rigid back = hr_inverted(&bundle->poses[0]);
+    for (int view = 1; view < bundle->views; view++) {
+        hr_rigid motion = hr_composed(&bundle->poses[view], &back);
+        motion.shift = hr_times(motion.shift, factor);
+        bundle->poses[view] = hr_composed(&motion, &bundle->poses[0]);
+    }
+    for (size_t i = 0; i < bundle->count; i++) {
+        hr_point *point = &bundle->points[i].point;
+        point->origin = hr_plus(back.shift, hr_times(hr_minus(point->origin, back.shift), factor));
+        point->nearness /= factor;
+        point->spread /= factor;
+    }
+}

@@ -54,3 +54,6 @@ void hr_triangulate(const hr_bundle *bundle, hr_bundle_point *point);
 
 /* Gauss-Newton with Cauchy's weights. Also sets the points' spreads. */
 void hr_adjust_bundle(hr_bundle *bundle, int rounds);
+
+/* Multiplies all lengths, about the first camera. */
+void hr_scale_bundle(hr_bundle *bundle, double factor);

@@ -55,20 +55,6 @@ hr_status hr_measure_turning(const hr_exec *exec, const hr_bundle *bundle, hr_tu
     return status;
 }
 
-void hr_scale_bundle(hr_bundle *bundle, double factor)
-{
-    hr_rigid back = hr_inverted(&bundle->poses[0]);
-    for (int view = 1; view < bundle->views; view++) {
-        hr_rigid motion = hr_composed(&bundle->poses[view], &back);
-        motion.shift = hr_times(motion.shift, factor);
-        bundle->poses[view] = hr_composed(&motion, &bundle->poses[0]);
-    }
-    for (size_t i = 0; i < bundle->count; i++) {
-        bundle->points[i].point.nearness /= factor;
-        bundle->points[i].point.spread /= factor;
-    }
-}
-
 static double median_nearness(const hr_bundle *bundle)
 {
     double *values = HR_NEW(double, bundle->count);

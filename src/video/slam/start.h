@@ -18,6 +18,3 @@ hr_status hr_measure_turning(const hr_exec *exec, const hr_bundle *bundle, hr_tu
  * out. If no motion explains most of them, `started` is false. */
 hr_status hr_start_map(const hr_exec *exec, double typical, hr_bundle *bundle, bool *started,
                        hr_error *error);
-
-/* Multiplies all lengths, about the first camera, which must be every point's origin. */
-void hr_scale_bundle(hr_bundle *bundle, double factor);

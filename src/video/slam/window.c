@@ -149,11 +149,26 @@ static void prepare_points(const hr_window *window, size_t first_row, hr_bundle 
     for (hr_bundle_point *p = bundle->points; p < bundle->points + bundle->count; p++) {
         bool is_mapped = hr_is_mapped(window, p->point.spread);
         bool has_past = is_mapped && window->trail->landmarks[p->landmark].row < first_row;
-        p->expected = has_past ? p->point.nearness : window->typical;
+        p->expected = is_mapped ? p->point.nearness : window->typical;
         p->leeway = has_past ? 3 * p->point.spread : 2 * window->typical;
         if (!is_mapped)
             hr_triangulate(bundle, p);
     }
+}
+
+static double span_of(const hr_bundle *bundle)
+{
+    hr_rigid back = hr_inverted(&bundle->poses[0]);
+    return hr_length(hr_moved(&bundle->poses[HR_MAX(bundle->views - 2, 1)], back.shift));
+}
+
+/* With one camera, a single fixed view leaves the unit of length free. */
+static void adjust_keeping_unit(hr_bundle *bundle)
+{
+    double span = span_of(bundle);
+    hr_adjust_bundle(bundle, ROUNDS);
+    if (bundle->optics.baseline == 0 && bundle->fixed == 1 && span > 0 && span_of(bundle) > 0)
+        hr_scale_bundle(bundle, span / span_of(bundle));
 }
 
 static bool is_bad(const hr_bundle *bundle, const hr_bundle_point *p)
@@ -191,7 +206,7 @@ hr_status hr_adjust_window(hr_window *window, size_t since, hr_error *error)
     const size_t *rows = window->nodes.items + window->nodes.count - views;
     hr_bundle bundle = hr_gather_bundle(trail, rows, views, HR_MAX(views - FREE_VIEWS, 1));
     prepare_points(window, rows[0], &bundle);
-    hr_adjust_bundle(&bundle, ROUNDS);
+    adjust_keeping_unit(&bundle);
     for (int view = bundle.fixed; view < views; view++)
         trail->frames[rows[view]].pose = bundle.poses[view];
     for (hr_bundle_point *p = bundle.points; p < bundle.points + bundle.count; p++) {
