@@ -5,16 +5,19 @@
 #include "base/memory.h"
 #include "kernels/slam/cholesky.h"
 
-enum { MOST_UNKNOWNS = 6 * HR_MOST_VIEWS };
+enum { MOST_UNKNOWNS = 6 * HR_MOST_VIEWS + 1 };
 
 /* Errors count for half at CAUCHY_PIXELS. */
 static const double CAUCHY_PIXELS = 0.7, FITTING_PIXELS = 2.5, LEAST_Z = 0.02;
 
+/* Of what a bundle says about the bend; its neighbours share most of its sightings. */
+static const double NEW_SHARE = 0.05;
+
 /* One measured number: how the expected one changes with the point as the camera sees it, and with
- * the nearness besides. */
+ * the nearness and the bend besides. */
 typedef struct {
     hr_vector slope;
-    double by_nearness, error, weight;
+    double by_nearness, by_bend, error, weight;
 } measure;
 
 static double cauchy_weight(double squared_error, double scale)
@@ -29,15 +32,20 @@ static inline int measure_sighting(hr_optics optics, hr_vector p, double nearnes
     if (!(p.z > LEAST_Z))
         return 0;
     double over_z = 1 / p.z, x = p.x * over_z, y = p.y * over_z, k = optics.focal * over_z;
-    measures[0] = (measure){{k, 0, -k * x}, 0, optics.focal * (seen.x - x), 1};
-    measures[1] = (measure){{0, k, -k * y}, 0, optics.focal * (seen.y - y), 1};
+    double f = optics.focal, radial = x * x + y * y, bent = 1 + optics.bend * radial;
+    double twice = 2 * optics.bend * k, xx = k * bent + twice * x * x, xy = twice * x * y;
+    double yy = k * bent + twice * y * y;
+    measures[0] =
+        (measure){{xx, xy, -xx * x - xy * y}, 0, f * x * radial, f * (seen.x - x * bent), 1};
+    measures[1] =
+        (measure){{xy, yy, -xy * x - yy * y}, 0, f * y * radial, f * (seen.y - y * bent), 1};
     if (isnan(seen.inverse_depth))
         return 2;
-    double near = nearness * over_z;
-    measures[2] = (measure){{0, 0, -k * optics.baseline * near},
-                            k * optics.baseline,
-                            optics.focal * optics.baseline * (seen.inverse_depth - near),
-                            1};
+    double near = nearness * over_z, middle = x - near * optics.baseline / 2;
+    double widening = 3 * middle * middle + y * y, pixels = f * optics.baseline;
+    double wide = pixels * (1 + optics.bend * widening);
+    measures[2] = (measure){{0, 0, -wide * near * over_z}, wide * over_z, pixels * near * widening,
+                            pixels * seen.inverse_depth - wide * near, 1};
     return 3;
 }
 
@@ -140,7 +148,7 @@ void hr_triangulate(const hr_bundle *bundle, hr_bundle_point *point)
 
 /* A point's part of the normal equations. Its unknowns are two turns and the nearness. */
 typedef struct {
-    double factor[9], right[3];
+    double factor[9], right[3], with_bend[3];
     double with_pose[HR_MOST_VIEWS][6][3];
     bool has_view[HR_MOST_VIEWS], is_solvable;
 } point_block;
@@ -149,8 +157,13 @@ typedef struct {
     hr_bundle *bundle;
     int size;
     hr_equations poses[HR_MOST_VIEWS];
-    double matrix[MOST_UNKNOWNS * MOST_UNKNOWNS], right[MOST_UNKNOWNS]; /* of the free poses */
+    double matrix[MOST_UNKNOWNS * MOST_UNKNOWNS], right[MOST_UNKNOWNS]; /* free poses, then bend */
 } adjustment;
+
+static double *bend_row(adjustment *self)
+{
+    return self->matrix + (ptrdiff_t)(self->size - 1) * self->size;
+}
 
 static void add_sighting(adjustment *self, const hr_bundle_point *point, const hr_vector across[2],
                          int view, point_block *block)
@@ -173,13 +186,19 @@ static void add_sighting(adjustment *self, const hr_bundle_point *point, const h
         for (int i = 0; i < 3; i++) {
             weighted[i] = m[k].weight * own[i];
             block->right[i] += weighted[i] * m[k].error;
+            block->with_bend[i] += weighted[i] * m[k].by_bend;
             for (int j = 0; j <= i; j++)
                 block->factor[3 * i + j] += weighted[i] * own[j];
         }
+        double bend = m[k].weight * m[k].by_bend;
+        bend_row(self)[self->size - 1] += bend * m[k].by_bend;
+        self->right[self->size - 1] += bend * m[k].error;
         if (!block->has_view[view])
             continue;
         slope_by_pose(&m[k], p, point->point.nearness, by_pose);
         hr_add_equation(&self->poses[view], by_pose, m[k].error, m[k].weight);
+        for (int i = 0; i < 6; i++)
+            bend_row(self)[6 * (view - self->bundle->fixed) + i] += bend * by_pose[i];
         for (int i = 0; i < 6; i++)
             for (int j = 0; j < 3; j++)
                 block->with_pose[view][i][j] = (k ? block->with_pose[view][i][j] : 0) +
@@ -196,6 +215,10 @@ static double dot3(const double *a, const double *b)
 static void eliminate(adjustment *self, const point_block *block)
 {
     int fixed = self->bundle->fixed;
+    double bend[3] = {block->with_bend[0], block->with_bend[1], block->with_bend[2]};
+    hr_cholesky_solve(block->factor, 3, bend);
+    bend_row(self)[self->size - 1] -= dot3(bend, block->with_bend);
+    self->right[self->size - 1] -= dot3(bend, block->right);
     for (int view = fixed; view < self->bundle->views; view++) {
         for (int i = 0; block->has_view[view] && i < 6; i++) {
             const double *coupling = block->with_pose[view][i];
@@ -203,6 +226,7 @@ static void eliminate(adjustment *self, const point_block *block)
             hr_cholesky_solve(block->factor, 3, solved);
             int row = 6 * (view - fixed) + i;
             self->right[row] -= dot3(solved, block->right);
+            bend_row(self)[row] -= dot3(solved, block->with_bend);
             for (int other = fixed; other <= view; other++)
                 for (int j = 0; block->has_view[other] && j < 6; j++)
                     self->matrix[row * self->size + 6 * (other - fixed) + j] -=
@@ -218,7 +242,8 @@ static void add_point(adjustment *self, const hr_bundle_point *point, point_bloc
     double belief = 1 / (point->leeway * point->leeway);
     for (int i = 0; i < 9; i++)
         block->factor[i] = i == 8 ? belief : i % 4 == 0;
-    block->right[0] = block->right[1] = 0;
+    for (int i = 0; i < 3; i++)
+        block->right[i] = block->with_bend[i] = 0;
     block->right[2] = belief * (point->expected - point->point.nearness);
     for (int view = 0; view < self->bundle->views; view++) {
         block->has_view[view] = false;
@@ -230,10 +255,13 @@ static void add_point(adjustment *self, const hr_bundle_point *point, point_bloc
         eliminate(self, block);
 }
 
-/* Leaves the free poses' steps in `right`. */
-static bool solve_poses(adjustment *self)
+/* Leaves the steps in `right`. */
+static bool solve_poses(adjustment *self, hr_optics before)
 {
-    for (int row = 0; row < self->size; row++) {
+    double weight = before.bend_weight > 0 ? before.bend_weight : INFINITY;
+    bend_row(self)[self->size - 1] += weight;
+    self->right[self->size - 1] += before.bend_weight * (before.bend - self->bundle->optics.bend);
+    for (int row = 0; row < self->size - 1; row++) {
         const hr_equations *own = &self->poses[self->bundle->fixed + row / 6];
         double *line = self->matrix + row * self->size + row / 6 * 6;
         for (int j = 0; j <= row % 6; j++)
@@ -251,6 +279,8 @@ static void step_point(const adjustment *self, point_block *block, hr_point *poi
 {
     int fixed = self->bundle->fixed;
     double *step = block->right;
+    for (int j = 0; j < 3; j++)
+        step[j] -= block->with_bend[j] * self->right[self->size - 1];
     for (int view = fixed; view < self->bundle->views; view++)
         for (int i = 0; block->has_view[view] && i < 6; i++)
             for (int j = 0; j < 3; j++)
@@ -267,12 +297,18 @@ void hr_adjust_bundle(hr_bundle *bundle, int rounds)
 {
     adjustment *self = HR_NEW(adjustment, 1);
     point_block *blocks = HR_NEW(point_block, bundle->count);
+    const hr_optics before = bundle->optics;
     for (int round = 0; round < rounds; round++) {
-        *self = (adjustment){bundle, .size = 6 * (bundle->views - bundle->fixed)};
+        *self = (adjustment){bundle, .size = 6 * (bundle->views - bundle->fixed) + 1};
         for (size_t i = 0; i < bundle->count; i++)
             add_point(self, &bundle->points[i], &blocks[i]);
-        if (!solve_poses(self))
+        if (!solve_poses(self, before))
             break;
+        double deviation = bend_row(self)[self->size - 1];
+        bundle->optics.bend += self->right[self->size - 1];
+        if (before.bend_weight > 0)
+            bundle->optics.bend_weight =
+                before.bend_weight + NEW_SHARE * (1 / (deviation * deviation) - before.bend_weight);
         for (int view = bundle->fixed; view < bundle->views; view++)
             step_pose(self->right + 6 * (view - bundle->fixed), &bundle->poses[view]);
         for (size_t i = 0; i < bundle->count; i++)

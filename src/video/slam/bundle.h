@@ -7,6 +7,9 @@
 typedef struct {
     double focal;
     double baseline; /* 0 for one camera */
+    /* Radial distortion that the calibration has left: what should be at radius r appears at
+     * r (1 + bend r²). It is adjusted unless its weight, an inverse variance, is 0. */
+    double bend, bend_weight;
 } hr_optics;
 
 /* At origin + direction / nearness, which holds for the far distance and for unknown depth too. */
@@ -52,7 +55,8 @@ typedef struct {
 /* Sets the nearness that best fits the sightings, with all else as it is. */
 void hr_triangulate(const hr_bundle *bundle, hr_bundle_point *point);
 
-/* Gauss-Newton with Cauchy's weights. Also sets the points' spreads. */
+/* Gauss-Newton with Cauchy's weights. Also sets the points' spreads, and adds to the weight of the
+ * lens's bend what has been learnt about it. */
 void hr_adjust_bundle(hr_bundle *bundle, int rounds);
 
 /* Multiplies all lengths, about the first camera. */

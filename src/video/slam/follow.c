@@ -181,45 +181,64 @@ static bool has_depth(const search *s, const hr_feature *found)
     return !isnan(s->earlier[found->before].disparity);
 }
 
-/* A feature on a moving thing is dropped as soon as it disagrees, so only the still world's grow
- * old. Their greater votes keep a lorry that fills most of the view from winning. */
-static hr_sighting_pair pair_of(const search *s, const hr_feature *found)
+typedef enum { UNTESTED, DISAGREES, AGREES } standing;
+
+/* Looks for a motion among those that agree with none so far. Features that have lasted get more
+ * votes. `alike` counts those whose descriptors bear it out; they join only if `fewest` do. */
+static hr_status find_group(const search *s, const hr_feature_list *found, hr_motion_model model,
+                            size_t fewest, standing *standings, size_t *alike, hr_error *error)
 {
-    hr_sighting now = hr_sighting_of(&s->view->camera, found);
-    return (hr_sighting_pair){hr_sighting_of(&s->view->camera, &s->earlier[found->before]), now.x,
-                              now.y, HR_MIN(2 * found->age - 1, 7)};
+    hr_sighting_pair *pairs = HR_NEW(hr_sighting_pair, found->count);
+    size_t *members = HR_NEW(size_t, found->count), count = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        if (standings[i] != DISAGREES)
+            continue;
+        const hr_feature *now = &found->items[i];
+        hr_sighting seen = hr_sighting_of(&s->view->camera, now);
+        pairs[count] = (hr_sighting_pair){hr_sighting_of(&s->view->camera, &s->earlier[now->before]),
+                                          seen.x, seen.y, HR_MIN(now->age, 3)};
+        members[count++] = i;
+    }
+    bool is_rigid = model == HR_MOTION_RIGID, *agrees = HR_NEW(bool, count);
+    hr_motion_search motion = {
+        model, pairs, (uint32_t)count,
+        .trials = count < fewest ? 0 : is_rigid ? RIGID_TRIALS : EPIPOLAR_TRIALS,
+        .tolerance = (float)((is_rigid ? RIGID_PIXELS : EPIPOLAR_PIXELS) / s->view->camera.fx),
+        .guess = hr_no_motion()};
+    hr_status status = hr_find_motion(s->exec, &motion, &(hr_found_motion){0}, agrees, error);
+    *alike = 0;
+    for (size_t i = 0; i < count; i++)
+        *alike += agrees[i] && change_in_bits(s->earlier, &found->items[members[i]]) <= ALIKE_BITS;
+    for (size_t i = 0; *alike >= fewest && i < count; i++)
+        standings[members[i]] = agrees[i] ? AGREES : DISAGREES;
+    free(agrees);
+    free(members);
+    free(pairs);
+    return status;
 }
 
-/* Depths give the stricter test, which the few features without one are then spared. */
+/* Two motions are kept, since the commoner may be a lorry's; odometry knows which has stood still
+ * before. Depths give the stricter test, which the few features without one are then spared. */
 static hr_status drop_disagreeing(const search *s, hr_feature_list *found, hr_error *error)
 {
-    size_t with_depth = 0, count = 0, left = 0, alike = 0;
+    size_t with_depth = 0, left = 0, alike = 0;
     for (size_t i = 0; i < found->count; i++)
         with_depth += has_depth(s, &found->items[i]);
     bool is_rigid = with_depth >= FEWEST_WITH_DEPTH && 3 * with_depth >= found->count;
-    hr_sighting_pair *pairs = HR_NEW(hr_sighting_pair, found->count);
+    hr_motion_model model = is_rigid ? HR_MOTION_RIGID : HR_MOTION_EPIPOLAR;
+    standing *standings = HR_NEW(standing, found->count);
     for (size_t i = 0; i < found->count; i++)
-        if (!is_rigid || has_depth(s, &found->items[i]))
-            pairs[count++] = pair_of(s, &found->items[i]);
-    hr_motion_search motion = {
-        .model = is_rigid ? HR_MOTION_RIGID : HR_MOTION_EPIPOLAR,
-        .pairs = pairs,
-        .count = (uint32_t)count,
-        .trials = is_rigid ? RIGID_TRIALS : EPIPOLAR_TRIALS,
-        .tolerance = (float)((is_rigid ? RIGID_PIXELS : EPIPOLAR_PIXELS) / s->view->camera.fx),
-        .guess = hr_no_motion()};
-    bool *agrees = HR_NEW(bool, count);
-    hr_status status = hr_find_motion(s->exec, &motion, &(hr_found_motion){0}, agrees, error);
-    for (size_t i = 0, pair = 0; i < found->count; i++) {
-        bool was_tested = !is_rigid || has_depth(s, &found->items[i]);
-        if (was_tested && !agrees[pair++])
-            continue;
-        alike += was_tested && change_in_bits(s->earlier, &found->items[i]) <= ALIKE_BITS;
-        found->items[left++] = found->items[i];
-    }
-    found->count = alike >= HR_MAX(FEWEST_ALIKE, s->count / LEAST_SHARE) ? left : 0;
-    free(agrees);
-    free(pairs);
+        standings[i] = !is_rigid || has_depth(s, &found->items[i]) ? DISAGREES : UNTESTED;
+    size_t fewest = HR_MAX(FEWEST_ALIKE, s->count / LEAST_SHARE);
+    hr_status status = find_group(s, found, model, fewest, standings, &alike, error);
+    bool is_followed = status == HR_OK && alike >= fewest;
+    if (is_followed)
+        status = find_group(s, found, model, fewest, standings, &alike, error);
+    for (size_t i = 0; is_followed && i < found->count; i++)
+        if (standings[i] != DISAGREES)
+            found->items[left++] = found->items[i];
+    found->count = left;
+    free(standings);
     return status;
 }
 

@@ -31,8 +31,8 @@ typedef struct {
 
 hr_sighting hr_sighting_of(const hr_camera *camera, const hr_feature *feature);
 
-/* Fills the empty `found` with the features that are there again and agree on one motion of the
- * camera. It stays empty if they are too few to rule out chance. */
+/* Fills the empty `found` with the features that are there again and share a rigid motion with
+ * many others. It stays empty if they are too few to rule out chance. */
 hr_status hr_follow_features(const hr_exec *exec, const hr_view *view,
                              const hr_feature_list *earlier, hr_feature_list *found,
                              hr_error *error);

@@ -99,8 +99,7 @@ static hr_status accept(hr_window *window, size_t row, const hr_location_fix *fi
     double shift = hr_length(trail->frames[row].pose.shift) * window->typical;
     /* With most depths unknown, it is time to find them as soon as they show. */
     double due = 2 * fix->mapped < fix->seen ? NODE_SHIFT / 3 : NODE_SHIFT;
-    if (shift < due && 100 * fix->seen >= NODE_PERCENT * count_in_view(trail, node) &&
-        4 * fix->seen >= trail->frames[row].count)
+    if (shift < due && 100 * fix->seen >= NODE_PERCENT * count_in_view(trail, node))
         return HR_OK;
     hr_add_node(window, row, &fix->pose);
     return hr_adjust_window(window, node, error);
@@ -203,7 +202,7 @@ static hr_status add_frame(odometer *self, size_t row, hr_error *error)
     }
     hr_location_fix fix;
     hr_rigid guess = predict(trail, row);
-    HR_TRY(hr_locate(window, row, guess, &fix, error));
+    HR_TRY(hr_locate(window, row, guess, true, &fix, error));
     if (!fix.is_sound && trail->optics.baseline > 0)
         return HR_OK;
     frame->piece = reference->piece;

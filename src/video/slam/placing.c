@@ -10,13 +10,17 @@ static void give_depths(hr_trail *trail, size_t row)
     const hr_trail_frame *frame = &trail->frames[row];
     hr_rigid pose = hr_trail_pose(trail, row);
     for (size_t i = frame->first; i < frame->first + frame->count; i++) {
+        hr_sighting *seen = &trail->sightings[i];
+        float bent = (float)(1 + trail->optics.bend * (seen->x * seen->x + seen->y * seen->y));
+        seen->x /= bent;
+        seen->y /= bent;
         const hr_landmark *landmark = hr_landmark_at(trail, i);
-        if (!landmark || landmark->views < 2 ||
+        if (!landmark || landmark->views < 2 || (landmark->was_bad && landmark->row > row) ||
             landmark->nearness < SURE_FOR_KEYFRAME * landmark->spread ||
             trail->frames[landmark->row].piece != frame->piece)
             continue;
         hr_point point = hr_point_of(landmark);
-        trail->sightings[i].inverse_depth = (float)(point.nearness / hr_point_from(&pose, &point).z);
+        seen->inverse_depth = (float)(point.nearness / hr_point_from(&pose, &point).z);
     }
 }
 
@@ -135,7 +139,7 @@ hr_placement hr_place_frame(const hr_placing *placing, size_t row)
 /* One camera's point needs a third view, as two agree on any slip along the epipolar line. */
 bool hr_is_on_map(const hr_trail *trail, const hr_landmark *landmark)
 {
-    return landmark->views >= (trail->optics.baseline > 0 ? 1 : 3) && !landmark->is_bad &&
+    return landmark->views >= (trail->optics.baseline > 0 ? 1 : 3) && landmark->is_proven &&
            landmark->nearness > SURE_FOR_MAP * landmark->spread &&
            trail->frames[landmark->row].piece != HR_NO_PIECE;
 }

@@ -159,6 +159,7 @@ hr_status hr_start_map(const hr_exec *exec, double typical, hr_bundle *bundle, b
     keep_those_at_both_ends(bundle, typical);
     hr_motion_search search = search_over(bundle, HR_MOTION_EPIPOLAR);
     hr_bundle tried = *bundle;
+    tried.optics.bend_weight = 0;
     size_t bytes = bundle->count * sizeof *bundle->points;
     tried.points = memcpy(hr_alloc(1, bytes), bundle->points, bytes);
     verdict best = {INFINITY, 0};

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* What a fair calibration leaves: some pixels at the edge of a wide picture. */
+static const double USUAL_BEND = 0.01;
+
 /* A feature that goes on across a seam does so from its twin, a pixel or so away. The same offset
  * is added to all that follow, so that they stay on the landmark. */
 static void link_observation(const hr_stored_tracks *stored, const hr_trail_frame *frame, size_t own,
@@ -43,7 +46,7 @@ hr_status hr_trail_make(const hr_stored_tracks *stored, double baseline, hr_trai
                         hr_error *error)
 {
     size_t count = stored->observation_count;
-    *trail = (hr_trail){{stored->frames[0].focal, baseline}, .frame_count = stored->frame_count};
+    *trail = (hr_trail){{stored->frames[0].focal, baseline, 0, 1 / (USUAL_BEND * USUAL_BEND)}, .frame_count = stored->frame_count};
     if (count >= HR_NO_LANDMARK)
         return HR_FAIL(error, HR_BAD_INPUT, "it is too long; split it, or lower `fps`");
     trail->frames = hr_alloc_data(stored->frame_count, sizeof *trail->frames, error);
@@ -103,12 +106,12 @@ hr_point hr_point_along(const hr_rigid *pose, hr_sighting seen)
                       seen.inverse_depth / hr_length(ray), 0};
 }
 
-static void gather_view(const hr_trail *trail, const hr_trail_frame *frame, int view,
-                        hr_bundle *bundle)
+static void gather_view(const hr_trail *trail, size_t row, int view, hr_bundle *bundle)
 {
+    const hr_trail_frame *frame = &trail->frames[row];
     for (size_t i = frame->first; i < frame->first + frame->count; i++) {
         hr_landmark *landmark = hr_landmark_at(trail, i);
-        if (!landmark)
+        if (!landmark || landmark->row > row)
             continue;
         uint32_t index = trail->landmark_of[i];
         if (landmark->slot >= bundle->count || bundle->points[landmark->slot].landmark != index) {
@@ -132,7 +135,7 @@ hr_bundle hr_gather_bundle(const hr_trail *trail, const size_t *rows, int views,
     hr_bundle bundle = {trail->optics, views, fixed, .points = HR_NEW(hr_bundle_point, most)};
     for (int view = views - 1; view >= 0; view--) {
         bundle.poses[view] = hr_trail_pose(trail, rows[view]);
-        gather_view(trail, &trail->frames[rows[view]], view, &bundle);
+        gather_view(trail, rows[view], view, &bundle);
     }
     for (size_t i = 0; i < bundle.count; i++) {
         int seen = 0;

@@ -2,88 +2,9 @@
 
 #include <stdlib.h>
 
-enum { FREE_VIEWS = 5, ROUNDS = 3, TRIALS = 256 };
+enum { FREE_VIEWS = 5, ROUNDS = 3 };
 
-static const double BAD_PIXELS = 2, GUESS_PIXELS = 18, FOUND_PIXELS = 2;
-
-/* A frame's landmarks. */
-typedef struct {
-    size_t count, mapped;
-    hr_point *points;
-    hr_sighting *seen;
-    bool *fits;
-} in_view;
-
-static in_view landmarks_in_view(const hr_window *window, const hr_trail_frame *frame)
-{
-    in_view all = {.points = HR_NEW(hr_point, frame->count),
-                   .seen = HR_NEW(hr_sighting, frame->count),
-                   .fits = HR_NEW(bool, frame->count)};
-    for (size_t i = frame->first; i < frame->first + frame->count; i++) {
-        const hr_landmark *landmark = hr_landmark_at(window->trail, i);
-        if (!landmark)
-            continue;
-        all.mapped += hr_is_mapped(window, landmark->spread);
-        all.points[all.count] = hr_point_of(landmark);
-        all.seen[all.count++] = window->trail->sightings[i];
-    }
-    return all;
-}
-
-static hr_location_fix fit(const hr_window *window, const in_view *all, hr_rigid pose, double doubt)
-{
-    hr_location_fix fix = {pose, .seen = all->count};
-    hr_fit_pose(window->trail->optics, all->points, all->seen, all->count, doubt, &fix.pose,
-                all->fits);
-    for (size_t i = 0; i < all->count; i++)
-        fix.mapped += all->fits[i] && hr_is_mapped(window, all->points[i].spread);
-    fix.is_sound = fix.mapped >= HR_FEWEST_MAPPED && 4 * fix.mapped >= all->mapped;
-    return fix;
-}
-
-/* For a jolt or a gap, after which the guess is too far out. */
-static hr_status search_for_pose(const hr_window *window, const in_view *all, hr_rigid *pose,
-                                 hr_error *error)
-{
-    hr_sighting_pair *pairs = HR_NEW(hr_sighting_pair, all->count);
-    uint32_t count = 0;
-    for (size_t i = 0; i < all->count; i++) {
-        hr_vector p = hr_point_from(pose, &all->points[i]);
-        if (p.z > 0.1 && hr_is_mapped(window, all->points[i].spread))
-            pairs[count++] = (hr_sighting_pair){
-                {(float)(p.x / p.z), (float)(p.y / p.z), (float)(all->points[i].nearness / p.z)},
-                all->seen[i].x,
-                all->seen[i].y,
-                1};
-    }
-    hr_motion_search search = {HR_MOTION_RIGID, pairs, count, TRIALS,
-                               .tolerance = (float)(FOUND_PIXELS / window->trail->optics.focal),
-                               .guess = hr_no_motion()};
-    hr_found_motion found;
-    hr_status status = hr_find_motion(&window->exec, &search, &found, all->fits, error);
-    *pose = hr_composed(&found.motion, pose);
-    free(pairs);
-    return status;
-}
-
-hr_status hr_locate(const hr_window *window, size_t row, hr_rigid guess, hr_location_fix *fix,
-                    hr_error *error)
-{
-    in_view all = landmarks_in_view(window, &window->trail->frames[row]);
-    *fix = (hr_location_fix){guess, .seen = all.count};
-    hr_status status = HR_OK;
-    if (all.mapped >= HR_FEWEST_MAPPED)
-        *fix = fit(window, &all, guess, GUESS_PIXELS);
-    if (all.mapped >= HR_FEWEST_MAPPED && 4 * fix->mapped < 3 * all.mapped) {
-        status = search_for_pose(window, &all, &guess, error);
-        hr_location_fix other = fit(window, &all, guess, FOUND_PIXELS);
-        *fix = other.mapped > fix->mapped ? other : *fix;
-    }
-    free(all.points);
-    free(all.seen);
-    free(all.fits);
-    return status;
-}
+static const double BAD_PIXELS = 2;
 
 void hr_ride(hr_trail *trail, size_t row, size_t node, const hr_rigid *pose)
 {
@@ -119,7 +40,7 @@ static void place_landmark(const hr_window *window, size_t row, hr_sighting seen
     point.nearness = has_depth ? point.nearness : window->typical;
     /* A disparity is good to well within a pixel. */
     point.spread = has_depth ? 0.5 / (optics.focal * optics.baseline) : 2 * window->typical;
-    *landmark = (hr_landmark){.row = (uint32_t)row};
+    *landmark = (hr_landmark){.row = (uint32_t)row, .was_bad = landmark->is_bad};
     hr_set_point(landmark, &point);
 }
 
@@ -135,7 +56,7 @@ void hr_add_node(hr_window *window, size_t row, const hr_rigid *pose)
         if (trail->landmark_of[i] == HR_NO_LANDMARK)
             continue;
         hr_landmark *landmark = &trail->landmarks[trail->landmark_of[i]];
-        if (landmark->views == 0)
+        if (landmark->views == 0 || landmark->is_bad)
             place_landmark(window, row, trail->sightings[i], landmark);
         landmark->views += landmark->views < UINT16_MAX;
     }
@@ -192,7 +113,7 @@ static hr_status locate_again(hr_window *window, size_t since, size_t end, hr_er
             continue;
         }
         hr_location_fix fix;
-        HR_TRY(hr_locate(window, row, hr_trail_pose(trail, frame->reference), &fix, error));
+        HR_TRY(hr_locate(window, row, hr_trail_pose(trail, frame->reference), false, &fix, error));
         if (fix.is_sound)
             hr_ride(trail, row, node, &fix.pose);
     }
@@ -207,11 +128,13 @@ hr_status hr_adjust_window(hr_window *window, size_t since, hr_error *error)
     hr_bundle bundle = hr_gather_bundle(trail, rows, views, HR_MAX(views - FREE_VIEWS, 1));
     prepare_points(window, rows[0], &bundle);
     adjust_keeping_unit(&bundle);
+    trail->optics = bundle.optics;
     for (int view = bundle.fixed; view < views; view++)
         trail->frames[rows[view]].pose = bundle.poses[view];
     for (hr_bundle_point *p = bundle.points; p < bundle.points + bundle.count; p++) {
         hr_landmark *landmark = &trail->landmarks[p->landmark];
         landmark->is_bad = is_bad(&bundle, p);
+        landmark->is_proven = !landmark->is_bad;
         p->point.spread = fmin(p->point.spread, landmark->spread);
         hr_set_point(landmark, &p->point);
     }

@@ -22,12 +22,13 @@ static inline bool hr_is_mapped(const hr_window *window, double spread)
 
 typedef struct {
     hr_rigid pose;
-    size_t seen;   /* landmarks in view */
-    size_t mapped; /* those of known depth that fit the pose */
+    size_t seen;   /* landmarks that fit the pose */
+    size_t mapped; /* those of them whose depth is known */
     bool is_sound;
 } hr_location_fix;
 
-hr_status hr_locate(const hr_window *window, size_t row, hr_rigid guess, hr_location_fix *fix,
+/* With `tries_landmarks`, a sound fix marks each landmark in view as proven or bad. */
+hr_status hr_locate(const hr_window *window, size_t row, hr_rigid guess, bool tries_landmarks, hr_location_fix *fix,
                     hr_error *error);
 
 /* Gives a frame that is no node its pose, and the node that it rides on. */
