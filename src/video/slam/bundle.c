@@ -41,11 +41,13 @@ static inline int measure_sighting(hr_optics optics, hr_vector p, double nearnes
         (measure){{xy, yy, -xy * x - yy * y}, 0, f * y * radial, f * (seen.y - y * bent), 1};
     if (isnan(seen.inverse_depth))
         return 2;
-    double near = nearness * over_z, middle = x - near * optics.baseline / 2;
-    double widening = 3 * middle * middle + y * y, pixels = f * optics.baseline;
-    double wide = pixels * (1 + optics.bend * widening);
-    measures[2] = (measure){{0, 0, -wide * near * over_z}, wide * over_z, pixels * near * widening,
-                            pixels * seen.inverse_depth - wide * near, 1};
+    /* Disparities keep the calibration's word, or the bend would alter the metre. */
+    double near = nearness * over_z, pixels = f * optics.baseline;
+    measures[2] = (measure){{0, 0, -pixels * near * over_z},
+                            pixels * over_z,
+                            0,
+                            pixels * (seen.inverse_depth - near),
+                            1};
     return 3;
 }
 
@@ -201,8 +203,8 @@ static void add_sighting(adjustment *self, const hr_bundle_point *point, const h
             bend_row(self)[6 * (view - self->bundle->fixed) + i] += bend * by_pose[i];
         for (int i = 0; i < 6; i++)
             for (int j = 0; j < 3; j++)
-                block->with_pose[view][i][j] = (k ? block->with_pose[view][i][j] : 0) +
-                                               by_pose[i] * weighted[j];
+                block->with_pose[view][i][j] =
+                    (k ? block->with_pose[view][i][j] : 0) + by_pose[i] * weighted[j];
     }
 }
 

@@ -26,7 +26,7 @@ typedef struct {
     uint32_t row;  /* of the node that placed it */
     uint32_t slot; /* in the bundle that is being gathered */
     uint16_t views;
-    bool is_bad;    /* it has moved, or its feature has slipped; the next node places it anew */
+    bool is_bad;    /* it has moved, or its feature has slipped; a stereo node places it anew */
     bool was_bad;   /* before it was last placed */
     bool is_proven; /* a later frame has found it where it was placed */
 } hr_landmark;

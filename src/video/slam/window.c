@@ -52,11 +52,13 @@ void hr_add_node(hr_window *window, size_t row, const hr_rigid *pose)
     frame->pose = *pose;
     frame->is_unsure = false;
     HR_PUSH(window->nodes, row);
+    /* With its depth unknown again, a moving point would too easily pass for a still one. */
+    bool gives_second_chance = trail->optics.baseline > 0;
     for (size_t i = frame->first; i < frame->first + frame->count; i++) {
         if (trail->landmark_of[i] == HR_NO_LANDMARK)
             continue;
         hr_landmark *landmark = &trail->landmarks[trail->landmark_of[i]];
-        if (landmark->views == 0 || landmark->is_bad)
+        if (landmark->views == 0 || (landmark->is_bad && gives_second_chance))
             place_landmark(window, row, trail->sightings[i], landmark);
         landmark->views += landmark->views < UINT16_MAX;
     }
