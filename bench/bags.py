@@ -39,7 +39,7 @@ def write_bag(path: Path, photos: Path, frames: int, case: tuple[str, str, str])
     kind = "sensor_msgs/msg/" + ("CompressedImage" if encoding == "jpeg" else "Image")
     bodies: list[tuple[object, ...]] = []
     for photo in sorted(photos.rglob("*.jpg")):
-        pixels = cv2.resize(cv2.imread(str(photo)), (WIDTH, HEIGHT))
+        pixels = cv2.resize(np.asarray(cv2.imread(str(photo))), (WIDTH, HEIGHT))
         if encoding == "jpeg":
             bodies.append(("jpeg", cv2.imencode(".jpg", pixels)[1].ravel()))
             continue

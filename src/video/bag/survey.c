@@ -90,11 +90,12 @@ static hr_status refuse(const hr_bag_survey *survey, const char *cause, hr_error
 static hr_status choose_named(hr_bag_survey *survey, const char *name, int eye, hr_error *error)
 {
     hr_topic_frames *best = NULL;
-    for (hr_topic_frames *next = survey->topics.items;
-         next && next < survey->topics.items + survey->topics.count; next++)
+    for (size_t i = 0; i < survey->topics.count; i++) {
+        hr_topic_frames *next = &survey->topics.items[i];
         if (has_images(next->topic) && hr_topic_is_named(next->topic, name) &&
             (!best || next->frames.count > best->frames.count))
             best = next;
+    }
     survey->cameras[eye] = best;
     if (best && best->frames.count > 0)
         return HR_OK;
