@@ -7,6 +7,8 @@
 # stereo-frames does the same for folders of images.
 #
 # The fields take 9 bytes a pixel. --set keep=index,time,depth --set dtype=float16 stores 2.
+#
+# On ROS 2 bags: --set bag=runs --set topic=/left/image_raw --set right_topic=/right/image_raw.
 
 pipelines:
   stereo:               # results go to OUTPUT/stereo/<input>.h5

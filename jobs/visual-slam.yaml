@@ -4,6 +4,8 @@
 #
 # Each folder holds left.mp4, right.mp4 and calib.txt. For one camera, add --set right=; its
 # poses are then up to scale.
+#
+# On ROS 2 bags: --set bag=runs --set topic=/left/image_raw --set right_topic=/right/image_raw.
 
 pipelines:
   slam:                 # results go to OUTPUT/slam/<input>.h5

@@ -114,6 +114,8 @@ def test_every_container_gives_the_same_frames(inputs: Path) -> None:
         database = sqlite3.connect(inputs / f"p{page_size}/p{page_size}.db3")
         database.executescript(f"pragma page_size={page_size}; vacuum")
         database.close()
+    with (inputs / "p512/p512.db3").open("ab") as preallocated:
+        preallocated.write(bytes(8192))
     before = sorted(inputs.rglob("*"))
     done = run(inputs.parent, segment=0.5)
     assert (done.status, len(done.results)) == (0, 15), done.said

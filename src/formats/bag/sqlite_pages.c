@@ -111,6 +111,9 @@ hr_status hr_pages_open(hr_pages *pages, hr_window *file, const char *path, hr_e
     pages->usable = size - header[20];
     /* The stated size holds only if two counters agree. */
     uint32_t stated = word(header + 24) == word(header + 92) ? word(header + 28) : 0;
+    /* What lies beyond it is only room that was set aside. */
+    if (stated > 0 && pages->log.size == 0)
+        file->size = HR_MIN(file->size, (uint64_t)stated * size);
     /* Only a free page, or the one that ends a row, can rightly be all zeros. */
     if (word(header + 36) == 0 && pages->log.size == 0)
         hr_window_drop_zeros(file, 3 * (uint64_t)size);
