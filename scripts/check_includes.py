@@ -16,7 +16,15 @@ DESCRIPTORS = tuple(
 
 # What each folder may include, beside itself.
 ALLOWED = {
-    "cli": ("api/", "run/", "job/", "harrow/", *(f"{kind}/" for kind in KINDS), *BELOW_KINDS),
+    "cli": (
+        "api/",
+        "report/",
+        "run/",
+        "job/",
+        "harrow/",
+        *(f"{kind}/" for kind in KINDS),
+        *BELOW_KINDS,
+    ),
     "api": ("run/", "job/", "harrow/", *(f"{kind}/" for kind in KINDS), *BELOW_KINDS),
     "run": ("job/", "report/", *BELOW_KINDS),
     "report": ("run/", "job/", *BELOW_KINDS),

@@ -10,7 +10,7 @@
 #include "report/bottleneck.h"
 
 static const unsigned char style[] = {
-#include "style.inc"
+#include "report/style.inc"
 };
 
 enum { MOST_PIPELINES = 200, MOST_LINKS = 12, MOST_WITH_PICTURES = 24 };

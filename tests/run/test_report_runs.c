@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/run/runs.h"
+#include "tests/run/model_runs.h"
 
 #define RUN FEATURES "out --device cpu "
 #define PICTURE "data:image/jpeg;base64,/9j/"
@@ -129,6 +129,21 @@ static void gpu_use_is_measured(void **state)
     assert_report(true, "<path class=gpu");
 }
 
+static void boxes_stay_with_their_images(void **state)
+{
+    (void)state;
+#ifndef HARROW_HAVE_ONNXRUNTIME
+    skip();
+#endif
+    write_brightness_yolo("m.onnx", "N,3,32,32");
+    write_brightening_pictures(6);
+    assert_runs("detect: {model: m.onnx, threshold: 0.25}");
+    assert_exits(0, "harrow report out && grep -o '[0-9].bmp</bdi> <span>' out/report.html | "
+                    "cut -c1 | tr -d '\\n'");
+    assert_string_equal(said + strlen(said) - 5, "\n3456");
+    assert_report(true, "2.bmp</bdi></figcaption>");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +154,7 @@ int main(void)
         tiles_test(failing_to_write_it_is_only_a_warning),
         tiles_test(what_is_missing_is_said),
         scratch_test(folders_of_earlier_releases_get_one),
+        scratch_test(boxes_stay_with_their_images),
         tiles_test(gpu_use_is_measured),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -20,11 +20,11 @@ const hr_source *hr_source_of_pictures(const hr_node *recipe);
 
 /* Cuts the input into short segments. The strings must outlast the playback. Close it even on
  * failure. */
-hr_status hr_playback_open(hr_playback *playback, const hr_node *recipe, hr_input input,
+hr_status hr_playback_open(hr_playback *self, const hr_node *recipe, hr_input input,
                            const char *scratch, hr_error *error);
-void hr_playback_close(hr_playback *playback);
+void hr_playback_close(hr_playback *self);
 
-hr_status hr_playback_seek(hr_playback *playback, size_t segment, hr_error *error);
+hr_status hr_playback_seek(hr_playback *self, size_t segment, hr_error *error);
 
 /* Sets `*index` to the source's number of the frame, or to -1 if the segment has ended. */
-hr_status hr_playback_next(hr_playback *playback, int64_t *index, hr_error *error);
+hr_status hr_playback_next(hr_playback *self, int64_t *index, hr_error *error);

@@ -24,19 +24,19 @@ typedef struct {
 
 /* Of about so many pixels. */
 hr_relief hr_relief_create(hr_box box, double pixels);
-void hr_relief_free(hr_relief *relief);
+void hr_relief_free(hr_relief *self);
 
-void hr_relief_paint_ground(hr_relief *relief, hr_box box, hr_rgb colour);
+void hr_relief_paint_ground(hr_relief *self, hr_box box, hr_rgb colour);
 
 /* Adds the open result's points, or an even sample of those that `seconds` pay for. False if it
  * does not keep their coordinates. */
-bool hr_relief_add(hr_relief *relief, hr_panel *panel, const hr_record *record, double seconds);
+bool hr_relief_add(hr_relief *self, hr_panel *panel, const hr_record *record, double seconds);
 
 /* Fills the gaps between points, once all are in. */
-void hr_relief_finish(hr_relief *relief);
+void hr_relief_finish(hr_relief *self);
 
-bool hr_relief_has(const hr_relief *relief, hr_layer layer);
-hr_canvas hr_relief_draw(const hr_relief *relief, hr_layer layer);
+bool hr_relief_has(const hr_relief *self, hr_layer layer);
+hr_canvas hr_relief_draw(const hr_relief *self, hr_layer layer);
 
 /* The layer's name and the meaning of its colours, as items of a key. */
-void hr_relief_show_key(const hr_relief *relief, hr_layer layer, hr_bytes *html);
+void hr_relief_show_key(const hr_relief *self, hr_layer layer, hr_bytes *html);

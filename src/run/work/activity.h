@@ -38,12 +38,12 @@ typedef struct hr_recorder hr_recorder;
 struct hr_device;
 
 hr_recorder *hr_recorder_create(int threads, uint64_t memory_budget, struct hr_device *device);
-void hr_recorder_destroy(hr_recorder *recorder);
+void hr_recorder_destroy(hr_recorder *self);
 
 /* `change` is 1 as a piece of work begins, and -1 as it ends. */
-void hr_recorder_note(hr_recorder *recorder, hr_work_kind kind, int change);
+void hr_recorder_note(hr_recorder *self, hr_work_kind kind, int change);
 
 /* Reads the meters if that is due, and notes whether a transfer is under way. */
-void hr_recorder_tick(hr_recorder *recorder, bool transferring);
+void hr_recorder_tick(hr_recorder *self, bool transferring);
 
-void hr_recorder_read(hr_recorder *recorder, hr_activity *activity);
+void hr_recorder_read(hr_recorder *self, hr_activity *activity);
