@@ -46,7 +46,7 @@ static void fill_shared_slots(hr_workspace *space, float *values)
 {
     float on_host[HR_POISSON_SOLVED * HR_POISSON_NODES];
     float *slots = space->exec->stream ? on_host : values;
-    if (space->status != HR_OK)
+    if (space->status != HR_OK || !values)
         return;
     for (size_t i = 0; i < HR_COUNT_OF(on_host); i++)
         slots[i] = i / HR_POISSON_NODES == HR_POISSON_INSIDE ? 0.5F : -0.5F;

@@ -99,10 +99,13 @@ static void add_sample(equation *equations, const hr_poisson_sample *s)
             e->right += s->normal[axis] * (tent(off[axis] + 0.5) - below) *
                         tent(off[(axis + 1) % 3]) * tent(off[(axis + 2) % 3]);
         }
-        for (int j = 0; j < 27; j++)
-            e->around[j] += s->weight * tent(off[0]) * tent(off[1]) * tent(off[2]) *
-                            tent(off[0] + (j % 3 - 1)) * tent(off[1] + (j / 3 % 3 - 1)) *
-                            tent(off[2] + (j / 9 - 1));
+        for (int j = 0; j < 27; j++) {
+            int step[3] = {j % 3 - 1, j / 3 % 3 - 1, j / 9 - 1};
+            double term = s->weight;
+            for (int axis = 0; axis < 3; axis++)
+                term *= tent(off[axis]) * tent(off[axis] + step[axis]);
+            e->around[j] += term;
+        }
     }
 }
 

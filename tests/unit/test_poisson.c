@@ -47,7 +47,7 @@ static int by_coordinates(const void *first, const void *second)
 
 static void measure(site *s)
 {
-    qsort(s->scanned.items, s->scanned.count, sizeof(hr_vertex), by_coordinates);
+    qsort(hr_must(s->scanned.items), s->scanned.count, sizeof(hr_vertex), by_coordinates);
     s->terrain = HR_NEW(float, s->scanned.count);
     s->points =
         (hr_building_points){s->scanned.count, (const double(*)[3])s->scanned.items, s->terrain};
@@ -159,7 +159,7 @@ static void meshes_have_their_buildings_shapes(void **state)
     }
 }
 
-static void walls_under_an_overhang_and_an_aerial_are_followed(void **state)
+static void an_overhang_a_light_well_and_an_aerial_are_followed(void **state)
 {
     (void)state;
     site s = {0};
@@ -167,7 +167,9 @@ static void walls_under_an_overhang_and_an_aerial_are_followed(void **state)
     for (int layer = 1; layer < 10; layer++)
         for (int i = 4; i < 20; i++)
             HR_PUSH(s.scanned, turned(0.5 * i, 1.2, 0.5 * layer));
-    HR_PUSH(s.scanned, turned(6, 5, 9));
+    for (int i = 0; i < 8; i++)
+        HR_PUSH(s.scanned, turned(5 + 0.3 * i, 4.5, 2));
+    HR_PUSH(s.scanned, turned(9, 5, 9));
     measure(&s);
     make_mesh(&s, 0);
     uint8_t *counted = HR_NEW(uint8_t, s.points.count);
@@ -190,7 +192,10 @@ static void depth_halves_the_cell_until_the_points_can_tell_no_more(void **state
         make_mesh(&s, depth);
         assert_true(fabs(s.mesh.cell * (1 << depth) - (0.8 * 12 + 0.6 * 8)) < 0.5);
     }
+    make_mesh(&s, 7);
+    size_t faces = s.mesh.faces.count;
     make_mesh(&s, 9);
+    assert_true(s.mesh.faces.count > faces);
     assert_true(s.mesh.cell == 0.75 * s.building.spacing);
     free_site(&s);
 }
@@ -288,7 +293,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(meshes_have_their_buildings_shapes),
-        cmocka_unit_test(walls_under_an_overhang_and_an_aerial_are_followed),
+        cmocka_unit_test(an_overhang_a_light_well_and_an_aerial_are_followed),
         cmocka_unit_test(depth_halves_the_cell_until_the_points_can_tell_no_more),
         cmocka_unit_test(a_neck_thinner_than_a_cell_loses_no_wing),
         cmocka_unit_test(a_tree_taken_for_a_building_gets_a_sound_mesh),

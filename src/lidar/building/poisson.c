@@ -14,7 +14,9 @@ static const double USUAL_METRES[2] = {0.15, 0.25};
 static const double FEWEST_ALONG = 16, MOST_ALONG = 4096;
 static const double MOST_IN_SURFACE = 5e5, MOST_IN_PLAN = 3e6;
 
-static const float TOLERANCE = 0.35F; /* of simplifying, in cells */
+/* Simplifying may move the surface by this part of a cell. Where a depth asks for finer cells than
+ * it gets, the tolerance still follows it, down to a limit. */
+static const double TOLERANCE = 0.35, LEAST_TOLERANCE = 0.08;
 
 typedef struct {
     double low[3], high[3];
@@ -56,31 +58,36 @@ static double perimeter_of(const hr_polygon *polygon)
     return length;
 }
 
-static double choose_cell(const hr_meshing *meshing, const double sides[3])
+/* `asked` is the cell that the depth gives, or 0. */
+static double choose_cell(const hr_building *building, const double sides[3], double longest,
+                          double asked)
 {
-    const hr_building *building = meshing->building;
-    double longest = fmax(fmax(sides[0], sides[1]), sides[2]);
     double perimeter = perimeter_of(&building->footprint);
     double cell = fmin(fmax(building->spacing, USUAL_METRES[0]),
                        fmax(building->spacing / 2, USUAL_METRES[1]));
-    if (meshing->depth > 0)
+    if (asked > 0)
         cell = fmin(cell, FINEST_IN_SPACINGS * building->spacing);
     cell = fmin(cell, fmin(longest / FEWEST_ALONG, building->area / perimeter));
     cell = fmax(cell, FINEST_METRES);
-    if (meshing->depth > 0)
-        return fmax(cell, ldexp(longest, -meshing->depth));
+    if (asked > 0)
+        return fmax(cell, asked);
     cell = fmax(cell, sqrt((2 * building->area + perimeter * sides[2]) / MOST_IN_SURFACE));
     return fmax(cell, fmax(sqrt(sides[0] * sides[1] / MOST_IN_PLAN), longest / MOST_ALONG));
 }
 
-static hr_status choose_grid(const hr_meshing *meshing, hr_mesh_grid *grid, hr_error *error)
+static hr_status choose_grid(const hr_meshing *meshing, hr_mesh_grid *grid, float *tolerance,
+                             hr_error *error)
 {
     extent e = extent_of(meshing);
     double sides[3] = {e.high[0] - e.low[0], e.high[1] - e.low[1], e.high[2] - e.low[2]};
     const hr_building *building = meshing->building;
     if (!(building->area > 0 && building->spacing > 0 && e.high[2] > building->ground))
         return HR_FAIL(error, HR_BAD_INPUT, "it has no roof above the ground");
-    grid->cell = choose_cell(meshing, sides);
+    double longest = fmax(fmax(sides[0], sides[1]), sides[2]);
+    double asked = meshing->depth > 0 ? ldexp(longest, -meshing->depth) : 0;
+    grid->cell = choose_cell(meshing->building, sides, longest, asked);
+    *tolerance =
+        (float)(asked > 0 ? fmax(TOLERANCE * asked / grid->cell, LEAST_TOLERANCE) : TOLERANCE);
     for (int axis = 0; axis < 3; axis++) {
         int before = axis < 2 ? MARGIN : 0;
         grid->origin[axis] = e.low[axis] - before * grid->cell;
@@ -134,7 +141,8 @@ static hr_status find_solid(const hr_meshing *meshing, const hr_mesh_grid *grid,
 hr_status hr_mesh_by_poisson(const hr_meshing *meshing, hr_mesh *mesh, hr_error *error)
 {
     hr_mesh_grid grid;
-    HR_TRY(choose_grid(meshing, &grid, error));
+    float tolerance = 0;
+    HR_TRY(choose_grid(meshing, &grid, &tolerance, error));
     mesh->cell = grid.cell;
     hr_indicator solid = {0};
     hr_status status = find_solid(meshing, &grid, &solid, error);
@@ -144,9 +152,9 @@ hr_status hr_mesh_by_poisson(const hr_meshing *meshing, hr_mesh *mesh, hr_error 
     HR_TRY(status);
     if (mesh->faces.count == 0)
         return HR_FAIL(error, HR_BAD_INPUT,
-                       "it is too thin for cells of %.2g m; raise `depth` or use `method: extrude`",
+                       "it is too thin for cells of %.2f m; raise `depth` or use `method: extrude`",
                        grid.cell);
-    HR_TRY(hr_simplify(mesh, TOLERANCE, meshing->memory, error));
+    HR_TRY(hr_simplify(mesh, tolerance, meshing->memory, error));
     for (size_t i = 0; i < mesh->vertices.count; i++)
         for (int axis = 0; axis < 3; axis++) {
             double *at = &mesh->vertices.items[i].at[axis];

@@ -7,6 +7,8 @@
 
 /* Metres. A point behind a wall by less than the first only draws the wall towards it. */
 static const double SHALLOWEST = 0.55, DEEPEST = 2.5, HALF_WIDTH = 0.45, HEIGHT = 1;
+static const double COMPANY_REACH = 1.5;
+enum { LEAST_COMPANY = 6 };
 static const float ROOF_THICKNESS = 1.5F, MOST_CELLS = 32; /* cells */
 
 static float cells_for(const hr_mesh_grid *grid, double metres, float least)
@@ -77,18 +79,53 @@ static void hollow_out(hr_mass *mass, const float at[3], const float way[2], flo
         }
 }
 
+/* Whether a point lies well under the roof. */
+static bool is_covered(const hr_meshing *meshing, const hr_mass *mass, size_t point, float by,
+                       float at[3])
+{
+    return !meshing->building->is_roof[point] &&
+           hr_place_in_grid(&mass->grid, meshing->points->xyz[point], at) &&
+           hr_column_at(mass, hr_poisson_nearest(at[0]), hr_poisson_nearest(at[1]))->height >=
+               at[2] + by;
+}
+
+static bool has_company(const hr_building_points *points, size_t point)
+{
+    const double *at = points->xyz[point];
+    size_t other = point, found = 0;
+    while (other > 0 && points->xyz[other - 1][0] > at[0] - COMPANY_REACH)
+        other--;
+    for (; other < points->count && points->xyz[other][0] < at[0] + COMPANY_REACH; other++)
+        found += fabs(points->xyz[other][1] - at[1]) < COMPANY_REACH &&
+                 fabs(points->xyz[other][2] - at[2]) < COMPANY_REACH;
+    return found >= LEAST_COMPANY;
+}
+
+/* A group of points far from any side was seen from above, down a light well. */
+static void open_wells(const hr_meshing *meshing, hr_mass *mass, float reach)
+{
+    for (size_t i = 0; i < meshing->points->count; i++) {
+        float at[3], way[2];
+        if (!is_covered(meshing, mass, i, reach, at) ||
+            find_way_out(mass, at, reach, way) < reach || !has_company(meshing->points, i))
+            continue;
+        for (int k = 0; k < 9; k++) {
+            hr_column *column = hr_column_at(mass, hr_poisson_nearest(at[0]) + k % 3 - 1,
+                                             hr_poisson_nearest(at[1]) + k / 3 - 1);
+            *column = (hr_column){.depth = column->depth, .height = at[2]};
+        }
+    }
+}
+
 void hr_hollow_recesses(const hr_meshing *meshing, hr_mass *mass)
 {
     float shallowest = cells_for(&mass->grid, SHALLOWEST, 1.75F);
     float reach = cells_for(&mass->grid, DEEPEST, 0);
+    if (reach > 2 * shallowest)
+        open_wells(meshing, mass, reach);
     for (size_t i = 0; i < meshing->points->count; i++) {
         float at[3], way[2] = {0, 0};
-        if (meshing->building->is_roof[i] ||
-            !hr_place_in_grid(&mass->grid, meshing->points->xyz[i], at))
-            continue;
-        const hr_column *above =
-            hr_column_at(mass, hr_poisson_nearest(at[0]), hr_poisson_nearest(at[1]));
-        if (above->height - at[2] < ROOF_THICKNESS + 1)
+        if (!is_covered(meshing, mass, i, ROOF_THICKNESS + 1, at))
             continue;
         float length = find_way_out(mass, at, reach, way);
         if (length > shallowest && length < reach)
