@@ -11,9 +11,10 @@ from pathlib import Path
 
 import laspy
 import numpy as np
-from common import ROOT, add_common_arguments, describe_machine
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
+
+from common import ROOT, add_common_arguments, describe_machine
 
 Points = NDArray[np.float64]
 

@@ -178,7 +178,8 @@ static hr_status read_value(const slot *target, const char *text, hr_location pl
     bool is_path = target->option && hr_option_is_path(target->option);
     if (!is_path && text[0] == '[' && text[length - 1] == ']')
         return hr_yaml_parse(text, length, place, value, error);
-    bool is_null = length == 0 || (!is_path && hr_equal(text, "null"));
+    /* A source's or a step's file can be taken away again; a folder such as `output` cannot. */
+    bool is_null = length == 0 || ((!is_path || target->owner) && hr_equal(text, "null"));
     *value = hr_node_create(is_null ? HR_NODE_NULL : HR_NODE_TEXT, place, text);
     return HR_OK;
 }

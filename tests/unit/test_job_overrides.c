@@ -59,6 +59,11 @@ static void paths_are_literal_and_from_the_current_folder(void **state)
         hr_job_destroy(job);
         free(setting);
     }
+    hr_job *job =
+        load_toy_job(three, ARGUMENTS("model=m.onnx", "city.model=null", "town.model=./null"));
+    assert_null(shape_of(job, 0)->model);
+    assert_path(shape_of(job, 1)->model, "null");
+    hr_job_destroy(job);
 }
 
 static void lists_need_no_brackets(void **state)
