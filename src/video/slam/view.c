@@ -134,15 +134,11 @@ void hr_replenish(const hr_view *view, size_t wanted, hr_feature_list *features)
             features->items[left++] = features->items[i];
         *taken = true;
     }
-    /* A surplus from the start is let go over some frames, the weakest first. */
-    features->count = left > wanted ? HR_MAX(wanted, left - wanted / 10) : left;
+    features->count = left;
     free(squares.taken);
     /* Evenly at first, and closer where only a part of the frame has texture. */
     add_corners(view, cell_for(view, 1.2 * (double)wanted), wanted, features);
     add_corners(view, cell_for(view, 4 * (double)wanted), wanted * 5 / 6, features);
-    /* The more a segment starts with, the more of them the segment before was following too. */
-    if (left == 0)
-        add_corners(view, SMALLEST_CELL, 2 * wanted, features);
 }
 
 static bool is_stale(const hr_warp *w)
