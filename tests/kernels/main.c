@@ -10,12 +10,15 @@
 #include "tests/kernels/check.h"
 
 static const kernel_check *const checks[] = {
-    &check_features,  &check_denoise,  &check_curvature,  &check_radiometry,
-    &check_neighbors, &check_nearest,  &check_voxelize,   &check_ground,
-    &check_boxes,     &check_classify, &check_poisson,    &check_flow,
-    &check_motion,    &check_stereo,   &check_rectify,    &check_stats,
-    &check_colour,    &check_demosaic, &check_preprocess, &check_drape,
-    &check_graph,     &check_angle,    &check_rms,        NULL,
+    &check_features,   &check_denoise,   &check_curvature,
+    &check_radiometry, &check_neighbors, &check_nearest,
+    &check_voxelize,   &check_ground,    &check_boxes,
+    &check_classify,   &check_poisson,   &check_flow,
+    &check_motion,     &check_stereo,    &check_rectify,
+    &check_stats,      &check_colour,    &check_demosaic,
+    &check_preprocess, &check_drape,     &check_graph,
+    &check_angle,      &check_rms,       &check_corners,
+    &check_match,      &check_ransac,    NULL,
 };
 
 static const char usage[] =
