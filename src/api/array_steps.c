@@ -221,7 +221,12 @@ harrow_status harrow_preprocess(harrow_context *context, const char *options, co
         return harrow_fail(HARROW_BAD_USAGE, "the %s are NULL", pixels ? "tensors" : "pixels");
     hr_error error;
     preprocessor self = {.height = height, .width = width};
-    harrow_status status = hr_to_caller(load_preprocessor(&self, options, &error), &error);
+    hr_status loaded = load_preprocessor(&self, options, &error);
+    if (loaded != HR_OK) {
+        hr_job_destroy(self.job);
+        return hr_to_caller(loaded, &error);
+    }
+    harrow_status status = HARROW_OK;
     hr_pictures batch = {0};
     for (size_t first = 0, taken = 0; status == HARROW_OK && first < count; first += taken) {
         hr_visit visit = hr_visit_begin(context);

@@ -12,12 +12,12 @@ runs_the_main_job() {
     "$1/bin/harrow" run only-here --input town/tiles --output "$2" --dry-run
     "$1/bin/harrow" run lidar-features --input town/tiles --output "$2" "${@:3}"
     "$1/bin/harrow" verify "$2"
-    "$1/bin/harrow" status "$2" --json | grep -q '"done": 2' || fail "$1 left tiles undone"
+    "$1/bin/harrow" status "$2" --json | grep '"done": 2' >/dev/null || fail "$1 left tiles undone"
 }
 
 # example_runs PREFIX FOLDER: FOLDER has the built example. Needs the sample of the function above.
 example_runs() {
-    "$2/survey" "$2/relief.yaml" town/tiles "$2/by-library" | grep -qx 'mast 1 is 5 m away' ||
+    "$2/survey" "$2/relief.yaml" town/tiles "$2/by-library" | grep -x 'mast 1 is 5 m away' >/dev/null ||
         fail "the example in $2 went wrong"
     "$1/bin/harrow" run "$2/relief.yaml" --input town/tiles --output "$2/by-program"
     "$1/bin/harrow" diff "$2/by-library" "$2/by-program"
