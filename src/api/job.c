@@ -8,6 +8,7 @@
 #include "api/ranks.h"
 #include "api/status.h"
 #include "base/log.h"
+#include "report/report.h"
 #include "run/run.h"
 #include "run/stop_signals.h"
 
@@ -101,7 +102,8 @@ static hr_status run_in(hr_world *world, const harrow_job *job, unsigned flags, 
         loaded->settings.is_guest = !(flags & HARROW_OWN_PROCESS);
         if (loaded->settings.is_guest)
             loaded->settings.unit_timeout = 0; /* a hang can be ended only with the process */
-        hr_run_options options = {.dry_run = flags & HARROW_DRY_RUN,
+        hr_run_options options = {.leave_report = hr_leave_report,
+                                  .dry_run = flags & HARROW_DRY_RUN,
                                   .force = flags & HARROW_FORCE,
                                   .prune = flags & HARROW_PRUNE};
         (void)hr_take_logged_error();

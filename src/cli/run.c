@@ -9,6 +9,7 @@
 #include "cli/launch.h"
 #include "cli/relaunch.h"
 #include "kernels/device/device.h"
+#include "report/report.h"
 #include "run/run.h"
 #include "run/stop_signals.h"
 
@@ -212,7 +213,7 @@ static int run_as_launcher(const request *asked, hr_error *error)
 
 static int run(int argc, char **argv)
 {
-    request asked = {0};
+    request asked = {.options.leave_report = hr_leave_report};
     hr_error error;
     hr_status parsed = parse(argc, argv, &asked, &error);
     int exit_status = parsed == HR_OK && (asked.gpus || asked.ranks)

@@ -8,7 +8,6 @@
 #include "formats/hash.h"
 #include "harrow/version.h"
 #include "report/page.h"
-#include "run/ending.h"
 #include "run/export/manifest.h"
 #include "run/folder/layout.h"
 #include "run/folder/lock.h"

@@ -2,12 +2,16 @@
 #pragma once
 
 #include "job/job.h"
+#include "run/folder/account.h"
+#include "run/folder/ledger.h"
 #include "run/ranks/world.h"
 
 typedef struct {
     bool dry_run; /* say what would run, and write nothing */
     bool force; /* redo every selected input; with `prune`, only allow it to delete most results */
     bool prune; /* delete the results of vanished inputs */
+    /* Called on rank 0 as the run ends, with the folder still locked. */
+    void (*leave_report)(const char *output, const hr_ledger *ledger, const hr_account *account);
 } hr_run_options;
 
 typedef enum {

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "run/coordinator/coordinator.h"
-#include "run/ending.h"
 
 /* A rank that a fault has left stuck must not keep the run from ending. */
 static const double LONGEST_WAIT = 2;
@@ -61,6 +60,6 @@ void hr_give_account(hr_coordinator *self, bool complete)
         if (yield.inputs > 0)
             HR_PUSH(account.yields, yield);
     }
-    hr_leave_report(self->job->settings.output, &self->ledger, &account);
+    self->options->leave_report(self->job->settings.output, &self->ledger, &account);
     hr_account_free(&account);
 }
