@@ -103,7 +103,7 @@ def main() -> None:
     print(f"{describe_machine()}; {len(truth)} frames, {length:.1f} m")
     peer = run_opencv(arguments.data)
     report("OpenCV, stereo", peer)
-    for name, options in (("stereo", ()), ("one camera", ("--set", "right="))):
+    for name, options in (("stereo", ()), ("one camera", ("--set", "right=null"))):
         paths = {}
         for segment in ("auto", "1h", arguments.quarter):
             found = run_harrow(

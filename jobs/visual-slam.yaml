@@ -2,7 +2,7 @@
 #
 #   harrow run visual-slam --input 'drives/*/left.mp4' --output out
 #
-# Each folder holds left.mp4, right.mp4 and calib.txt. For one camera, add --set right=; its
+# Each folder holds left.mp4, right.mp4 and calib.txt. For one camera, add --set right=null; its
 # poses are then up to scale.
 #
 # On ROS 2 bags: --set bag=runs --set topic=/left/image_raw --set right_topic=/right/image_raw.

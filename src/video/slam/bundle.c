@@ -8,7 +8,7 @@
 enum { MOST_UNKNOWNS = 6 * HR_MOST_VIEWS + 1 };
 
 /* Errors count for half at CAUCHY_PIXELS. */
-static const double CAUCHY_PIXELS = 0.7, FITTING_PIXELS = 2.5, LEAST_Z = 0.02;
+static const double CAUCHY_PIXELS = 0.4, FITTING_PIXELS = 2.5, LEAST_Z = 0.02;
 
 /* Of what a bundle says about the bend; its neighbours share most of its sightings. */
 static const double NEW_SHARE = 0.05;

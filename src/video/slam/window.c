@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { FREE_VIEWS = 5, ROUNDS = 3 };
+enum { FREE_VIEWS = 8, ROUNDS = 3 };
 
 static const double BAD_PIXELS = 2;
 
