@@ -22,7 +22,6 @@ class Sequence:
     room: Box
     blocks: tuple[Box, ...]
     poses: Any  # frames by 4 by 4, camera to world
-    returns: bool
     paint: str = "shapes"  # or "clouds", or "tiles", which repeat every 2 m on every wall
     size: tuple[int, int] = (400, 250)
 
@@ -59,13 +58,15 @@ CORRIDOR: Box = ((-2, -2, -2), (2, 1.4, 38))
 SEQUENCES = {
     sequence.name: sequence
     for sequence in (
-        Sequence("ring", HALL, ISLAND, oval(180, 5, 7), True),
-        Sequence("room", ROOM, (), oval(120, 2.5, 2.5, 0.985), True, "clouds", (320, 240)),
-        Sequence("sidestep", ROOM, (), oval(80, 2, 1.5, looks_ahead=False), True),
-        Sequence("tiled ring", HALL, ISLAND, oval(180, 5, 7), True, "tiles"),
-        Sequence("two thirds", HALL, ISLAND, oval(120, 5, 7, 2 / 3), False),
-        Sequence("corridor", CORRIDOR, (), line(100, 30), False, "clouds", (320, 240)),
-        Sequence("tiled corridor", CORRIDOR, (), line(100, 30), False, "tiles"),
+        Sequence("ring", HALL, ISLAND, oval(180, 5, 7)),
+        Sequence("room", ROOM, (), oval(120, 2.5, 2.5, 0.985), "clouds", (320, 240)),
+        Sequence("vga", ROOM, (), oval(101, 3, 3)[:100], size=(640, 480)),
+        Sequence("sidestep", ROOM, (), oval(80, 2, 1.5, looks_ahead=False)),
+        Sequence("tiled ring", HALL, ISLAND, oval(180, 5, 7), "tiles"),
+        Sequence("two thirds", HALL, ISLAND, oval(120, 5, 7, 2 / 3)),
+        Sequence("tiled, open", HALL, ISLAND, oval(160, 5, 7, 0.85), "tiles"),
+        Sequence("corridor", CORRIDOR, (), line(100, 30), "clouds", (320, 240)),
+        Sequence("tiled corridor", CORRIDOR, (), line(100, 30), "tiles"),
     )
 }
 
@@ -80,7 +81,7 @@ def make_paint(kind: str, seed: int) -> Any:
             )
             for side in (40, 130, 340)
         ]
-        return 128 + 30 * np.sum(layers, axis=0)
+        return 128 + 30 * np.array(layers).sum(axis=0)
     picture = Image.new("L", (PAINT, PAINT), 128)
     draw = ImageDraw.Draw(picture)
     for radius in np.linspace(14, 2, 24000):
@@ -94,7 +95,7 @@ def make_paint(kind: str, seed: int) -> Any:
 
 def render(sequence: Sequence, paint: Any, rays: Any, origin: Any) -> Any:
     def crossings(box: Box) -> tuple[Any, Any]:
-        low, high = ((np.float32(corner) - origin)[:, None] / rays for corner in box)
+        low, high = ((np.array(corner, np.float32) - origin)[:, None] / rays for corner in box)
         return np.minimum(low, high), np.maximum(low, high)
 
     exits = crossings(sequence.room)[1]
@@ -123,7 +124,7 @@ def write_sequence(sequence: Sequence, folder: Path, seed: int = 0) -> None:
     width, height = sequence.size
     focal, cx, cy = 0.7 * width, width / 2 - 0.3, height / 2 - 0.3
     rows, columns = np.indices((height, width)).reshape(2, -1)
-    rays = np.float32([(columns - cx) / focal, (rows - cy) / focal, np.ones(rows.size)])
+    rays = np.array([(columns - cx) / focal, (rows - cy) / focal, np.ones(rows.size)], np.float32)
     paint = make_paint(sequence.paint, seed)
     random = np.random.default_rng(seed)
     projections = []

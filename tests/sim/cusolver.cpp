@@ -175,17 +175,17 @@ cusolverStatus_t cusolverDnDpotrf_bufferSize(cusolverDnHandle_t, cublasFillMode_
 }
 
 cusolverStatus_t cusolverDnDpotrf(cusolverDnHandle_t handle, cublasFillMode_t fill, int n,
-                                  double *columns, int stride, double *work, int work_count,
+                                  double *entries, int stride, double *work, int work_count,
                                   int *info)
 {
     int needed = 0;
     cusolverStatus_t status =
-        cusolverDnDpotrf_bufferSize(handle, fill, n, columns, stride, &needed);
+        cusolverDnDpotrf_bufferSize(handle, fill, n, entries, stride, &needed);
     if (status != CUSOLVER_STATUS_SUCCESS || work_count < needed)
         return CUSOLVER_STATUS_INVALID_VALUE;
     cudaError_t result = sim::enqueue(handle->stream, [=] {
         size_t order = n;
-        double *a = sim::resolve_array(columns, order * order, "cuSOLVER");
+        double *a = sim::resolve_array(entries, order * order, "cuSOLVER");
         memset(sim::resolve_array(work, needed, "cuSOLVER"), sim::POISON, needed * sizeof *work);
         *sim::resolve_array(info, 1, "cuSOLVER") = factor(a, order);
         if (sim::is_injected("HARROW_SIM_FAIL_SOLVER", sim::working_device()))

@@ -79,7 +79,7 @@ journey journey_make(journey_plan plan)
     journey made = {.each = HR_NEW(hr_keyframe, plan.count),
                     .truth = HR_NEW(hr_rigid, plan.count),
                     .placements = HR_NEW(hr_placement, plan.count)};
-    made.keyframes = (hr_keyframes){made.each, plan.count, plan.is_metric, FOCAL};
+    made.keyframes = (hr_keyframes){made.each, plan.count, plan.is_metric, FOCAL, 0};
     hr_random noise = {7};
     hr_rigid pose = hr_no_motion();
     double unit = 1;

@@ -236,6 +236,45 @@ static void threads_and_instructions_change_nothing(void **state)
     journey_free(&plain);
 }
 
+static double shade_at(double x, double y)
+{
+    return 127.5 + 127.5 * sin(40 * x) * cos(30 * y);
+}
+
+static void a_snapshot_shows_its_picture_through_its_own_camera(void **state)
+{
+    (void)state;
+    /* Width, height and shrinking. */
+    static const int32_t sizes[][3] = {{33, 35, 1}, {320, 240, 1}, {641, 479, 2}, {1226, 370, 3}};
+    hr_error error;
+    for (size_t i = 0; i < HR_COUNT_OF(sizes); i++) {
+        hr_plane plane = {HR_NEW(uint8_t, sizes[i][0] * sizes[i][1]), sizes[i][0], sizes[i][1]};
+        const hr_camera camera = {500, 400, 11.5, 20, 0, 0};
+        for (int32_t y = 0; y < plane.height; y++)
+            for (int32_t x = 0; x < plane.width; x++)
+                plane.pixels[y * plane.width + x] = (uint8_t)lround(
+                    shade_at((x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy));
+        hr_snapshot_pages pages = {0};
+        assert_ok(hr_take_snapshot(&(hr_exec){0}, plane, &camera, &pages, &error));
+        const hr_snapshot *snapshot = (const hr_snapshot *)pages.items;
+        assert_int_equal(hr_snapshot_page_count(snapshot), pages.count);
+        assert_true(pages.count * sizeof *pages.items <= 38 << 10);
+        hr_plane small = hr_develop_snapshot(snapshot);
+        assert_int_equal(small.width, plane.width / sizes[i][2]);
+        double squares = 0;
+        for (int32_t y = 0; y < small.height; y++)
+            for (int32_t x = 0; x < small.width; x++)
+                squares += pow(small.pixels[y * small.width + x] -
+                                   shade_at(((float)x - snapshot->cx) / snapshot->fx,
+                                            ((float)y - snapshot->cy) / snapshot->fy),
+                               2);
+        assert_below(sqrt(squares / (small.width * small.height)), 2);
+        free(small.pixels);
+        free(pages.items);
+        free(plane.pixels);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +288,7 @@ int main(void)
         cmocka_unit_test(a_piece_that_fits_several_places_is_not_joined),
         cmocka_unit_test(keyframes_without_features_or_depths_do_no_harm),
         cmocka_unit_test(threads_and_instructions_change_nothing),
+        cmocka_unit_test(a_snapshot_shows_its_picture_through_its_own_camera),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

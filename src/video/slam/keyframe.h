@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "kernels/slam/match.h"
 #include "kernels/slam/ransac.h"
+#include "video/slam/loops/snapshot.h"
 
 /* A piece is a run of frames that was tracked without a break. Each has a world of its own, which
  * is its first frame's camera, and with one camera a unit of length of its own. */
@@ -17,6 +18,7 @@ typedef struct {
     uint32_t feature_count;           /* up to the option `features`, 600 by default */
     const hr_descriptor *descriptors; /* for each feature */
     const hr_sighting *sightings;     /* likewise; depths in the piece's unit, some unknown */
+    const hr_snapshot *snapshot;      /* may be NULL */
 } hr_keyframe;
 
 /* A recording's keyframes, in order. They are three frames or more apart, but for the first of a
@@ -27,6 +29,7 @@ typedef struct {
     size_t count;
     bool is_metric; /* stereo: every piece is in metres, and every `scale` stays 1 */
     double focal;   /* in pixels, to turn tolerances into sightings' units */
+    double bend;    /* a snapshot shows a sighting of radius r at r (1 + bend r²) */
 } hr_keyframes;
 
 /* Where a keyframe belongs once loops are closed. */

@@ -37,7 +37,7 @@ static void list_keyframes(hr_trail *trail, hr_placing *placing)
         HR_PUSH(placing->keyframes,
                 (hr_keyframe){(int64_t)row, (uint32_t)frame->piece, hr_inverted(&pose), is_guessed,
                               (uint32_t)frame->count, frame->descriptors,
-                              trail->sightings + frame->first});
+                              trail->sightings + frame->first, frame->snapshot});
         last = frame;
     }
 }
@@ -63,7 +63,7 @@ hr_status hr_place_keyframes(const hr_exec *exec, hr_trail *trail, bool closes_l
     *placing = (hr_placing){.trail = trail};
     list_keyframes(trail, placing);
     hr_keyframes all = {placing->keyframes.items, placing->keyframes.count,
-                        trail->optics.baseline > 0, trail->optics.focal};
+                        trail->optics.baseline > 0, trail->optics.focal, trail->optics.bend};
     placing->placements = HR_NEW(hr_placement, all.count);
     for (size_t i = 0; i < all.count; i++)
         placing->placements[i] = (hr_placement){all.each[i].piece, all.each[i].pose, 1};

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "kernels/slam/match.h"
 #include "kernels/slam/ransac.h"
+#include "video/slam/loops/snapshot.h"
 
 enum { HR_NO_OBSERVATION = UINT16_MAX, HR_MOST_FEATURES = 4000 };
 
@@ -19,7 +20,7 @@ typedef struct {
 typedef struct {
     uint32_t observations;
     uint32_t back;   /* rows to its reference, the frame that it was tracked from; 0 for none */
-    uint32_t is_key; /* each observation has a descriptor */
+    uint32_t is_key; /* each observation has a descriptor, and the frame a snapshot */
     float focal;     /* in the pixels that were tracked */
 } hr_tracked_frame;
 
@@ -27,4 +28,5 @@ typedef struct {
 typedef struct {
     HR_LIST(hr_observation) observations;
     HR_LIST(hr_descriptor) descriptors;
+    hr_snapshot_pages snapshots;
 } hr_observed;

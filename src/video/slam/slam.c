@@ -33,6 +33,7 @@ static const hr_option option_table[] = {
 #define TRACKED "slam_frame"
 #define OBSERVATIONS "slam_observations"
 #define DESCRIPTORS "slam_descriptors"
+#define SNAPSHOTS "slam_snapshots"
 #define RECORD "record"
 #define OPAQUE(record_type)                                                                        \
     .type = HR_U8, .shape = {sizeof(record_type)}, .unit = "1", .meaning = "what tracking stores", \
@@ -42,6 +43,7 @@ static const hr_field_spec tracked_fields[] = {
     {.name = TRACKED, OPAQUE(hr_tracked_frame)},
     {.name = RECORD, .table = OBSERVATIONS, OPAQUE(hr_observation)},
     {.name = RECORD, .table = DESCRIPTORS, OPAQUE(hr_descriptor)},
+    {.name = RECORD, .table = SNAPSHOTS, OPAQUE(hr_snapshot_page)},
     {0},
 };
 
@@ -111,6 +113,7 @@ static hr_status prepare(void *given, hr_preparation *preparation, hr_error *err
     hr_will_read(preparation, TRACKED);
     hr_will_read(preparation, OBSERVATIONS "/" RECORD);
     hr_will_read(preparation, DESCRIPTORS "/" RECORD);
+    hr_will_read(preparation, SNAPSHOTS "/" RECORD);
     for (const hr_field_spec *usual = writes; usual->name; usual++) {
         hr_field_spec spec = *usual;
         spec.unit = preparation->has_pairs ? spec.unit : "1"; /* one camera has no metres */
@@ -158,6 +161,10 @@ static hr_status track(const hr_step_call *call, hr_error *error)
     if (status == HR_OK)
         status = store(call, DESCRIPTORS, observed.descriptors.items, observed.descriptors.count,
                        sizeof(hr_descriptor), error);
+    if (status == HR_OK)
+        status = store(call, SNAPSHOTS, observed.snapshots.items, observed.snapshots.count,
+                       sizeof(hr_snapshot_page), error);
+    free(observed.snapshots.items);
     free(observed.observations.items);
     free(observed.descriptors.items);
     return status;
@@ -236,8 +243,10 @@ static hr_status solve(const hr_step_call *call, hr_trail *trail, hr_placing *pl
 {
     hr_stored_tracks stored = {hr_call_field(call, TRACKED),
                                hr_call_side_field(call, OBSERVATIONS, RECORD),
-                               hr_call_side_field(call, DESCRIPTORS, RECORD), call->table->rows,
-                               hr_call_side_rows(call, OBSERVATIONS)};
+                               hr_call_side_field(call, DESCRIPTORS, RECORD),
+                               call->table->rows,
+                               hr_call_side_rows(call, OBSERVATIONS),
+                               hr_call_side_field(call, SNAPSHOTS, RECORD)};
     HR_TRY(hr_trail_make(&stored, camera_of(call).baseline, trail, error));
     HR_TRY(hr_find_poses(&call->exec, trail, error));
     HR_TRY(hr_place_keyframes(&call->exec, trail, ((const options *)call->options)->loops, placing,

@@ -177,6 +177,9 @@ static hr_status track_picture(tracker *self, hr_picture picture, hr_tracked_fra
     *frame = (hr_tracked_frame){.back = now.back, .focal = (float)self->view.camera.fx};
     if (status == HR_OK)
         status = (given->carrying.is_seam ? join : track)(self, &now, frame, error);
+    if (status == HR_OK && frame->is_key)
+        status = hr_take_snapshot(self->exec, self->view.left.levels[0], &self->view.camera,
+                                  &self->observed->snapshots, error);
     remember(&self->memory, now);
     return status;
 }

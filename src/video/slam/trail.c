@@ -8,8 +8,8 @@ static const double USUAL_BEND = 0.01;
 
 /* A feature that goes on across a seam does so from its twin, a pixel or so away. The same offset
  * is added to all that follow, so that they stay on the landmark. */
-static void link_observation(const hr_stored_tracks *stored, const hr_trail_frame *frame, size_t own,
-                             hr_trail *trail)
+static void link_observation(const hr_stored_tracks *stored, const hr_trail_frame *frame,
+                             size_t own, hr_trail *trail)
 {
     hr_observation observation = stored->observations[own];
     hr_sighting *seen = &trail->sightings[own];
@@ -30,6 +30,7 @@ static void link_observation(const hr_stored_tracks *stored, const hr_trail_fram
 static void link_frames(const hr_stored_tracks *stored, hr_trail *trail)
 {
     const hr_descriptor *descriptors = stored->descriptors;
+    const hr_snapshot_page *pages = stored->snapshots;
     for (size_t row = 0, first = 0; row < trail->frame_count; row++) {
         hr_tracked_frame record = stored->frames[row];
         hr_trail_frame *frame = &trail->frames[row];
@@ -37,8 +38,11 @@ static void link_frames(const hr_stored_tracks *stored, hr_trail *trail)
                                   record.is_key ? descriptors : NULL, .piece = HR_NO_PIECE};
         for (; first < frame->first + frame->count; first++)
             link_observation(stored, frame, first, trail);
-        if (record.is_key)
+        if (record.is_key) {
             descriptors += frame->count;
+            frame->snapshot = (const hr_snapshot *)pages;
+            pages += hr_snapshot_page_count(frame->snapshot);
+        }
     }
 }
 
@@ -46,7 +50,8 @@ hr_status hr_trail_make(const hr_stored_tracks *stored, double baseline, hr_trai
                         hr_error *error)
 {
     size_t count = stored->observation_count;
-    *trail = (hr_trail){{stored->frames[0].focal, baseline, 0, 1 / (USUAL_BEND * USUAL_BEND)}, .frame_count = stored->frame_count};
+    *trail = (hr_trail){{stored->frames[0].focal, baseline, 0, 1 / (USUAL_BEND * USUAL_BEND)},
+                        .frame_count = stored->frame_count};
     if (count >= HR_NO_LANDMARK)
         return HR_FAIL(error, HR_BAD_INPUT, "it is too long; split it, or lower `fps`");
     trail->frames = hr_alloc_data(stored->frame_count, sizeof *trail->frames, error);

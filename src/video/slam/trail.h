@@ -11,6 +11,7 @@ typedef struct {
     size_t first, count;              /* of its sightings */
     size_t reference;                 /* its own row if it was tracked from none */
     const hr_descriptor *descriptors; /* NULL unless it is a keyframe */
+    const hr_snapshot *snapshot;      /* likewise */
 
     int32_t piece;
     uint32_t unit; /* counts the times that the piece's unit of length has had to be guessed */
@@ -45,6 +46,7 @@ typedef struct {
     const hr_observation *observations;
     const hr_descriptor *descriptors; /* must outlast the trail */
     size_t frame_count, observation_count;
+    const hr_snapshot_page *snapshots; /* must outlast the trail */
 } hr_stored_tracks;
 
 /* No frame has a piece yet. It needs freeing even on failure. */

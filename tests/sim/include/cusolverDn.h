@@ -34,8 +34,8 @@ cusolverStatus_t cusolverDnDsyevjBatched(cusolverDnHandle_t handle, cusolverEigM
                                          double *values, double *work, int work_count, int *info,
                                          syevjInfo_t parameters, int count);
 cusolverStatus_t cusolverDnDpotrf_bufferSize(cusolverDnHandle_t handle, cublasFillMode_t fill,
-                                             int n, double *matrix, int stride, int *work_count);
+                                             int n, double *entries, int stride, int *work_count);
 cusolverStatus_t cusolverDnDpotrf(cusolverDnHandle_t handle, cublasFillMode_t fill, int n,
-                                  double *matrix, int stride, double *work, int work_count,
+                                  double *entries, int stride, double *work, int work_count,
                                   int *info);
 }

@@ -9,10 +9,14 @@
 enum { STEPS = 7, DEPTH = HR_FREEDOMS, UNKNOWNS = HR_FREEDOMS + 1 };
 
 /* Deviations: of a place in pixels, and of an inverse depth over the keyframe's median. */
-static const double LEAST_PIXELS = 0.15, STEREO_DEPTH = 0.03, ONE_CAMERA_DEPTH = 0.08;
+static const double LEAST_PIXELS = 0.03, STEREO_DEPTH = 0.03, ONE_CAMERA_DEPTH = 0.08;
 
 /* The errors of neighbouring features go together, so many count for no more than this. */
-static const double MOST_INDEPENDENT = 25;
+static const double MOST_INDEPENDENT = 50;
+
+/* Errors of depth and calibration are shared by all features, and tell more the further apart the
+ * views are. At this change of view they double the variance. */
+static const double DOUBLING_CHANGE = 0.15;
 
 typedef struct {
     double matrix[UNKNOWNS][UNKNOWNS], right[UNKNOWNS]; /* the lower triangle */
@@ -132,7 +136,7 @@ static double guess_scale(const model *fit, const hr_shared_feature *features, s
         if (ratio > 0 && isfinite(ratio))
             ratios[known++] = ratio / fit->to_later.scale;
     }
-    return known > 0 ? hr_median_of(ratios, known) : 1;
+    return known > 0 ? hr_median_of(ratios, known) : 1 / fit->to_later.scale;
 }
 
 bool hr_align_keyframes(const hr_route *route, const hr_shared_feature *features, size_t count,
@@ -162,7 +166,8 @@ bool hr_align_keyframes(const hr_route *route, const hr_shared_feature *features
             fit.place_deviation = HR_MAX(hr_median_of(misses, count), LEAST_PIXELS * pixel);
     }
     free(inverse_depths);
-    double share = HR_MIN(MOST_INDEPENDENT / (double)count, 0.25);
+    double width = hr_view_change(&edge->measured.motion, fit.nearness[0]) / DOUBLING_CHANGE;
+    double share = HR_MIN(MOST_INDEPENDENT / (double)count, 0.25) / (1 + width * width);
     for (int i = 0; i < HR_FREEDOMS; i++)
         for (int j = 0; j <= i; j++)
             edge->information.at[i][j] = edge->information.at[j][i] = share * total.matrix[i][j];

@@ -5,6 +5,8 @@
 
 enum { WITNESS_REACH = 8 }; /* revisits on either side that may bear a join out */
 
+static const double MOST_TRUST = 100;
+
 typedef struct {
     const hr_revisit *revisit;
     uint32_t support; /* features, of it and of the revisits that agree with it */
@@ -70,6 +72,24 @@ static void join_pieces(const hr_route *route, const hr_revisits *revisits,
     free(joins);
 }
 
+/* The drift that a loop is allowed is generous. Where the loops show far less, odometry's edges are
+ * weighted up to match, so that the loops' own errors do not bend a good path. */
+static void trust_odometry(const hr_route *route, const hr_revisits *revisits,
+                           const hr_pose_graph *graph)
+{
+    const hr_keyframe *each = route->keyframes->each;
+    double worst = 1 / MOST_TRUST;
+    for (size_t i = 0; i < revisits->count; i++) {
+        const hr_graph_edge *edge = &revisits->items[i].edge;
+        bool is_join = each[edge->from].piece != each[edge->to].piece;
+        double surprise = is_join ? 1 : hr_route_surprise(route, edge);
+        worst = HR_MAX(worst, HR_MIN(surprise, 1));
+    }
+    for (size_t i = 0; i < graph->edge_count; i++)
+        for (int j = 0; j < HR_FREEDOMS; j++)
+            graph->edges[i].information.at[j][j] /= worst;
+}
+
 /* The revisits' edges are the graph's last. A part without one keeps odometry's own bits. */
 static void report(const hr_route *route, const hr_revisits *revisits, const hr_pose_graph *graph,
                    const uint32_t *firsts, hr_placement *placements, hr_loops *loops)
@@ -107,6 +127,7 @@ static hr_status place_keyframes(const hr_exec *exec, const hr_route *route,
         if (k > 0 && each[k - 1].piece == each[k].piece)
             graph.edges[graph.edge_count++] = hr_route_step(route, k);
     }
+    trust_odometry(route, revisits, &graph);
     join_pieces(route, revisits, &graph, firsts);
     for (size_t i = 0; i < revisits->count; i++)
         graph.edges[graph.edge_count++] = revisits->items[i].edge;

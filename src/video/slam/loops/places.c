@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum { WORDS = 4, TABLES = 2 * WORDS, LEAST_KEY_BITS = 14, MOST_KEY_BITS = 24 };
-enum { MOST_ENTRIES = 3 << 20, LEAST_PER_KEYFRAME = 32, MOST_BUCKET_BITS = 21 };
+enum { MOST_ENTRIES = 2000000, LEAST_PER_KEYFRAME = 32, MOST_PER_KEYFRAME = 300 };
 
 /* A bucket that is longer holds a look too common to tell places apart. */
 enum { MOST_VISITS = 24, MOST_DISTANCE = 48, LEAST_VOTES = 5 };
@@ -60,11 +60,11 @@ hr_status hr_places_open(const hr_keyframes *keyframes, hr_places **opened, hr_e
     for (size_t k = 0; k < keyframes->count; k++)
         places->quota = HR_MAX(places->quota, keyframes->each[k].feature_count);
     size_t share = HR_MAX(MOST_ENTRIES / HR_MAX(keyframes->count, 1), LEAST_PER_KEYFRAME);
-    places->quota = (uint32_t)HR_MIN(places->quota, share);
+    places->quota = (uint32_t)HR_MIN(places->quota, HR_MIN(share, MOST_PER_KEYFRAME));
     size_t capacity = 1 + keyframes->count * places->quota;
     int bits = 64 - __builtin_clzll(capacity);
     choose_masks(places, HR_MAX(LEAST_KEY_BITS, HR_MIN(bits + 1, MOST_KEY_BITS)));
-    places->bucket_bits = HR_MIN(bits + 1, MOST_BUCKET_BITS);
+    places->bucket_bits = HR_MAX(bits - 1, 1);
     places->tallies = HR_NEW(tally, keyframes->count);
     places->entries = hr_alloc_data(capacity, sizeof(entry), error);
     places->buckets = hr_alloc_data((size_t)TABLES << places->bucket_bits, sizeof(uint32_t), error);

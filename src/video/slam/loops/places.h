@@ -6,7 +6,7 @@
 typedef struct hr_places hr_places;
 
 /* Starts empty. Its size is bounded, however many keyframes there are. */
-hr_status hr_places_open(const hr_keyframes *keyframes, hr_places **places, hr_error *error);
+hr_status hr_places_open(const hr_keyframes *keyframes, hr_places **opened, hr_error *error);
 void hr_places_close(hr_places *places); /* accepts NULL */
 
 /* Each keyframe at most once. */

@@ -50,7 +50,7 @@ static double nearness_of(const hr_keyframe *keyframe, double otherwise)
     return median;
 }
 
-static hr_rigid motion_between(const hr_route *route, uint32_t from, uint32_t to)
+hr_rigid hr_route_motion(const hr_route *route, uint32_t from, uint32_t to)
 {
     hr_rigid back = hr_inverted(&route->keyframes->each[from].pose);
     return hr_composed(&back, &route->keyframes->each[to].pose);
@@ -58,7 +58,7 @@ static hr_rigid motion_between(const hr_route *route, uint32_t from, uint32_t to
 
 hr_graph_edge hr_route_step(const hr_route *route, uint32_t keyframe)
 {
-    hr_rigid motion = motion_between(route, keyframe - 1, keyframe);
+    hr_rigid motion = hr_route_motion(route, keyframe - 1, keyframe);
     hr_graph_edge edge = {.from = keyframe - 1, .to = keyframe, .measured = {motion, 1}};
     bool is_guessed = route->keyframes->each[keyframe].scale_is_guessed;
     double factor = route->keyframes->is_metric ? 1 : ONE_CAMERA_FACTOR;
@@ -121,7 +121,7 @@ double hr_view_change(const hr_rigid *motion, double nearness)
 
 double hr_route_view_change(const hr_route *route, uint32_t earlier, uint32_t later)
 {
-    hr_rigid motion = motion_between(route, earlier, later);
+    hr_rigid motion = hr_route_motion(route, earlier, later);
     return hr_view_change(&motion, route->nearness[later]);
 }
 

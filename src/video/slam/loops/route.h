@@ -26,6 +26,9 @@ double hr_view_change(const hr_rigid *motion, double nearness);
 
 /* All that follow take keyframes of one piece, the earlier first. */
 
+/* The camera `to`, as the camera `from` sees it. */
+hr_rigid hr_route_motion(const hr_route *route, uint32_t from, uint32_t to);
+
 double hr_route_view_change(const hr_route *route, uint32_t earlier, uint32_t later);
 
 /* Whether the camera went well away between two views that differ by `change`, and came back. */

@@ -3,10 +3,15 @@
 #include <stdlib.h>
 
 #include "video/slam/loops/places.h"
+#include "video/slam/loops/sharpen.h"
 
 /* Within a piece, odometry has to find a loop credible. Between two, only the pictures speak. */
-static const double LEAST_LOOP_SHARE = 0.15, MOST_SURPRISE = 25, LEAST_JOIN_SHARE = 0.25;
+static const double LEAST_LOOP_SHARE = 0.12, MOST_SURPRISE = 25, LEAST_JOIN_SHARE = 0.2;
 enum { LEAST_JOIN_AGREEING = 30, MOST_RIVALS = 3, MOST_JOINED_PIECES = 2 };
+
+/* Shares of the snapshots that must align. Repeated texture explains a wall or two but seldom a
+ * whole view, so the further a loop is from odometry, the more of the view must bear it out. */
+static const double EXPECTED_OVERLAP = 0.55, UNEXPECTED_OVERLAP = 0.85, UNEXPECTED_SURPRISE = 2;
 
 /* Changes of view: a keyframe within the first of the last one adds nothing, and one beyond the
  * second of another shows another place. */
@@ -48,14 +53,14 @@ static uint32_t piece_of(const search *self, uint32_t keyframe)
     return self->route->keyframes->each[keyframe].piece;
 }
 
-/* Up to two keyframes of the same piece: of those that look much alike, the one that odometry puts
- * nearest, which on repeated texture is the true one, and then the one that looks most alike. */
-static size_t choose_candidates(const search *self, uint32_t candidates[2])
+/* Of the keyframes of the same piece that look much alike: the one that odometry puts nearest,
+ * which on repeated texture is the true one, and then the one that looks most alike. */
+static bool choose_candidates(const search *self, uint32_t candidates[2])
 {
     double least_change = INFINITY;
     uint32_t most_votes = 0;
     for (const hr_likeness *like = self->likes; like < self->likes + self->like_count; like++) {
-        if (2 * like->votes < most_votes)
+        if (3 * like->votes < most_votes)
             break;
         if (piece_of(self, like->keyframe) != piece_of(self, self->later))
             continue;
@@ -72,34 +77,51 @@ static size_t choose_candidates(const search *self, uint32_t candidates[2])
             candidates[0] = like->keyframe;
         }
     }
-    return most_votes == 0 ? 0 : 1 + (candidates[0] != candidates[1]);
+    return most_votes > 0;
 }
 
-static bool is_loop(const hr_route *route, const hr_revisit *revisit)
+/* Sharpens a revisit that is a loop, and leaves any other with no agreeing features. */
+static hr_status judge_loop(const search *self, hr_revisit *revisit, hr_error *error)
 {
-    const hr_graph_edge *edge = &revisit->edge;
+    const hr_route *route = self->route;
+    hr_graph_edge *edge = &revisit->edge;
+    const uint32_t agreeing = revisit->agreeing;
+    revisit->agreeing = 0;
     if (revisit->share < LEAST_LOOP_SHARE)
-        return false;
+        return HR_OK;
     double change = hr_view_change(&edge->measured.motion, route->nearness[edge->from]);
-    return hr_route_has_returned(route, edge->from, edge->to, change) &&
-           hr_route_surprise(route, edge) <= MOST_SURPRISE;
+    if (!hr_route_has_returned(route, edge->from, edge->to, change) ||
+        !(hr_route_surprise(route, edge) <= MOST_SURPRISE))
+        return HR_OK;
+    double overlap = 0;
+    HR_TRY(hr_sharpen_edge(self->exec, route, edge, &overlap, error));
+    double doubt = HR_MIN(hr_route_surprise(route, edge) / UNEXPECTED_SURPRISE, 1);
+    if (overlap >= EXPECTED_OVERLAP + doubt * (UNEXPECTED_OVERLAP - EXPECTED_OVERLAP))
+        revisit->agreeing = agreeing;
+    return HR_OK;
 }
 
+/* The second candidate is taken if the first fails, or if it says the same with more features. */
 static hr_status close_loop(search *self, hr_error *error)
 {
     uint32_t candidates[2] = {0};
-    hr_revisit best = {0}, found;
-    for (size_t i = 0, count = choose_candidates(self, candidates); i < count; i++) {
-        HR_TRY(
-            hr_verify_revisit(self->exec, self->route, candidates[i], self->later, &found, error));
-        if (found.agreeing <= best.agreeing || !is_loop(self->route, &found))
-            continue;
-        if (best.agreeing == 0 ||
-            hr_revisit_disagreement(self->route, &found, &best) < HR_MOST_DISAGREEMENT)
-            best = found;
+    if (!choose_candidates(self, candidates))
+        return HR_OK;
+    hr_revisit near, far = {0};
+    HR_TRY(hr_verify_revisit(self->exec, self->route, candidates[0], self->later,
+                             HR_MATCH_NEAR_ROUTE, &near, error));
+    HR_TRY(judge_loop(self, &near, error));
+    if (near.agreeing == 0 || candidates[1] != candidates[0])
+        HR_TRY(hr_verify_revisit(self->exec, self->route, candidates[1], self->later,
+                                 HR_MATCH_ANYWHERE, &far, error));
+    if (far.agreeing > near.agreeing &&
+        (near.agreeing == 0 ||
+         hr_revisit_disagreement(self->route, &far, &near) < HR_MOST_DISAGREEMENT)) {
+        HR_TRY(judge_loop(self, &far, error));
+        near = far.agreeing > 0 ? far : near;
     }
-    if (best.agreeing > 0)
-        HR_PUSH(*self->revisits, best);
+    if (near.agreeing > 0)
+        HR_PUSH(*self->revisits, near);
     return HR_OK;
 }
 
@@ -118,8 +140,13 @@ static hr_status join_piece(search *self, size_t first, hr_error *error)
 {
     uint32_t tried[1 + MOST_RIVALS] = {self->likes[first].keyframe};
     hr_revisit best, rival;
-    HR_TRY(hr_verify_revisit(self->exec, self->route, tried[0], self->later, &best, error));
+    HR_TRY(hr_verify_revisit(self->exec, self->route, tried[0], self->later, HR_MATCH_ANYWHERE,
+                             &best, error));
     if (best.agreeing < LEAST_JOIN_AGREEING || best.share < LEAST_JOIN_SHARE || !best.has_scale)
+        return HR_OK;
+    double overlap = 0;
+    HR_TRY(hr_sharpen_edge(self->exec, self->route, &best.edge, &overlap, error));
+    if (overlap < UNEXPECTED_OVERLAP)
         return HR_OK;
     for (size_t i = first + 1, count = 1; i < self->like_count && count <= MOST_RIVALS; i++) {
         uint32_t other = self->likes[i].keyframe;
@@ -129,7 +156,8 @@ static hr_status join_piece(search *self, size_t first, hr_error *error)
             is_near_any(self->route, other, tried, count))
             continue;
         tried[count++] = other;
-        HR_TRY(hr_verify_revisit(self->exec, self->route, other, self->later, &rival, error));
+        HR_TRY(hr_verify_revisit(self->exec, self->route, other, self->later, HR_MATCH_ANYWHERE,
+                                 &rival, error));
         if (rival.share >= best.share / 2 &&
             hr_revisit_disagreement(self->route, &best, &rival) >= HR_MOST_DISAGREEMENT)
             return HR_OK;

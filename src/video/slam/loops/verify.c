@@ -9,6 +9,7 @@
 enum { MOST_DISTANCE = 64, MOST_PERCENT = 90, TRIALS = 256 };
 enum { LEAST_MATCHES = 12, LEAST_AGREEING = 20, LEAST_FOR_SCALE = 10, ENOUGH_TO_SEEK = 64 };
 static const double RANSAC_PIXELS = 3, SEARCH_PIXELS = 2.5;
+static const float DRIFT_RADIUS = 0.06F; /* in focal lengths */
 
 typedef struct {
     const hr_route *route;
@@ -92,15 +93,15 @@ static int32_t seek_near(const hr_keyframe *keyframe, float x, float y, float ra
     return best;
 }
 
-/* Fills `shared` anew, and returns how many features were expected there. */
-static uint32_t seek_all(comparison *self, const hr_graph_edge *edge)
+/* Fills `matches` anew from where the edge puts the features, and returns how many were expected
+ * there. */
+static uint32_t seek_all(comparison *self, const hr_graph_edge *edge, float radius)
 {
     const hr_similarity to_later = hr_similarity_inverted(&edge->measured);
     const extent view = extent_of(self->later);
-    const float radius = (float)(SEARCH_PIXELS / self->route->keyframes->focal);
     uint32_t expected = 0;
-    self->shared_count = 0;
     for (uint32_t i = 0; i < self->earlier->feature_count; i++) {
+        self->matches[i] = HR_NO_MATCH;
         hr_sighting seen = self->earlier->sightings[i];
         bool is_known = !isnan(seen.inverse_depth);
         double inverse_depth = is_known ? seen.inverse_depth : self->route->nearness[edge->from];
@@ -112,13 +113,10 @@ static uint32_t seek_all(comparison *self, const hr_graph_edge *edge)
         if (x < view.low[0] - radius || x > view.high[0] + radius || y < view.low[1] - radius ||
             y > view.high[1] + radius)
             continue;
-        int32_t match = seek_near(self->later, x, y, radius, &self->earlier->descriptors[i]);
-        expected += is_known || match != HR_NO_MATCH;
-        if (match != HR_NO_MATCH)
-            self->shared[self->shared_count++] =
-                (hr_shared_feature){seen, self->later->sightings[match]};
+        self->matches[i] = seek_near(self->later, x, y, radius, &self->earlier->descriptors[i]);
+        expected += is_known || self->matches[i] != HR_NO_MATCH;
     }
-    return HR_MIN(expected, HR_MAX(self->later->feature_count, self->shared_count));
+    return HR_MIN(expected, self->later->feature_count);
 }
 
 static void confirm(comparison *self, hr_revisit *revisit)
@@ -129,7 +127,9 @@ static void confirm(comparison *self, hr_revisit *revisit)
         self->shared[i] = self->shared[(uint64_t)i * found / self->shared_count];
     if (!hr_align_keyframes(self->route, self->shared, self->shared_count, &revisit->edge))
         return;
-    uint32_t expected = seek_all(self, &revisit->edge), with_depths = 0;
+    float radius = (float)(SEARCH_PIXELS / self->route->keyframes->focal);
+    uint32_t expected = seek_all(self, &revisit->edge, radius), with_depths = 0;
+    self->shared_count = list_pairs(self, false);
     if (self->shared_count < LEAST_AGREEING ||
         !hr_align_keyframes(self->route, self->shared, self->shared_count, &revisit->edge))
         return;
@@ -137,12 +137,13 @@ static void confirm(comparison *self, hr_revisit *revisit)
         with_depths +=
             self->shared[i].earlier.inverse_depth > 0 && self->shared[i].later.inverse_depth > 0;
     revisit->agreeing = self->shared_count;
-    revisit->share = (double)self->shared_count / expected;
+    revisit->share = (double)self->shared_count / HR_MAX(expected, self->shared_count);
     revisit->has_scale = self->route->keyframes->is_metric || with_depths >= LEAST_FOR_SCALE;
 }
 
 hr_status hr_verify_revisit(const hr_exec *exec, const hr_route *route, uint32_t earlier,
-                            uint32_t later, hr_revisit *revisit, hr_error *error)
+                            uint32_t later, hr_matching matching, hr_revisit *revisit,
+                            hr_error *error)
 {
     const hr_keyframe *first = &route->keyframes->each[earlier];
     const hr_keyframe *second = &route->keyframes->each[later];
@@ -158,7 +159,13 @@ hr_status hr_verify_revisit(const hr_exec *exec, const hr_route *route, uint32_t
     hr_match_args args = {first->descriptors,    second->descriptors, first->feature_count,
                           second->feature_count, MOST_DISTANCE,       MOST_PERCENT};
     hr_found_motion found = {0};
-    hr_status status = hr_match_descriptors(exec, &args, self.matches, error);
+    hr_status status = HR_OK;
+    if (matching == HR_MATCH_NEAR_ROUTE) {
+        revisit->edge.measured = (hr_similarity){hr_route_motion(route, earlier, later), 1};
+        seek_all(&self, &revisit->edge, DRIFT_RADIUS);
+    } else {
+        status = hr_match_descriptors(exec, &args, self.matches, error);
+    }
     if (status == HR_OK)
         status = find_motion(exec, &self, &found, error);
     if (status == HR_OK && self.shared_count >= LEAST_MATCHES) {

@@ -1,0 +1,171 @@
+/* Closing loops in whole runs of slam, on rendered sequences whose true poses are known. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/mjpeg_write.h"
+#include "formats/result_reader.h"
+#include "tests/run/runs.h"
+#include "video/scene.h"
+
+enum { HEIGHT = 144, WIDTH = 192 };
+
+static hr_error error;
+
+typedef struct {
+    size_t frames;
+    double distance, turn, repeat;
+    size_t first_dark, dark_frames;
+} drive;
+
+static void write_picture(const char *side, size_t frame, const uint8_t *rgb)
+{
+    char *path = hr_format("%s/%zu.jpg", side, frame);
+    hr_bytes jpeg = hr_encode_jpeg(rgb, HEIGHT, WIDTH);
+    write_file(path, jpeg.items, jpeg.count);
+    free(jpeg.items);
+    free(path);
+}
+
+#define PIPELINE(name, keys, options)                                                              \
+    "  " name ": {frames: left, frame_rate: 10, segment: 4, calibration: calib.txt, " keys         \
+    "steps: [{slam: {features: 300, " options "}}], export: [tum, kitti]}\n"
+
+/* Writes the pictures, their calibration and job.yaml, and returns the path. */
+static hr_scene_pose *write_drive(drive plan, const char *pipelines)
+{
+    hr_scene_settings settings = hr_scene_defaults(HEIGHT, WIDTH);
+    settings.noise = 2;
+    settings.repeat = plan.repeat;
+    hr_scene_pose *path = hr_scene_path(plan.frames, plan.distance, plan.turn);
+    hr_scene *scene = hr_scene_create(&settings, path, plan.frames);
+    static uint8_t rgb[3 * HEIGHT * WIDTH];
+    for (size_t i = 0; i < 2 * plan.frames; i++) {
+        memset(rgb, 0, sizeof rgb);
+        if (i / 2 < plan.first_dark || i / 2 >= plan.first_dark + plan.dark_frames)
+            hr_scene_render(scene, &path[i / 2], i % 2 ? HR_RIGHT_VIEW : HR_LEFT_VIEW, rgb, NULL);
+        write_picture(i % 2 ? "right" : "left", i / 2, rgb);
+    }
+    hr_scene_free(scene);
+    const hr_camera c = settings.camera;
+    char *text = hr_format("P0: %g 0 %g 0 0 %g %g 0 0 0 1 0\nP1: %g 0 %g %g 0 %g %g 0 0 0 1 0\n",
+                           c.fx, c.cx, c.fy, c.cy, c.fx, c.cx, -c.fx * c.baseline, c.fy, c.cy);
+    write_text_file("calib.txt", text);
+    free(text);
+    text = hr_format("output: out\npipelines:\n%s", pipelines);
+    write_text_file("job.yaml", text);
+    free(text);
+    return path;
+}
+
+/* For the caller to free. */
+static double *column(const char *pipeline, const char *table, const char *name, size_t *rows)
+{
+    char *path = hr_format("out/%s/left.h5", pipeline);
+    hr_result_reader *reader = NULL;
+    assert_ok(hr_result_open(path, &reader, &error));
+    const hr_stored_field *field = hr_result_find(reader, table, name);
+    assert_non_null(field);
+    *rows = field->rows;
+    double *values = HR_NEW(double, 1 + field->rows * hr_spec_width(&field->spec));
+    assert_ok(hr_result_read(reader, field, 0, field->rows, HR_F64, values, &error));
+    hr_result_close(reader);
+    free(path);
+    return values;
+}
+
+static size_t loop_count(const char *pipeline)
+{
+    size_t count = 0;
+    free(column(pipeline, "loops", "frame", &count));
+    return count;
+}
+
+static double distance_between(const double *a, const double *b)
+{
+    return hypot(hypot(a[3] - b[3], a[7] - b[7]), a[11] - b[11]);
+}
+
+static double end_error(const char *pipeline, const hr_scene_pose *path)
+{
+    size_t rows = 0;
+    double *poses = column(pipeline, "frames", "pose", &rows);
+    double distance = distance_between(poses + 16 * (rows - 1), path[rows - 1].m);
+    free(poses);
+    return distance;
+}
+
+static void a_loop_at_least_halves_the_end_error(void **state)
+{
+    (void)state;
+    hr_scene_pose *path =
+        write_drive((drive){.frames = 110, .distance = 30, .turn = 360},
+                    PIPELINE("stereo", "right: right, ", "") PIPELINE("mono", "", ""));
+    assert_exits(0, "harrow run job.yaml --set slam.loops=false");
+    const char *const names[] = {"stereo", "mono"};
+    double open[2];
+    for (int i = 0; i < 2; i++) {
+        open[i] = end_error(names[i], path);
+        assert_int_equal(loop_count(names[i]), 0);
+    }
+    assert_exits(0, "harrow run job.yaml");
+    assert_int_equal(figure("out", "decodes"), 0);
+    for (int i = 0; i < 2; i++) {
+        size_t count = 0;
+        double *later = column(names[i], "loops", "frame", &count);
+        double *earlier = column(names[i], "loops", "earlier_frame", &count);
+        assert_true(count > 0);
+        for (size_t j = 0; j < count; j++)
+            assert_true(later[j] - earlier[j] > 95);
+        if (!(end_error(names[i], path) < open[i] / 2))
+            fail_msg("%s ends %g out, against %g", names[i], end_error(names[i], path), open[i]);
+        free(earlier);
+        free(later);
+    }
+    assert_exits(0, "harrow run job.yaml --ranks 2 --threads 1 --output ranks"
+                    " && harrow diff out ranks && diff -r out/exports ranks/exports");
+    free(path);
+}
+
+static void a_corridor_that_repeats_has_no_loop(void **state)
+{
+    (void)state;
+    free(write_drive((drive){.frames = 60, .distance = 24, .repeat = 4},
+                     PIPELINE("stereo", "right: right, ", "") PIPELINE("mono", "", "")));
+    assert_exits(0, "harrow run job.yaml");
+    assert_int_equal(loop_count("stereo") + loop_count("mono"), 0);
+}
+
+/* The camera goes nearly half way round in the dark. */
+static void a_detached_piece_is_joined_when_it_comes_round(void **state)
+{
+    (void)state;
+    hr_scene_pose *path = write_drive(
+        (drive){.frames = 90, .distance = 24, .turn = 370, .first_dark = 15, .dark_frames = 40},
+        PIPELINE("p", "right: right, ", ""));
+    assert_exits(0, "harrow run job.yaml --set slam.loops=false");
+    assert_exits(0, "test $(wc -l < out/exports/p/left.tum.txt) = 15"
+                    " && test $(wc -l < out/exports/p/left.from-55.tum.txt) = 35 && cp -a out sim");
+    assert_exits(0, "harrow run job.yaml");
+    assert_exits(0, "test $(wc -l < out/exports/p/left.tum.txt) = 50"
+                    " && test $(grep -c nan out/exports/p/left.kitti.txt) = 40"
+                    " && test ! -e out/exports/p/left.from-55.tum.txt");
+    size_t rows = 0;
+    double *poses = column("p", "frames", "pose", &rows);
+    for (size_t i = 55; i < rows; i++)
+        assert_true(distance_between(poses + 16 * i, path[i].m) < 0.2);
+    assert_exits(0, "harrow-sim run job.yaml --device cuda --output sim && harrow diff out sim");
+    assert_int_equal(figure("sim", "decodes"), 0);
+    free(poses);
+    free(path);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scratch_test(a_loop_at_least_halves_the_end_error),
+        scratch_test(a_corridor_that_repeats_has_no_loop),
+        scratch_test(a_detached_piece_is_joined_when_it_comes_round),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
