@@ -1,5 +1,6 @@
 /* slam in whole runs: accuracy, lost tracking, and what may and may not change its results. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -264,8 +265,9 @@ static void a_real_drive_ends_near_the_truth(void **state)
     double end[12];
     for (int i = 0; i < 60 * 12; i++)
         end[i % 12] = strtod(next, &next);
-    assert_exits(0, "harrow run visual-slam --input %s/left.mp4 --output out && "
-                    "mv out/slam/left.mp4.h5 out/slam/left.h5",
+    assert_exits(0,
+                 "harrow run visual-slam --input %s/left.mp4 --output out && "
+                 "mv out/slam/left.mp4.h5 out/slam/left.h5",
                  folder);
     size_t rows = 0;
     double *found = drive_column("slam", "frames", "pose", &rows), *m = found + 16 * (rows - 1);

@@ -24,7 +24,9 @@ static void choose(const hr_window *window, const hr_trail_frame *frame, trust l
     all->count = all->mapped = 0;
     for (size_t i = frame->first; i < frame->first + frame->count; i++) {
         hr_landmark *landmark = hr_landmark_at(window->trail, i);
-        if (!landmark || (landmark->is_proven ? PROVEN : landmark->was_bad ? ANY : UNSUSPECTED) > least)
+        if (!landmark || (landmark->is_proven ? PROVEN
+                          : landmark->was_bad ? ANY
+                                              : UNSUSPECTED) > least)
             continue;
         all->mapped += hr_is_mapped(window, landmark->spread);
         all->landmarks[all->count] = landmark;
@@ -59,7 +61,10 @@ static hr_status search_for_pose(const hr_window *window, const in_view *all, hr
                 all->seen[i].y,
                 1};
     }
-    hr_motion_search search = {HR_MOTION_RIGID, pairs, count, TRIALS,
+    hr_motion_search search = {HR_MOTION_RIGID,
+                               pairs,
+                               count,
+                               TRIALS,
                                .tolerance = (float)(FOUND_PIXELS / window->trail->optics.focal),
                                .guess = hr_no_motion()};
     hr_found_motion found;
@@ -69,20 +74,23 @@ static hr_status search_for_pose(const hr_window *window, const in_view *all, hr
     return status;
 }
 
-/* Untried landmarks must do where there are no others, unless much in view is known to move. */
+bool hr_is_much_moving(const hr_trail *trail, const hr_trail_frame *frame)
+{
+    size_t moving = 0;
+    for (size_t i = frame->first; i < frame->first + frame->count; i++) {
+        if (trail->landmark_of[i] == HR_NO_LANDMARK)
+            continue;
+        const hr_landmark *landmark = &trail->landmarks[trail->landmark_of[i]];
+        moving += !landmark->is_proven && (landmark->is_bad || landmark->was_bad);
+    }
+    return 5 * moving >= frame->count;
+}
+
+/* Untried landmarks must do where there are no others. */
 static void choose_judges(const hr_window *window, const hr_trail_frame *frame, in_view *all)
 {
     choose(window, frame, PROVEN, all);
-    if (all->mapped >= HR_FEWEST_MAPPED)
-        return;
-    size_t moving = 0;
-    for (size_t i = frame->first; i < frame->first + frame->count; i++) {
-        uint32_t index = window->trail->landmark_of[i];
-        const hr_landmark *landmarks = window->trail->landmarks;
-        moving += index != HR_NO_LANDMARK && !landmarks[index].is_proven &&
-                  (landmarks[index].is_bad || landmarks[index].was_bad);
-    }
-    if (4 * moving < frame->count)
+    if (all->mapped < HR_FEWEST_MAPPED && !hr_is_much_moving(window->trail, frame))
         choose(window, frame, UNSUSPECTED, all);
 }
 
@@ -112,7 +120,8 @@ hr_status hr_locate(const hr_window *window, size_t row, hr_rigid guess, bool tr
     hr_status status = all.mapped >= HR_FEWEST_MAPPED ? find_pose(window, &all, fix, error) : HR_OK;
     if (fix->is_sound) {
         choose(window, frame, ANY, &all);
-        hr_fit_pose(window->trail->optics, all.points, all.seen, all.count, 0, &fix->pose, all.fits);
+        hr_fit_pose(window->trail->optics, all.points, all.seen, all.count, 0, &fix->pose,
+                    all.fits);
         fix->seen = fix->mapped = 0;
     }
     for (size_t i = 0; fix->is_sound && i < all.count; i++) {

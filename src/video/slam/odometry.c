@@ -12,6 +12,7 @@ static const double NODE_SHIFT = 0.04;
 /* Pixels of parallax: enough to start a map, the least to try with, and the most that a camera
  * which only turns may show. */
 static const double AMPLE_PARALLAX = 6, LEAST_PARALLAX = 2.5, MOST_WHILE_TURNING = 4;
+static const double STILL_PARALLAX = 1;
 
 typedef struct {
     hr_window window;
@@ -161,23 +162,54 @@ static hr_status try_to_start(hr_window *window, size_t row, bool *started, hr_e
     return status;
 }
 
+/* For a camera that has not shifted, so that depths do not matter. */
+static void try_landmarks(const hr_trail *trail, const hr_bundle *bundle, const hr_rigid *turn)
+{
+    for (const hr_bundle_point *p = bundle->points; p < bundle->points + bundle->count; p++) {
+        hr_landmark *landmark = &trail->landmarks[p->landmark];
+        hr_point far = {.direction = {p->seen[0].x, p->seen[0].y, 1}};
+        landmark->is_bad =
+            hr_point_miss(trail->optics, turn, &far, p->seen[1]) > MOST_WHILE_TURNING;
+        landmark->is_proven = !landmark->is_bad;
+    }
+}
+
+/* Since the last node. Something large that crosses the view must not pass for parallax. */
+static hr_status measure_turning(const hr_window *window, size_t row, hr_turning *turning,
+                                 hr_error *error)
+{
+    const hr_trail *trail = window->trail;
+    bool is_wary = hr_is_much_moving(trail, &trail->frames[row]);
+    hr_bundle all = hr_gather_bundle(trail, (const size_t[]){last_node(window), row}, 2, 1);
+    hr_bundle judges = all;
+    judges.points = HR_NEW(hr_bundle_point, all.count);
+    judges.count = 0;
+    for (size_t i = 0; i < all.count; i++)
+        if (!is_wary || trail->landmarks[all.points[i].landmark].is_proven)
+            judges.points[judges.count++] = all.points[i];
+    hr_status status = hr_measure_turning(&window->exec, &judges, turning, error);
+    if (is_wary && turning->shared >= HR_FEWEST_MAPPED && turning->parallax < STILL_PARALLAX)
+        try_landmarks(trail, &all, &turning->motion);
+    free(judges.points);
+    free(all.points);
+    return status;
+}
+
 /* One camera, with too little of a map in view. */
 static hr_status turn_or_start(hr_window *window, size_t row, hr_error *error)
 {
     hr_trail *trail = window->trail;
     hr_trail_frame *frame = &trail->frames[row];
     size_t node = last_node(window);
-    hr_bundle bundle = hr_gather_bundle(trail, (const size_t[]){node, row}, 2, 1);
     hr_turning turning;
-    hr_status status = hr_measure_turning(&window->exec, &bundle, &turning, error);
-    free(bundle.points);
-    HR_TRY(status);
+    HR_TRY(measure_turning(window, row, &turning, error));
     hr_rigid pose = hr_straightened(hr_composed(&turning.motion, &trail->frames[node].pose));
     hr_ride(trail, row, node, &pose);
     frame->is_unsure = turning.parallax > MOST_WHILE_TURNING;
     bool is_fading = 100 * turning.shared < TURNING_NODE_PERCENT * count_in_view(trail, node);
     bool is_ample = turning.parallax > AMPLE_PARALLAX && frame->reference > node, started = false;
-    if (is_ample || (turning.parallax > LEAST_PARALLAX && (is_fading || row + 1 == trail->frame_count)))
+    if (is_ample ||
+        (turning.parallax > LEAST_PARALLAX && (is_fading || row + 1 == trail->frame_count)))
         HR_TRY(try_to_start(window, row, &started, error));
     if (started)
         return HR_OK;

@@ -27,9 +27,12 @@ typedef struct {
     bool is_sound;
 } hr_location_fix;
 
+/* Whether so much in view is known to move that untried landmarks cannot be trusted. */
+bool hr_is_much_moving(const hr_trail *trail, const hr_trail_frame *frame);
+
 /* With `tries_landmarks`, a sound fix marks each landmark in view as proven or bad. */
-hr_status hr_locate(const hr_window *window, size_t row, hr_rigid guess, bool tries_landmarks, hr_location_fix *fix,
-                    hr_error *error);
+hr_status hr_locate(const hr_window *window, size_t row, hr_rigid guess, bool tries_landmarks,
+                    hr_location_fix *fix, hr_error *error);
 
 /* Gives a frame that is no node its pose, and the node that it rides on. */
 void hr_ride(hr_trail *trail, size_t row, size_t node, const hr_rigid *pose);
