@@ -65,14 +65,27 @@ def run_opencv(folder: Path) -> Trajectory:
     return Trajectory(np.array(poses)[:, :3, 3], time.process_time() - start)
 
 
-def run_harrow(harrow: Path, folder: Path, *options: str) -> Trajectory:
-    output = Path(tempfile.mkdtemp())
-    job = ["run", "visual-slam", "--input", folder / "left.mp4", "--output", output]
-    usage = measure([harrow, *job, "--device", "cpu", "--threads", 1, *options])
-    with h5py.File(output / "slam/left.mp4.h5") as result:
-        positions = result["frames/pose"][:, :3, 3]
-    shutil.rmtree(output)
-    return Trajectory(positions, usage.cpu_seconds)
+def run_harrow(harrow: Path, job: object, source: Path, *settings: str) -> Trajectory:
+    with tempfile.TemporaryDirectory() as output:
+        command = [harrow, "run", job, "--input", source, "--output", output, "--device", "cpu"]
+        usage = measure([*command, "--threads", 1, *(f"--set={each}" for each in settings)])
+        with h5py.File(next(Path(output).glob("slam/*.h5"))) as result:
+            return Trajectory(result["frames/pose"][:, :3, 3], usage.cpu_seconds)
+
+
+def write_frames(data: Path, folder: Path) -> Path:
+    """A job on folders of frames, which unlike a video can be cut anywhere."""
+    for side in ("left", "right"):
+        (folder / side).mkdir()
+        for index, frame in enumerate(frames_of(data / f"{side}.mp4")):
+            cv2.imwrite(str(folder / side / f"{index}.bmp"), frame)
+    shutil.copy(data / "calib.txt", folder)
+    job = folder / "job.yaml"
+    job.write_text(
+        "pipelines: {slam: {frames: left, right: right, calibration: calib.txt, frame_rate: 1,"
+        " steps: [slam]}}"
+    )
+    return job
 
 
 def main() -> None:
@@ -84,35 +97,40 @@ def main() -> None:
         default=ROOT.parent / "shared/data/vision/odometry/kitti05_turn",
         help="a folder with left.mp4, right.mp4, and KITTI's calib.txt and poses.txt",
     )
-    parser.add_argument("--quarter", default="1.5", help="a `segment` that gives four segments")
     arguments = parser.parse_args()
+    harrow, data = arguments.harrow, arguments.data
     cv2.setNumThreads(1)
-    truth = np.loadtxt(arguments.data / "poses.txt").reshape(-1, 3, 4)[:, :, 3]
+    truth = np.loadtxt(data / "poses.txt").reshape(-1, 3, 4)[:, :, 3]
     length = np.linalg.norm(np.diff(truth, axis=0), axis=1).sum()
 
-    def report(name: str, found: Trajectory, *, to_scale: bool = False) -> Any:
+    def aligned(found: Trajectory, *, to_scale: bool) -> Any:
         positions = found.positions
-        if to_scale:
-            positions = positions * (positions * truth).sum() / (positions**2).sum()
-        error = np.linalg.norm(positions[-1] - truth[-1]) / length
-        rate = len(truth) / found.seconds
-        print(f"{name:34} end error {error:6.2%} {rate:6.1f} frames/s", end="")
-        print(f", {peer.seconds / found.seconds:4.1f} times OpenCV's")
-        return positions
+        return positions * ((positions * truth).sum() / (positions**2).sum() if to_scale else 1)
+
+    def report(name: str, found: Trajectory, *, to_scale: bool = False) -> None:
+        error = np.linalg.norm(aligned(found, to_scale=to_scale)[-1] - truth[-1]) / length
+        print(
+            f"{name:20} end error {error:5.2%}, {len(truth) / found.seconds:5.1f} frames/s, "
+            f"{peer.seconds / found.seconds:4.1f} times OpenCV's"
+        )
 
     print(f"{describe_machine()}; {len(truth)} frames, {length:.1f} m")
-    peer = run_opencv(arguments.data)
+    peer = run_opencv(data)
     report("OpenCV, stereo", peer)
-    for name, options in (("stereo", ()), ("one camera", ("--set", "right=null"))):
-        paths = {}
-        for segment in ("auto", "1h", arguments.quarter):
-            found = run_harrow(
-                arguments.harrow, arguments.data, *options, "--set", f"segment={segment}"
+    with tempfile.TemporaryDirectory() as scratch:
+        job = write_frames(data, Path(scratch))
+        for name, settings in (("stereo", ()), ("one camera", ("right=null",))):
+            found = run_harrow(harrow, "visual-slam", data / "left.mp4", *settings)
+            report(f"Harrow, {name}", found, to_scale=bool(settings))
+            one, four = (
+                aligned(
+                    run_harrow(harrow, job, job.parent / "left", *settings, f"segment={frames}"),
+                    to_scale=bool(settings),
+                )
+                for frames in (len(truth), len(truth) / 4)
             )
-            label = f"Harrow, {name}, segment {segment}"
-            paths[segment] = report(label, found, to_scale=bool(options))
-        gap = np.linalg.norm(paths["1h"] - paths[arguments.quarter], axis=1).max() / length
-        print(f"  one segment and four differ by at most {gap:.3%} of the path")
+            gap = np.linalg.norm(one - four, axis=1).max() / length
+            print(f"  one segment and four differ by at most {gap:.3%} of the path")
 
 
 if __name__ == "__main__":
