@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import shutil
 import sqlite3
 import subprocess
@@ -24,12 +23,11 @@ from bag_files import (
     write_bag,
 )
 from PIL import Image
+from places import HARROW, VISION
 from rosbags.highlevel import AnyReader
 from scipy.ndimage import convolve
 
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / os.environ.get("HARROW_BUILD", "build") / "harrow"
-BAGS = Path(os.environ.get("HARROW_DATA", ROOT.parent / "shared/data")) / "vision/bags"
+BAGS = VISION / "bags"
 
 SIZE = (48, 64)
 RANDOM = np.random.default_rng(1)

@@ -5,7 +5,6 @@ import sqlite3
 import struct
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import h5py
 import laspy
@@ -14,11 +13,9 @@ import pandas as pd
 import pytest
 import shapely
 import trimesh
+from places import HARROW, LIDAR
 from rasterio.crs import CRS
 
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / "build/harrow"
-LIDAR = ROOT.parent / "shared/data/lidar"
 needs_data = pytest.mark.skipif(not LIDAR.is_dir(), reason="needs the real data")
 BLOCKS = "[buildings, {mesh: {method: extrude}}]"
 

@@ -12,13 +12,11 @@ import numpy as np
 import pytest
 import rasterio
 from PIL import Image
+from places import HARROW, LIDAR
 from rasterio import Affine
 from rasterio.warp import transform
 from scipy.ndimage import map_coordinates
 
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / "build/harrow"
-LIDAR = ROOT.parent / "shared/data/lidar"
 needs_data = pytest.mark.skipif(not LIDAR.is_dir(), reason="needs the real data")
 
 WEST, NORTH, CRS = 500_000, 5_400_060, "EPSG:25832"

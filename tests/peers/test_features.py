@@ -1,17 +1,15 @@
 """A real run of `features` over adjacent tiles, against SciPy and NumPy in float64."""
 
 import subprocess
-from pathlib import Path
 
 import h5py
 import laspy
 import numpy as np
 import pytest
+from places import HARROW, LIDAR
 from scipy.spatial import KDTree
 
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / "build/harrow"
-IGN_BLOCK = ROOT.parent / "shared/data/lidar/ign_block"
+IGN_BLOCK = LIDAR / "ign_block"
 TOLERANCE = 1e-4
 
 

@@ -9,11 +9,9 @@ import laspy
 import numpy as np
 import pytest
 import rasterio
+from places import HARROW, LIDAR
 from rasterio.merge import merge
 
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / "build/harrow"
-LIDAR = ROOT.parent / "shared/data/lidar"
 needs_data = pytest.mark.skipif(not LIDAR.is_dir(), reason="needs the real data")
 
 # Harrow refuses the first two, and lazrs cannot read the last.

@@ -1,16 +1,12 @@
 """Real runs of `lidar-ground` against the surveys' own labels, and against SciPy's terrain."""
 
 import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+from places import HARROW, LIDAR
 from scipy.interpolate import LinearNDInterpolator
-
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / "build/harrow"
-LIDAR = ROOT.parent / "shared/data/lidar"
 
 pytestmark = pytest.mark.skipif(not LIDAR.is_dir(), reason="needs the real data")
 

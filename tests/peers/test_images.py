@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import struct
 import subprocess
 from pathlib import Path
@@ -11,10 +10,7 @@ import h5py
 import numpy as np
 import pytest
 from PIL import Image, ImageOps, PngImagePlugin
-
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / os.environ.get("HARROW_BUILD", "build") / "harrow"
-VISION = Path(os.environ.get("HARROW_DATA", ROOT.parent / "shared/data")) / "vision"
+from places import HARROW, VISION
 
 LEVELS = {"dtype": "uint8", "layout": "nhwc"}
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)

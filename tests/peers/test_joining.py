@@ -1,25 +1,24 @@
 """Real tiles give the buildings of one merged file, and SciPy connects the same points."""
 
 import subprocess
-from pathlib import Path
 
 import h5py
 import laspy
 import numpy as np
 import pytest
+from places import HARROW, LIDAR
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-ROOT = Path(__file__).resolve().parents[2]
-TILES = sorted((ROOT.parent / "shared/data/lidar/ign_block").glob("*.laz"))
+TILES = sorted((LIDAR / "ign_block").glob("*.laz"))
 
 pytestmark = pytest.mark.skipif(not TILES, reason="the real data is not there")
 
 
 def run(source, output, *options):
     """The index's table, and each point's building."""
-    command = [ROOT / "build/harrow", "run", "lidar-buildings", "--device", "cpu"]
+    command = [HARROW, "run", "lidar-buildings", "--device", "cpu"]
     subprocess.run([*command, "--input", source, "--output", output, *options], check=True)
     with h5py.File(output / "index.h5") as index:
         table = {name: field[:] for name, field in index["tiles/buildings"].items()}

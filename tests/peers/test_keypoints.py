@@ -1,20 +1,16 @@
 """The csv source and the signal steps, against pandas and NumPy."""
 
 import json
-import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from places import HARROW, PATH, VISION
 
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / os.environ.get("HARROW_BUILD", "build") / "harrow"
-DATA = Path(os.environ.get("HARROW_DATA", ROOT.parent / "shared/data")) / "vision/keypoints"
-PATH = f"{ROOT / '.env/bin'}:{os.environ['PATH']}"
+DATA = VISION / "keypoints"
 
 
 def run(folder, inputs, steps, **keys):

@@ -1,22 +1,19 @@
 """Loops on a sequence from another renderer, and the trajectory files against SciPy's rotations."""
 
 import json
-import os
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+from places import HARROW, ROOT
 from scipy.spatial.transform import Rotation
 
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / os.environ.get("HARROW_BUILD", "build") / "harrow"
 sys.path.append(str(ROOT / "bench"))
 
-from rooms import SEQUENCES, oval, write_sequence  # noqa: E402
+from rooms import SEQUENCES, oval, write_sequence
 
 RING = replace(SEQUENCES["ring"], poses=oval(130, 5, 7, 0.99), size=(256, 160))
 

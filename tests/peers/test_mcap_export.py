@@ -1,7 +1,6 @@
 """The export to MCAP, as rosbags reads it back."""
 
 import json
-import os
 import subprocess
 from collections import defaultdict
 from pathlib import Path
@@ -12,12 +11,10 @@ import numpy as np
 import pytest
 from bag_files import STORE
 from PIL import Image
+from places import HARROW
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from scipy.spatial.transform import Rotation
-
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / os.environ.get("HARROW_BUILD", "build") / "harrow"
 
 
 def harrow(folder: Path, *words: str) -> None:

@@ -2,17 +2,13 @@
 
 import subprocess
 from dataclasses import dataclass
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 import trimesh
+from places import HARROW, LIDAR
 from scipy.spatial import cKDTree
-
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / "build/harrow"
-LIDAR = ROOT.parent / "shared/data/lidar"
 
 pytestmark = pytest.mark.skipif(not LIDAR.is_dir(), reason="needs the real data")
 

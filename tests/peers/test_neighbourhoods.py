@@ -1,22 +1,21 @@
 """Real runs of the steps on neighbourhoods over adjacent tiles, against SciPy and NumPy."""
 
 import subprocess
-from pathlib import Path
 
 import h5py
 import laspy
 import numpy as np
 import pytest
+from places import HARROW, LIDAR
 from scipy.spatial import KDTree
 
-ROOT = Path(__file__).resolve().parents[2]
-IGN_BLOCK = ROOT.parent / "shared/data/lidar/ign_block"
+IGN_BLOCK = LIDAR / "ign_block"
 K = 8
 
 
 def run(tiles, output, steps):
     """For each tile, its fields by "table/name"."""
-    command = [ROOT / "build/harrow", "run", "lidar-features", "--device", "cpu"]
+    command = [HARROW, "run", "lidar-features", "--device", "cpu"]
     command += [word for tile in tiles for word in ("--input", tile)]
     subprocess.run([*command, "--output", output, "--set", f"steps={steps}"], check=True)
     results = []

@@ -2,19 +2,14 @@
 
 import io
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import h5py
 import laspy
 import lazrs
 import numpy as np
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / os.environ.get("HARROW_BUILD", "build") / "harrow"
-LIDAR = Path(os.environ.get("HARROW_DATA", ROOT.parent / "shared/data")) / "lidar"
+from places import HARROW, LIDAR
 
 LASPY_NAMES = {
     "source_class": "classification",

@@ -15,8 +15,8 @@ import h5py
 import numpy as np
 import pytest
 from PIL import Image
+from places import HARROW
 
-HARROW = Path(__file__).resolve().parents[2] / "build/harrow"
 PROBE = Path(__file__).resolve().with_name("report_probe.html")
 CHROMIUM = shutil.which("chromium")
 MARKUP = "<script>x<marquee onclick='y'>&amp;\"é" + "w" * 120

@@ -6,14 +6,13 @@ import os
 import shutil
 import subprocess
 from fractions import Fraction
-from pathlib import Path
 
 import h5py
 import laspy
 import numpy as np
 import pytest
+from places import HARROW
 
-HARROW = Path(__file__).resolve().parents[2] / "build/harrow"
 NAMES = ["a.las", "north/b.las", "north/café.las"]
 POINTS = [40000, 3000, 2]  # several chunks; less than one; too few for features
 

@@ -1,20 +1,14 @@
 """Rectification against OpenCV's, depth through real lenses, and the Middlebury pairs."""
 
 import json
-import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from PIL import Image
-
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / os.environ.get("HARROW_BUILD", "build") / "harrow"
-VISION = Path(os.environ.get("HARROW_DATA", ROOT.parent / "shared/data")) / "vision"
-PATH = f"{ROOT / '.env/bin'}:{os.environ['PATH']}"
+from places import HARROW, PATH, VISION
 
 SIZE = (320, 240)
 K = [

@@ -1,7 +1,6 @@
 """Frames, times, pictures, loudness and clips, against ffprobe and ffmpeg."""
 
 import json
-import os
 import shlex
 import shutil
 import subprocess
@@ -10,11 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-HARROW = ROOT / os.environ.get("HARROW_BUILD", "build") / "harrow"
-VISION = Path(os.environ.get("HARROW_DATA", ROOT.parent / "shared/data")) / "vision"
-PATH = f"{ROOT / '.env/bin'}:{os.environ['PATH']}"
+from places import HARROW, PATH, ROOT, VISION
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg", path=PATH), reason="needs ffmpeg")
 
