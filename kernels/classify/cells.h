@@ -47,11 +47,21 @@ HR_INLINE bool hr_key_is_ground(const hr_scene *scene, uint64_t key)
     return (key >> scene->z_bits) & 1;
 }
 
+/* The wanted rows have the first stretches to themselves. */
+HR_INLINE size_t hr_wanted_stretches(const hr_scene *scene)
+{
+    return HR_DIVIDE_UP(scene->args.wanted_rows, HR_ROWS_PER_EXTENT);
+}
+
 HR_INLINE void hr_measure_rows(const hr_scene *scene, size_t stretch)
 {
+    const size_t wanted = hr_wanted_stretches(scene);
+    const size_t first = stretch < wanted
+                             ? stretch * HR_ROWS_PER_EXTENT
+                             : scene->args.wanted_rows + (stretch - wanted) * HR_ROWS_PER_EXTENT;
+    const size_t limit = stretch < wanted ? scene->args.wanted_rows : scene->args.rows;
     hr_extent extent = hr_no_extent();
-    size_t end = HR_MIN((stretch + 1) * HR_ROWS_PER_EXTENT, scene->args.rows);
-    for (size_t row = stretch * HR_ROWS_PER_EXTENT; row < end; row++)
+    for (size_t row = first; row < HR_MIN(first + HR_ROWS_PER_EXTENT, limit); row++)
         hr_extend(&extent, scene->args.positions + 3 * row);
     scene->extents[stretch] = extent;
 }
@@ -117,6 +127,17 @@ HR_INLINE uint32_t hr_run_length(const hr_scene *scene, uint32_t first)
     return end - first;
 }
 
+HR_INLINE uint8_t hr_remoteness_of(const hr_scene *scene, const int32_t *at)
+{
+    int32_t most = 0;
+    for (int axis = 0; axis < 2; axis++) {
+        const int32_t patch = at[axis] / (HR_PATCH_SIDE * HR_VOXEL_STEPS);
+        most = HR_MAX(most, scene->wanted_low[axis] - patch);
+        most = HR_MAX(most, patch - scene->wanted_high[axis]);
+    }
+    return (uint8_t)HR_MIN(most, UINT8_MAX);
+}
+
 HR_INLINE void hr_fill_voxel(const hr_scene *scene, size_t index)
 {
     const hr_classify_args *args = &scene->args;
@@ -139,6 +160,7 @@ HR_INLINE void hr_fill_voxel(const hr_scene *scene, size_t index)
         scene->voxel_centres[3 * index + axis] = voxel->at[axis] / HR_STEPS_PER_METRE;
     }
     voxel->points = points;
+    voxel->remoteness = hr_remoteness_of(scene, voxel->at);
     voxel->height = (float)millimetres / (1000 * (float)points);
     voxel->passed = hr_byte_of((float)passed / (float)points);
     voxel->later = hr_byte_of((float)later / (float)points);
@@ -178,17 +200,31 @@ HR_INLINE void hr_fill_column(const hr_scene *scene, size_t index)
     scene->column_centres[3 * index + 2] = 0;
 }
 
-HR_INLINE uint32_t hr_first_patch_from(const hr_scene *scene, uint32_t place)
+/* A binary search for each row, side by side and without branches. Places are distinct, so a patch
+ * is no further from another in the list than its place is. */
+HR_INLINE void hr_find_window(const hr_scene *scene, uint32_t index)
 {
-    uint32_t low = 0, high = scene->patch_count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (scene->patches[middle].place < place)
-            low = middle + 1;
-        else
-            high = middle;
+    hr_patch *patch = &scene->patches[index];
+    const uint32_t farthest = (HR_WINDOW_SIDE / 2 << scene->x_bits) + HR_WINDOW_SIDE;
+    const uint32_t lowest = index - HR_MIN(index, farthest);
+    uint32_t firsts[HR_WINDOW_SIDE], lasts[HR_WINDOW_SIDE], found[HR_WINDOW_SIDE];
+    for (int row = 0; row < HR_WINDOW_SIDE; row++) {
+        firsts[row] = hr_window_row(scene, patch, row, &lasts[row]);
+        found[row] = lowest;
     }
-    return low;
+    /* One more than the patches that may come before a row's first. */
+    for (uint32_t left = HR_MIN(index + farthest, scene->patch_count) - lowest + 1; left > 1;
+         left -= left / 2)
+        for (int row = 0; row < HR_WINDOW_SIDE; row++)
+            found[row] +=
+                left / 2 * (scene->patches[found[row] + left / 2 - 1].place < firsts[row]);
+    for (int row = 0; row < HR_WINDOW_SIDE; row++) {
+        uint32_t end = found[row];
+        while (end < scene->patch_count && scene->patches[end].place <= lasts[row])
+            end++;
+        patch->window[row] = found[row];
+        patch->window_lengths[row] = (uint8_t)(end - found[row]);
+    }
 }
 
 HR_INLINE void hr_fill_patch(const hr_scene *scene, size_t index)
@@ -196,10 +232,6 @@ HR_INLINE void hr_fill_patch(const hr_scene *scene, size_t index)
     hr_patch *patch = &scene->patches[index];
     uint32_t end = index + 1 < scene->patch_count ? patch[1].first_column : scene->column_count;
     patch->columns = end - patch->first_column;
-    for (int row = 0; row < HR_WINDOW_SIDE; row++) {
-        uint32_t last;
-        patch->window[row] = hr_first_patch_from(scene, hr_window_row(scene, patch, row, &last));
-    }
     const uint32_t first_voxel = scene->columns[patch->first_column].first_voxel;
     const uint32_t end_voxel = scene->columns[end - 1].first_voxel + scene->columns[end - 1].voxels;
     uint32_t passed = 0, low = 0;
@@ -215,4 +247,6 @@ HR_INLINE void hr_fill_patch(const hr_scene *scene, size_t index)
     patch->low_voxels = (float)low;
     patch->multiple = (float)passed / 255;
     patch->voxels = (float)(end_voxel - first_voxel);
+    if (end_voxel > first_voxel)
+        hr_find_window(scene, (uint32_t)index);
 }

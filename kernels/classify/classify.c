@@ -44,9 +44,10 @@ static hr_status pass(work *w, hr_scene_pass which, size_t items)
     return w->machine->pass(w->exec, which, &w->scene, items, w->error);
 }
 
-static hr_status measure(work *w, hr_extent *whole)
+static hr_status measure(work *w, hr_extent *wanted, hr_extent *whole)
 {
-    const size_t count = HR_DIVIDE_UP(w->scene.args.rows, HR_ROWS_PER_EXTENT);
+    const size_t others = w->scene.args.rows - w->scene.args.wanted_rows;
+    const size_t count = hr_wanted_stretches(&w->scene) + HR_DIVIDE_UP(others, HR_ROWS_PER_EXTENT);
     TAKE(w, w->scene.extents, count);
     HR_TRY(pass(w, HR_PASS_measure_rows, count));
     hr_extent *parts = hr_alloc_data(count, sizeof *parts, w->error);
@@ -54,12 +55,14 @@ static hr_status measure(work *w, hr_extent *whole)
         return HR_NO_MEMORY;
     hr_status status =
         w->machine->get(w->exec, parts, w->scene.extents, count * sizeof *parts, w->error);
-    *whole = hr_no_extent();
+    *wanted = *whole = hr_no_extent();
     for (size_t i = 0; i < count && status == HR_OK; i++) {
         for (int axis = 0; axis < 3; axis++) {
             whole->low[axis] = HR_MIN(whole->low[axis], parts[i].low[axis]);
             whole->high[axis] = HR_MAX(whole->high[axis], parts[i].high[axis]);
         }
+        if (i < hr_wanted_stretches(&w->scene))
+            *wanted = *whole;
     }
     free(parts);
     return status;
@@ -78,15 +81,19 @@ static hr_status lay_out(work *w)
 {
     const int64_t patch = (int64_t)HR_PATCH_SIDE * HR_VOXEL_STEPS, margin = HR_WINDOW_SIDE / 2;
     hr_scene *scene = &w->scene;
-    hr_extent extent;
+    hr_extent wanted, extent;
     hr_tree checked;
-    HR_TRY(measure(w, &extent));
+    HR_TRY(measure(w, &wanted, &extent));
     HR_TRY(hr_tree_lay_out(&extent, scene->args.rows, 0, &checked, w->error));
     int64_t span[3];
     for (int axis = 0; axis < 3; axis++) {
         int64_t into_patch = (extent.low[axis] % patch + patch) % patch;
         scene->origin[axis] = extent.low[axis] - into_patch - margin * patch;
         span[axis] = extent.high[axis] - scene->origin[axis];
+    }
+    for (int axis = 0; axis < 2; axis++) {
+        scene->wanted_low[axis] = (int32_t)((wanted.low[axis] - scene->origin[axis]) / patch);
+        scene->wanted_high[axis] = (int32_t)((wanted.high[axis] - scene->origin[axis]) / patch);
     }
     scene->x_bits = bits_for(span[0] / patch + margin);
     scene->y_bits = bits_for(span[1] / patch);
@@ -145,27 +152,43 @@ static hr_status make_cells(work *w)
     return HR_OK;
 }
 
-static hr_status link_cells(work *w, const double *centres, size_t count, hr_links **links)
+static hr_status link_cells(work *w, const double *centres, size_t count, hr_scene_pass choose,
+                            hr_links **links)
 {
     hr_tree tree;
     w->status = hr_index_build(w->exec, centres, count, count, &tree, w->error);
     give_back(w, centres);
     TAKE(w, *links, count);
+    w->scene.searched = tree.points;
+    w->status = pass(w, choose, count);
     if (w->status == HR_OK)
         w->status = w->machine->link(w->exec, &tree, *links, w->error);
     hr_index_free(w->exec, &tree);
     return w->status;
 }
 
-static hr_status find_clues(work *w)
+/* Keeps the passes that follow to the voxels on which so many later stages depend. */
+static void leave_stages(work *w, int stages)
+{
+    w->scene.remotest = stages * HR_STAGE_REACH;
+}
+
+static hr_status find_clues(work *w, int rounds)
 {
     hr_scene *scene = &w->scene;
-    HR_TRY(link_cells(w, scene->voxel_centres, scene->voxel_count, &scene->voxel_links));
-    HR_TRY(link_cells(w, scene->column_centres, scene->column_count, &scene->column_links));
+    leave_stages(w, rounds - 1);
+    HR_TRY(link_cells(w, scene->column_centres, scene->column_count, HR_PASS_choose_column_query,
+                      &scene->column_links));
+    HR_TRY(pass(w, HR_PASS_find_top, scene->column_count));
+    HR_TRY(pass(w, HR_PASS_survey_window, scene->patch_count));
+
+    leave_stages(w, rounds);
+    HR_TRY(link_cells(w, scene->voxel_centres, scene->voxel_count, HR_PASS_choose_voxel_query,
+                      &scene->voxel_links));
     TAKE(w, scene->planes, scene->voxel_count);
     TAKE(w, scene->clues, (size_t)HR_CLUES * scene->voxel_count);
     HR_TRY(pass(w, HR_PASS_find_shape, scene->voxel_count));
-    HR_TRY(pass(w, HR_PASS_find_top, scene->column_count));
+    leave_stages(w, rounds - 1);
     return pass(w, HR_PASS_find_clues, scene->voxel_count);
 }
 
@@ -185,6 +208,9 @@ static hr_status vote(work *w, const hr_network *networks, int rounds)
         scene->network = placed + round;
         if (round > 0)
             HR_TRY(pass(w, HR_PASS_tally_patch, scene->patch_count));
+        leave_stages(w, rounds - 1 - round);
+        if (round > 0)
+            HR_TRY(pass(w, HR_PASS_tally_window, scene->patch_count));
         HR_TRY(pass(w, HR_PASS_cast_vote, scene->voxel_count));
     }
     return scene->inputs ? pass(w, HR_PASS_show_inputs, scene->voxel_count) : HR_OK;
@@ -197,7 +223,7 @@ static hr_status classify(work *w, const hr_network *networks, int rounds)
     HR_TRY(sort_points(w));
     HR_TRY(make_cells(w));
     if (scene->voxel_count > 0) {
-        HR_TRY(find_clues(w));
+        HR_TRY(find_clues(w, rounds));
         HR_TRY(vote(w, networks, rounds));
         HR_TRY(pass(w, HR_PASS_label_voxel, scene->voxel_count));
     }

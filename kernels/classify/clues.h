@@ -81,13 +81,26 @@ typedef struct {
     float uprightness; /* of the longest axis */
 } hr_fit;
 
-HR_INLINE hr_fit hr_fit_plane(const hr_offset_sums *sums, uint32_t count)
+/* What a plane is fitted to. A pass that fits planes is in two halves, so that the host can solve
+ * many eigenproblems at once between them. */
+typedef struct {
+    hr_triple sum;
+    uint32_t count;
+} hr_sample;
+
+HR_INLINE void hr_take_sample(const hr_offset_sums *sums, uint32_t count, hr_sample *sample,
+                              hr_symmetric *scatter)
 {
     hr_symmetric products = {(double)sums->xx, (double)sums->yy, (double)sums->zz,
                              (double)sums->xy, (double)sums->yz, (double)sums->zx};
-    hr_triple sum = hr_triple_of((double)sums->x, (double)sums->y, (double)sums->z);
-    hr_symmetric scatter = hr_scatter_matrix(count, sum, &products);
-    hr_eigen eigen = hr_solve_eigen(&scatter);
+    sample->sum = hr_triple_of((double)sums->x, (double)sums->y, (double)sums->z);
+    sample->count = count;
+    *scatter = hr_scatter_matrix(count, sample->sum, &products);
+}
+
+HR_INLINE hr_fit hr_fit_plane(hr_sample sample, hr_eigen eigen)
+{
+    const uint32_t count = sample.count;
     const float to_metres = HR_METRES_PER_STEP / (float)count;
     hr_fit fit;
     for (int i = 0; i < 3; i++)
@@ -98,7 +111,7 @@ HR_INLINE hr_fit hr_fit_plane(const hr_offset_sums *sums, uint32_t count)
     fit.plane.normal[0] = (float)eigen.minor.x;
     fit.plane.normal[1] = (float)eigen.minor.y;
     fit.plane.normal[2] = (float)eigen.minor.z;
-    fit.plane.offset = (float)hr_dot(eigen.minor, sum) * to_metres;
+    fit.plane.offset = (float)hr_dot(eigen.minor, sample.sum) * to_metres;
     fit.uprightness = fabsf((float)eigen.major.z);
     return fit;
 }
@@ -123,19 +136,31 @@ HR_INLINE hr_point hr_centre_of(const hr_voxel *voxel)
     return centre;
 }
 
-HR_INLINE void hr_find_shape(const hr_scene *scene, size_t index)
+HR_INLINE bool hr_sample_shape(const hr_scene *scene, size_t index, hr_sample *samples,
+                               hr_symmetric *scatters)
 {
+    if (!hr_is_needed(scene, index))
+        return false;
     const hr_voxel *voxel = &scene->voxels[index];
     const hr_links *links = &scene->voxel_links[index];
-    const uint32_t near_links = HR_MIN(links->count, (uint32_t)HR_NEAR_LINKS);
+    const uint32_t near_links = HR_MIN((uint32_t)links->count, (uint32_t)HR_NEAR_LINKS);
     hr_offset_sums near_sums = {0, 0, 0, 0, 0, 0, 0, 0, 0};
     for (uint32_t i = 0; i < near_links; i++)
         hr_add_offset(&near_sums, hr_centre_of(&scene->voxels[links->to[i]]), hr_centre_of(voxel));
     hr_offset_sums sums = near_sums;
     for (uint32_t i = near_links; i < links->count; i++)
         hr_add_offset(&sums, hr_centre_of(&scene->voxels[links->to[i]]), hr_centre_of(voxel));
-    const hr_fit near = hr_fit_plane(&near_sums, near_links + 1);
-    const hr_fit wide = hr_fit_plane(&sums, links->count + 1);
+    hr_take_sample(&near_sums, near_links + 1, &samples[0], &scatters[0]);
+    hr_take_sample(&sums, links->count + 1U, &samples[1], &scatters[1]);
+    return true;
+}
+
+HR_INLINE void hr_find_shape(const hr_scene *scene, size_t index, const hr_sample *samples,
+                             const hr_eigen *eigens)
+{
+    const hr_voxel *voxel = &scene->voxels[index];
+    const hr_fit near = hr_fit_plane(samples[0], eigens[0]);
+    const hr_fit wide = hr_fit_plane(samples[1], eigens[1]);
     scene->planes[index] = near.plane;
 
     uint8_t *clues = hr_clues_of(scene, index);
@@ -149,7 +174,7 @@ HR_INLINE void hr_find_shape(const hr_scene *scene, size_t index)
     clues[HR_CLUE_BREADTH] = hr_byte_of(wide.spread[1] / length);
     clues[HR_CLUE_LEVELNESS] = hr_byte_of(fabsf(wide.plane.normal[2]));
     clues[HR_CLUE_UPRIGHTNESS] = hr_byte_of(wide.uprightness);
-    clues[HR_CLUE_LINKS] = hr_byte_of((float)links->count / (float)HR_LINKS);
+    clues[HR_CLUE_LINKS] = hr_byte_of((float)(samples[1].count - 1) / (float)HR_LINKS);
 }
 
 HR_INLINE const hr_voxel *hr_top_of(const hr_scene *scene, const hr_column *column)
@@ -157,12 +182,13 @@ HR_INLINE const hr_voxel *hr_top_of(const hr_scene *scene, const hr_column *colu
     return &scene->voxels[column->first_voxel + column->voxels - 1];
 }
 
-/* Fits a plane to the tops of the linked columns, leaving out those beyond a step in height. */
-HR_INLINE void hr_find_top(const hr_scene *scene, size_t index)
+/* The tops of the linked columns, leaving out those beyond a step in height. */
+HR_INLINE bool hr_sample_top(const hr_scene *scene, size_t index, hr_sample *sample,
+                             hr_symmetric *scatter)
 {
-    hr_column *own = &scene->columns[index];
-    if (own->voxels == 0)
-        return;
+    const hr_column *own = &scene->columns[index];
+    if (!hr_column_is_needed(scene, own))
+        return false;
     const hr_links *links = &scene->column_links[index];
     const int32_t step = 4 * HR_VOXEL_STEPS;
     hr_offset_sums sums = {0, 0, 0, 0, 0, 0, 0, 0, 0};
@@ -175,7 +201,15 @@ HR_INLINE void hr_find_top(const hr_scene *scene, size_t index)
             count++;
         }
     }
-    const hr_fit fit = hr_fit_plane(&sums, count);
+    hr_take_sample(&sums, count, sample, scatter);
+    return true;
+}
+
+HR_INLINE void hr_find_top(const hr_scene *scene, size_t index, const hr_sample *sample,
+                           const hr_eigen *eigen)
+{
+    hr_column *own = &scene->columns[index];
+    const hr_fit fit = hr_fit_plane(*sample, *eigen);
     own->top_roughness = hr_squeezed(fit.spread[2], 0.1F);
     own->top_levelness = hr_byte_of(fabsf(fit.plane.normal[2]));
 }
@@ -183,9 +217,9 @@ HR_INLINE void hr_find_top(const hr_scene *scene, size_t index)
 HR_INLINE void hr_compare_neighbours(const hr_scene *scene, size_t index, uint8_t *clues)
 {
     const hr_voxel *voxel = &scene->voxels[index];
-    const hr_links *links = &scene->voxel_links[index];
+    hr_links *links = &scene->voxel_links[index];
     const float *normal = scene->planes[index].normal;
-    uint32_t passed = voxel->passed, later = voxel->later, shared = 0, best = 255;
+    uint32_t passed = voxel->passed, later = voxel->later, shared = 0, on_plane = 0, best = 255;
     uint32_t shapes[HR_MEAN_SHAPES];
     for (int shape = 0; shape < HR_MEAN_SHAPES; shape++)
         shapes[shape] = clues[HR_CLUE_NEAR_ROUGHNESS + shape];
@@ -200,13 +234,15 @@ HR_INLINE void hr_compare_neighbours(const hr_scene *scene, size_t index, uint8_
         uint32_t misfit = theirs[HR_CLUE_NEAR_ROUGHNESS] + (uint32_t)(int)(500 * off);
         best = HR_MIN(best, misfit);
         shared += off < HR_ON_PLANE;
+        on_plane |= (uint32_t)(off < HR_ON_PLANE) << i;
         parallel += cosine * cosine * (cosine * cosine);
         for (int shape = 0; shape < HR_MEAN_SHAPES; shape++)
             shapes[shape] += theirs[HR_CLUE_NEAR_ROUGHNESS + shape];
         passed += other->passed;
         later += other->later;
     }
-    const uint32_t voxels = links->count + 1;
+    links->on_plane = (uint16_t)on_plane;
+    const uint32_t voxels = links->count + 1U;
     const float each = 1 / hr_most((float)links->count, 4);
     clues[HR_CLUE_BEST_PLANE] = (uint8_t)best;
     clues[HR_CLUE_SHARED_PLANES] = hr_byte_of((float)shared * each);
@@ -254,13 +290,15 @@ HR_INLINE void hr_compare_columns(const hr_scene *scene, const hr_voxel *voxel, 
     clues[HR_CLUE_HIGHEST_COLUMN] = hr_squeezed(hr_metres(highest - level), 2);
 }
 
-HR_INLINE void hr_survey_window(const hr_scene *scene, const hr_patch *patch, uint8_t *clues)
+HR_INLINE void hr_survey_window(const hr_scene *scene, size_t index)
 {
+    hr_patch *patch = &scene->patches[index];
+    if (!hr_patch_is_needed(scene, patch))
+        return;
     float multiple = 0, voxels = 0, low_voxels = 0, bumps = 0, ground_columns = 0;
     uint32_t columns = 0, patches = 0;
     for (int row = 0; row < HR_WINDOW_SIDE; row++) {
-        for (uint32_t i = patch->window[row], end = hr_window_end(scene, patch, row); i < end;
-             i++) {
+        for (uint32_t i = patch->window[row]; i < hr_window_end(patch, row); i++) {
             multiple += scene->patches[i].multiple;
             voxels += scene->patches[i].voxels;
             columns += scene->patches[i].columns;
@@ -270,14 +308,16 @@ HR_INLINE void hr_survey_window(const hr_scene *scene, const hr_patch *patch, ui
             patches++;
         }
     }
-    clues[HR_CLUE_WINDOW_BUMPS] = hr_squeezed((bumps + 0.03F) / (ground_columns + 1), 0.03F);
-    clues[HR_CLUE_WINDOW_UNDERGROWTH] = hr_squeezed(low_voxels / (ground_columns + 4), 0.1F);
-    clues[HR_CLUE_WINDOW_PASSED] = hr_squeezed(multiple / voxels, 0.05F);
-    clues[HR_CLUE_SPARSENESS] = hr_byte_of(sqrtf((float)patches / (float)columns));
+    patch->window_bumps = hr_squeezed((bumps + 0.03F) / (ground_columns + 1), 0.03F);
+    patch->window_undergrowth = hr_squeezed(low_voxels / (ground_columns + 4), 0.1F);
+    patch->window_passed = hr_squeezed(multiple / voxels, 0.05F);
+    patch->sparseness = hr_byte_of(sqrtf((float)patches / (float)columns));
 }
 
 HR_INLINE void hr_find_clues(const hr_scene *scene, size_t index)
 {
+    if (!hr_is_needed(scene, index))
+        return;
     const hr_voxel *voxel = &scene->voxels[index];
     uint8_t *clues = hr_clues_of(scene, index);
     clues[HR_CLUE_KNEE_HEIGHT] = hr_byte_of(voxel->height);
@@ -287,5 +327,9 @@ HR_INLINE void hr_find_clues(const hr_scene *scene, size_t index)
     clues[HR_CLUE_LATER] = voxel->later;
     hr_compare_neighbours(scene, index, clues);
     hr_compare_columns(scene, voxel, clues);
-    hr_survey_window(scene, &scene->patches[scene->columns[voxel->column].patch], clues);
+    const hr_patch *patch = &scene->patches[scene->columns[voxel->column].patch];
+    clues[HR_CLUE_WINDOW_BUMPS] = patch->window_bumps;
+    clues[HR_CLUE_WINDOW_UNDERGROWTH] = patch->window_undergrowth;
+    clues[HR_CLUE_WINDOW_PASSED] = patch->window_passed;
+    clues[HR_CLUE_SPARSENESS] = patch->sparseness;
 }

@@ -38,6 +38,8 @@ enum { HR_ADJACENT_LINKS = 5 };
 HR_INLINE void hr_tally_patch(const hr_scene *scene, size_t index)
 {
     hr_patch *patch = &scene->patches[index];
+    if (patch->voxels > 0 && !hr_patch_is_needed(scene, patch))
+        return;
     int64_t levels = 0, roofed = 0;
     patch->roofs = patch->plants = patch->others = 0;
     for (uint32_t c = 0; c < patch->columns; c++) {
@@ -62,6 +64,32 @@ HR_INLINE void hr_tally_patch(const hr_scene *scene, size_t index)
     patch->roof_level = roofed ? (int32_t)(levels / roofed) : -1;
 }
 
+HR_INLINE void hr_tally_window(const hr_scene *scene, size_t index)
+{
+    hr_patch *own = &scene->patches[index];
+    if (!hr_patch_is_needed(scene, own))
+        return;
+    float roofs = 0, plants = 0, others = 0;
+    uint32_t columns = 0;
+    bool is_near_roof = false;
+    for (int row = 0; row < HR_WINDOW_SIDE; row++) {
+        for (uint32_t i = own->window[row]; i < hr_window_end(own, row); i++) {
+            const hr_patch *patch = &scene->patches[i];
+            columns += patch->columns;
+            roofs += patch->roofs;
+            plants += patch->plants;
+            others += patch->others;
+            is_near_roof |= patch->roof_level >= 0;
+        }
+    }
+    const float each = 1 / (float)columns;
+    own->window_roofs = hr_byte_of(roofs * each);
+    own->window_plants = hr_byte_of(plants * each);
+    own->window_others = hr_squeezed(others * each, 0.25F);
+    own->window_columns = columns;
+    own->is_near_roof = is_near_roof;
+}
+
 HR_INLINE void hr_ask_neighbours(const hr_scene *scene, size_t index, uint8_t *inputs)
 {
     const hr_links *links = &scene->voxel_links[index];
@@ -69,14 +97,11 @@ HR_INLINE void hr_ask_neighbours(const hr_scene *scene, size_t index, uint8_t *i
     float building = own.of[HR_KIND_BUILDING], plant = own.of[HR_KIND_PLANT];
     float near_building = building, near_plant = plant, best = 0, planes = 0;
     for (uint32_t i = 0; i < links->count; i++) {
-        const uint32_t other = links->to[i];
-        const hr_vote vote = scene->earlier_votes[other];
-        float off =
-            hr_off_plane(&scene->planes[other], scene->voxels[other].at, scene->voxels[index].at);
+        const hr_vote vote = scene->earlier_votes[links->to[i]];
         building += vote.of[HR_KIND_BUILDING];
         plant += vote.of[HR_KIND_PLANT];
         best = hr_most(best, vote.of[HR_KIND_BUILDING]);
-        planes += (float)(off < HR_ON_PLANE) * vote.of[HR_KIND_BUILDING];
+        planes += (float)(links->on_plane >> i & 1) * vote.of[HR_KIND_BUILDING];
         if (i < HR_ADJACENT_LINKS) {
             near_building = building;
             near_plant = plant;
@@ -137,25 +162,20 @@ HR_INLINE void hr_ask_window(const hr_scene *scene, const hr_voxel *voxel, uint8
 {
     const hr_patch *own = &scene->patches[scene->columns[voxel->column].patch];
     const int32_t margin = 3 * HR_VOXEL_STEPS;
-    float roofs = 0, plants = 0, others = 0, level = 0, above = 0;
-    uint32_t columns = 0;
-    for (int row = 0; row < HR_WINDOW_SIDE; row++) {
-        for (uint32_t i = own->window[row], end = hr_window_end(scene, own, row); i < end; i++) {
+    float level = 0, above = 0;
+    for (int row = 0; row < HR_WINDOW_SIDE && own->is_near_roof; row++) {
+        for (uint32_t i = own->window[row]; i < hr_window_end(own, row); i++) {
             const hr_patch *patch = &scene->patches[i];
             const int has_roof = patch->roof_level >= 0;
             const int32_t rise = patch->roof_level - voxel->at[2];
-            columns += patch->columns;
-            roofs += patch->roofs;
-            plants += patch->plants;
-            others += patch->others;
             level += (float)(has_roof & (rise >= -margin) & (rise <= margin)) * patch->roofs;
             above += (float)(has_roof & (rise > margin)) * patch->roofs;
         }
     }
-    const float each = 1 / (float)columns;
-    inputs[HR_CONTEXT_WINDOW_ROOFS] = hr_byte_of(roofs * each);
-    inputs[HR_CONTEXT_WINDOW_PLANTS] = hr_byte_of(plants * each);
-    inputs[HR_CONTEXT_WINDOW_OTHERS] = hr_squeezed(others * each, 0.25F);
+    const float each = 1 / (float)own->window_columns;
+    inputs[HR_CONTEXT_WINDOW_ROOFS] = own->window_roofs;
+    inputs[HR_CONTEXT_WINDOW_PLANTS] = own->window_plants;
+    inputs[HR_CONTEXT_WINDOW_OTHERS] = own->window_others;
     inputs[HR_CONTEXT_WINDOW_ROOFS_LEVEL] = hr_squeezed(level * each, 0.25F);
     inputs[HR_CONTEXT_WINDOW_ROOFS_ABOVE] = hr_squeezed(above * each, 0.25F);
     inputs[HR_CONTEXT_PATCH_ROOFS] = hr_byte_of(own->roofs / (float)own->columns);
@@ -175,6 +195,8 @@ HR_INLINE void hr_gather_inputs(const hr_scene *scene, size_t index, uint8_t *in
 
 HR_INLINE void hr_cast_vote(const hr_scene *scene, size_t index)
 {
+    if (!hr_is_needed(scene, index))
+        return;
     uint8_t inputs[HR_INPUTS];
     hr_gather_inputs(scene, index, inputs);
     scene->votes[index] = scene->round == 0 ? hr_network_vote(scene->network, inputs, HR_CLUES)

@@ -46,16 +46,28 @@ hr_status get(const hr_exec *exec, void *host, const void *from, size_t bytes, h
         if (hr_grid_index() < items)                                                               \
             hr_##name(&scene, hr_grid_index());                                                    \
     }
+#define FIT(name, planes)                                                                          \
+    __global__ void __launch_bounds__(PASS_THREADS) run_find_##name(hr_scene scene, size_t items)  \
+    {                                                                                              \
+        hr_sample samples[planes];                                                                 \
+        hr_symmetric scatters[planes];                                                             \
+        hr_eigen eigens[planes];                                                                   \
+        if (hr_grid_index() >= items ||                                                            \
+            !hr_sample_##name(&scene, hr_grid_index(), samples, scatters))                         \
+            return;                                                                                \
+        for (int i = 0; i < (planes); i++)                                                         \
+            eigens[i] = hr_solve_eigen(&scatters[i]);                                              \
+        hr_find_##name(&scene, hr_grid_index(), samples, eigens);                                  \
+    }
 #include "kernels/classify/passes.def"
-#undef PASS
 
 hr_status run_pass(const hr_exec *exec, hr_scene_pass pass, const hr_scene *scene, size_t items,
                    hr_error *error)
 {
     void (*const kernels[])(hr_scene, size_t) = {
 #define PASS(name) run_##name,
+#define FIT(name, planes) PASS(find_##name)
 #include "kernels/classify/passes.def"
-#undef PASS
     };
     return hr_launch(exec->stream, "classify the points", hr_grid_over(items, PASS_THREADS), error,
                      kernels[pass], *scene, items);
@@ -85,9 +97,11 @@ __global__ void __launch_bounds__(SEARCH_WARPS *HR_WARP_SIZE)
     const uint32_t place = (uint32_t)hr_grid_index();
     hr_warp_search<HR_LINKS + 1> &search = searches[threadIdx.x / HR_WARP_SIZE];
     int count = hr_find_nearest(tree, hr_link_reach(), place, search);
+    const hr_found found = {&tree,        hr_link_reach(),
+                            place,        &search.neighbours[0][place % HR_WARP_SIZE],
+                            HR_WARP_SIZE, count};
     if (count > 0)
-        hr_store_links(&tree, place, &search.neighbours[0][place % HR_WARP_SIZE], HR_WARP_SIZE,
-                       count, links);
+        hr_store_links(&found, links);
 }
 
 hr_status link_centres(const hr_exec *exec, const hr_tree *tree, hr_links *links, hr_error *error)

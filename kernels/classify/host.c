@@ -1,10 +1,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/avx2.h"
 #include "kernels/classify/context.h"
 #include "kernels/classify/labels.h"
 #include "kernels/classify/machine.h"
-#include "kernels/points/nearest.h"
+#include "kernels/points/cpu/path.h"
 
 _Static_assert((int)HR_CLUE_COUNT == HR_CLUES && (int)HR_CONTEXT_END == HR_INPUTS,
                "the networks take every clue");
@@ -35,11 +36,12 @@ static hr_status copy(const hr_exec *exec, void *to, const void *from, size_t by
 typedef struct {
     const hr_scene *scene;
     size_t items;
+    const hr_points_path *path;
 } pass_call;
 
 /* The scene is copied so that the compiler knows that no store changes it. */
-#define PASS(name)                                                                                 \
-    static void run_##name(void *context, size_t task)                                             \
+#define RUN_PASS(function, name)                                                                   \
+    static void function(void *context, size_t task)                                               \
     {                                                                                              \
         const pass_call *call = context;                                                           \
         const hr_scene scene = *call->scene;                                                       \
@@ -47,20 +49,47 @@ typedef struct {
         for (size_t item = task * ITEMS_PER_TASK; item < end; item++)                              \
             hr_##name(&scene, item);                                                               \
     }
+
+#define RUN_FIT(function, name, planes)                                                            \
+    static void function(void *context, size_t task)                                               \
+    {                                                                                              \
+        const pass_call *call = context;                                                           \
+        const hr_scene scene = *call->scene;                                                       \
+        const size_t end = HR_MIN((task + 1) * ITEMS_PER_TASK, call->items);                       \
+        size_t items[HR_QUERY_BATCH];                                                              \
+        hr_sample samples[HR_QUERY_BATCH];                                                         \
+        hr_symmetric scatters[HR_QUERY_BATCH];                                                     \
+        hr_eigen eigens[HR_QUERY_BATCH];                                                           \
+        for (size_t item = task * ITEMS_PER_TASK; item < end;) {                                   \
+            int count = 0;                                                                         \
+            for (; item < end && count + (planes) <= HR_QUERY_BATCH; item++) {                     \
+                items[count] = item;                                                               \
+                if (hr_sample_##name(&scene, item, samples + count, scatters + count))             \
+                    count += (planes);                                                             \
+            }                                                                                      \
+            call->path->solve(scatters, count, eigens);                                            \
+            for (int i = 0; i < count; i += (planes))                                              \
+                hr_find_##name(&scene, items[i], samples + i, eigens + i);                         \
+        }                                                                                          \
+    }
+
+#define PASS(name) RUN_PASS(name##_plain, name) HR_FOR_AVX2 RUN_PASS(name##_avx2, name)
+#define FIT(name, planes)                                                                          \
+    RUN_FIT(find_##name##_plain, name, planes) HR_FOR_AVX2 RUN_FIT(find_##name##_avx2, name, planes)
 #include "kernels/classify/passes.def"
-#undef PASS
 
 static hr_status run_pass(const hr_exec *exec, hr_scene_pass pass, const hr_scene *scene,
                           size_t items, hr_error *error)
 {
-    static void (*const bodies[])(void *, size_t) = {
-#define PASS(name) run_##name,
+    static void (*const bodies[][2])(void *, size_t) = {
+#define PASS(name) {name##_plain, name##_avx2},
+#define FIT(name, planes) PASS(find_##name)
 #include "kernels/classify/passes.def"
-#undef PASS
     };
     (void)error;
-    pass_call call = {scene, items};
-    hr_parallel_for(exec->pool, HR_DIVIDE_UP(items, ITEMS_PER_TASK), bodies[pass], &call);
+    pass_call call = {scene, items, hr_points_path_for(exec->isa)};
+    hr_parallel_for(exec->pool, HR_DIVIDE_UP(items, ITEMS_PER_TASK),
+                    bodies[pass][exec->isa != HR_ISA_PLAIN], &call);
     return HR_OK;
 }
 
@@ -139,9 +168,10 @@ typedef struct {
 static void store_batch(void *context, hr_neighbourhoods *batch)
 {
     const linking *l = context;
-    for (int i = 0; i < batch->size; i++)
-        hr_store_links(&l->tree, batch->queries[i], batch->neighbours[i], 1, batch->counts[i],
-                       l->links);
+    for (int i = 0; i < batch->size; i++) {
+        const hr_found found = hr_found_in(batch, i, &l->tree, hr_link_reach());
+        hr_store_links(&found, l->links);
+    }
 }
 
 static hr_status link_centres(const hr_exec *exec, const hr_tree *tree, hr_links *links,

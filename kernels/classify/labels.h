@@ -82,6 +82,8 @@ HR_INLINE bool hr_is_stray(const hr_scene *scene, size_t index)
 
 HR_INLINE void hr_label_voxel(const hr_scene *scene, size_t index)
 {
+    if (!hr_is_needed(scene, index))
+        return;
     const hr_voxel *voxel = &scene->voxels[index];
     const hr_vote vote = scene->votes[index];
     const float building = vote.of[HR_KIND_BUILDING], plant = vote.of[HR_KIND_PLANT];

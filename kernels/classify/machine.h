@@ -8,8 +8,8 @@
 
 typedef enum {
 #define PASS(name) HR_PASS_##name,
+#define FIT(name, planes) PASS(find_##name)
 #include "kernels/classify/passes.def"
-#undef PASS
 } hr_scene_pass;
 
 typedef struct {
@@ -44,14 +44,14 @@ HR_INLINE hr_reach hr_link_reach(void)
     return hr_reach_of(HR_LINKS + 1, HR_LINK_RADIUS);
 }
 
-/* Orders what a search found for the centre at `place`, of which the first is itself. */
-HR_INLINE void hr_store_links(const hr_tree *tree, uint32_t place, uint32_t *found, int stride,
-                              int count, hr_links *all)
+/* Orders what a search found for a centre, of which the first is itself. */
+HR_INLINE void hr_store_links(const hr_found *found, hr_links *all)
 {
-    count = hr_settle(tree, hr_link_reach(), place, found, stride, count);
+    hr_put_in_order(found);
     hr_links links;
-    links.count = (uint32_t)count - 1;
+    links.count = (uint16_t)(found->count - 1);
+    links.on_plane = 0;
     for (int i = 1; i <= HR_LINKS; i++)
-        links.to[i - 1] = i < count ? tree->points[found[i * stride]].row : 0;
-    all[tree->points[place].row] = links;
+        links.to[i - 1] = i < found->count ? hr_found_point(found, i).row % HR_NO_QUERY : 0;
+    all[found->tree->points[found->query].row] = links;
 }

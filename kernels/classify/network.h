@@ -35,12 +35,15 @@ HR_INLINE float hr_decay(float x)
 /* Uses the first `count` inputs. Each hidden unit has its own sum, so vectors change no bit. */
 HR_INLINE hr_vote hr_network_vote(const hr_network *network, const uint8_t *inputs, int count)
 {
-    float units[HR_HIDDEN];
+    /* Converted in the loop below, each would be converted for every unit. */
+    float values[HR_INPUTS], units[HR_HIDDEN];
+    for (int i = 0; i < count; i++)
+        values[i] = inputs[i];
     for (int unit = 0; unit < HR_HIDDEN; unit++)
         units[unit] = network->hidden_bias[unit];
     for (int i = 0; i < count; i++)
         for (int unit = 0; unit < HR_HIDDEN; unit++)
-            units[unit] += (float)inputs[i] * network->hidden[i][unit];
+            units[unit] += values[i] * network->hidden[i][unit];
 
     hr_vote vote;
     for (int kind = 0; kind < HR_KINDS; kind++)

@@ -20,13 +20,17 @@ enum {
     HR_ROWS_PER_EXTENT = 256,
 };
 
+/* Patches that links and windows both reach. Each stage of the work uses up so many. */
+enum { HR_STAGE_REACH = HR_WINDOW_SIDE / 2 };
+
 #define HR_LINK_RADIUS 3.5 /* metres */
 #define HR_METRES_PER_STEP 1e-5F
 
 /* The nearest other cells, nearest first. */
 typedef struct __attribute__((aligned(16))) {
     uint32_t to[HR_LINKS];
-    uint32_t count;
+    uint16_t count;
+    uint16_t on_plane; /* a bit for each linked voxel on whose plane this one lies */
 } hr_links;
 
 typedef struct {
@@ -35,6 +39,7 @@ typedef struct {
     uint32_t first, points; /* its stretch of the sorted points */
     float height;
     uint8_t passed, later; /* shares of returns with one after them, and with one before */
+    uint8_t remoteness;    /* patches along x or y from its own to the wanted rows' box */
 } hr_voxel;
 
 /* Fitted to a voxel and its nearest few. Lengths are metres. */
@@ -62,18 +67,25 @@ typedef struct {
     uint32_t first_column, columns;
     uint32_t place;                  /* y above x_bits of x */
     uint32_t window[HR_WINDOW_SIDE]; /* for each row of its window, the first patch not before it */
-    float multiple;                  /* voxels, each counted by its share of passed returns */
+    uint8_t window_lengths[HR_WINDOW_SIDE];
+    uint8_t window_bumps, window_undergrowth, window_passed, sparseness; /* as clues */
+    float multiple; /* voxels, each counted by its share of passed returns */
     float voxels, low_voxels;
     float bumps, ground_columns; /* sums over its columns with ground */
 
     /* From the last round: columns, each counted by its chance. */
     float roofs, plants, others;
-    int32_t roof_level; /* the mean of its columns'; -1 for none */
+    int32_t roof_level;                                 /* the mean of its columns'; -1 for none */
+    uint8_t window_roofs, window_plants, window_others; /* as inputs */
+    bool is_near_roof;                                  /* some patch of its window has a level */
+    uint32_t window_columns;
 } hr_patch;
 
 typedef struct {
     hr_classify_args args;
     int64_t origin[3]; /* in steps; a corner of a patch, a window's half away from every point */
+    int32_t wanted_low[2], wanted_high[2]; /* the first and last patches with wanted rows */
+    int remotest; /* a pass leaves out voxels beyond this, on which no wanted row depends */
 
     /* A key is, from the top: noise, the patch's y and x, the column in it, ground, and z. */
     int x_bits, y_bits, z_bits;
@@ -88,7 +100,8 @@ typedef struct {
     hr_column *columns;
     hr_patch *patches;
     double *voxel_centres, *column_centres; /* 3 each, metres from the origin; a column's z is 0 */
-    hr_links *voxel_links, *column_links;
+    hr_point *searched;                     /* the points of the tree that is being linked */
+    hr_links *voxel_links, *column_links;   /* of those that have voxels, and are not too remote */
     hr_plane *planes;
     uint8_t *clues; /* HR_CLUES for each voxel */
 
@@ -136,12 +149,38 @@ HR_INLINE uint32_t hr_window_row(const hr_scene *scene, const hr_patch *patch, i
     return middle - wing;
 }
 
-/* The patch after the last one in a row of a patch's window. */
-HR_INLINE uint32_t hr_window_end(const hr_scene *scene, const hr_patch *patch, int row)
+HR_INLINE uint32_t hr_window_end(const hr_patch *patch, int row)
 {
-    uint32_t last, end = patch->window[row];
-    hr_window_row(scene, patch, row, &last);
-    while (end < scene->patch_count && scene->patches[end].place <= last)
-        end++;
-    return end;
+    return patch->window[row] + patch->window_lengths[row];
+}
+
+HR_INLINE bool hr_is_needed(const hr_scene *scene, size_t voxel)
+{
+    return scene->voxels[voxel].remoteness <= scene->remotest;
+}
+
+HR_INLINE bool hr_column_is_needed(const hr_scene *scene, const hr_column *column)
+{
+    return column->voxels > 0 && hr_is_needed(scene, column->first_voxel);
+}
+
+HR_INLINE bool hr_patch_is_needed(const hr_scene *scene, const hr_patch *patch)
+{
+    return patch->voxels > 0 &&
+           hr_is_needed(scene, scene->columns[patch->first_column].first_voxel);
+}
+
+/* Added to the row of a tree's point, this makes it no query. */
+enum { HR_NO_QUERY = HR_MOST_POINTS };
+
+HR_INLINE void hr_choose_voxel_query(const hr_scene *scene, size_t place)
+{
+    if (!hr_is_needed(scene, scene->searched[place].row))
+        scene->searched[place].row += HR_NO_QUERY;
+}
+
+HR_INLINE void hr_choose_column_query(const hr_scene *scene, size_t place)
+{
+    if (!hr_column_is_needed(scene, &scene->columns[scene->searched[place].row]))
+        scene->searched[place].row += HR_NO_QUERY;
 }

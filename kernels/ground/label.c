@@ -1,5 +1,6 @@
 #include "kernels/ground/label.h"
 
+#include "kernels/avx2.h"
 #include "kernels/ground/workspace.h"
 
 /* A result depends on the plots up to PLOT_MARGIN beyond its cell. */
@@ -11,7 +12,7 @@ typedef struct {
     size_t items;
 } label_loop;
 
-static void run_share(void *context, size_t share)
+HR_INLINE void run_share(void *context, size_t share)
 {
     const label_loop *loop = context;
     const hr_labelling copy = *loop->labelling, *l = &copy;
@@ -28,6 +29,16 @@ static void run_share(void *context, size_t share)
     hr_add_atomically(l->known, known);
 }
 
+static void run_share_plain(void *context, size_t share)
+{
+    run_share(context, share);
+}
+
+HR_FOR_AVX2 static void run_share_avx2(void *context, size_t share)
+{
+    run_share(context, share);
+}
+
 static void run(hr_workspace *space, const hr_labelling *l, hr_label_pass pass, size_t items)
 {
     if (space->status != HR_OK)
@@ -36,7 +47,8 @@ static void run(hr_workspace *space, const hr_labelling *l, hr_label_pass pass, 
     if (space->exec->stream)
         space->status = hr_label_run_cuda(space->exec->stream, l, pass, items, space->error);
     else
-        hr_parallel_for(space->exec->pool, HR_DIVIDE_UP(items, ITEMS_IN_A_SHARE), run_share, &loop);
+        hr_parallel_for(space->exec->pool, HR_DIVIDE_UP(items, ITEMS_IN_A_SHARE),
+                        space->exec->isa == HR_ISA_PLAIN ? run_share_plain : run_share_avx2, &loop);
 }
 
 static size_t raster_values(const hr_ground_raster *raster)

@@ -1,12 +1,13 @@
 #include "kernels/ground/passes.h"
 
 #include "base/memory.h"
+#include "kernels/avx2.h"
 
 enum { CELLS_IN_A_BAND = 1 << 15 };
 
 typedef struct {
     const hr_sheet *sheet;
-    hr_sheet_pass pass;
+    void (*run_row)(const hr_sheet *sheet, hr_sheet_region region, int y);
     hr_sheet_region region;
     int band_rows;
 } pass_loop;
@@ -21,8 +22,8 @@ hr_status hr_sheet_bin(const hr_exec *exec, const hr_sheet *sheet, size_t points
 }
 
 /* The sheet is copied and the stride made constant so that the simple passes are vectorised. */
-#define DEFINE_ROW(name, work)                                                                     \
-    static void row_of_##name(const hr_sheet *given, hr_sheet_region region, int y)                \
+#define DEFINE_ROW(function, name, work)                                                           \
+    static void function(const hr_sheet *given, hr_sheet_region region, int y)                     \
     {                                                                                              \
         const hr_sheet copy = *given, *sheet = &copy;                                              \
         const int stride = (name) == HR_PASS_REDUCE_SQUARES || (name) == HR_PASS_BRIDGE ? 2 : 1;   \
@@ -30,10 +31,13 @@ hr_status hr_sheet_bin(const hr_exec *exec, const hr_sheet *sheet, size_t points
         for (int i = 0, x = region.x; i < region.columns; i++, x += stride, at += stride)          \
             (work);                                                                                \
     }
-HR_SHEET_PASSES(DEFINE_ROW)
+#define DEFINE_ROWS(name, work)                                                                    \
+    DEFINE_ROW(plain_##name, name, work) HR_FOR_AVX2 DEFINE_ROW(avx2_##name, name, work)
+HR_SHEET_PASSES(DEFINE_ROWS)
 
-#define LIST_ROW(name, work) row_of_##name,
-static void (*const row_of[])(const hr_sheet *, hr_sheet_region, int) = {HR_SHEET_PASSES(LIST_ROW)};
+#define LIST_ROWS(name, work) {plain_##name, avx2_##name},
+static void (*const rows_of[][2])(const hr_sheet *, hr_sheet_region,
+                                  int) = {HR_SHEET_PASSES(LIST_ROWS)};
 
 static void run_band(void *context, size_t band)
 {
@@ -41,7 +45,7 @@ static void run_band(void *context, size_t band)
     int first = (int)band * loop->band_rows,
         end = HR_MIN(first + loop->band_rows, loop->region.rows);
     for (int row = first; row < end; row++)
-        row_of[loop->pass](loop->sheet, loop->region, loop->region.y + row * loop->region.stride);
+        loop->run_row(loop->sheet, loop->region, loop->region.y + row * loop->region.stride);
 }
 
 hr_status hr_sheet_run(const hr_exec *exec, const hr_sheet *sheet, hr_sheet_pass pass,
@@ -49,7 +53,8 @@ hr_status hr_sheet_run(const hr_exec *exec, const hr_sheet *sheet, hr_sheet_pass
 {
     if (exec->stream)
         return hr_sheet_run_cuda(exec->stream, sheet, pass, region, error);
-    pass_loop loop = {sheet, pass, region, HR_DIVIDE_UP(CELLS_IN_A_BAND, region.columns)};
+    pass_loop loop = {sheet, rows_of[pass][exec->isa != HR_ISA_PLAIN], region,
+                      HR_DIVIDE_UP(CELLS_IN_A_BAND, region.columns)};
     hr_parallel_for(exec->pool, (size_t)HR_DIVIDE_UP(region.rows, loop.band_rows), run_band, &loop);
     return HR_OK;
 }

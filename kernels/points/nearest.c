@@ -46,9 +46,10 @@ typedef struct {
 static void visit_singly(void *context, hr_neighbourhoods *batch)
 {
     const single_visits *v = context;
-    for (int i = 0; i < batch->size; i++)
-        v->visit(v->context, &(hr_found){v->tree, v->reach, batch->queries[i], batch->neighbours[i],
-                                         1, batch->counts[i]});
+    for (int i = 0; i < batch->size; i++) {
+        const hr_found found = hr_found_in(batch, i, v->tree, v->reach);
+        v->visit(v->context, &found);
+    }
 }
 
 void hr_visit_each_nearest(const hr_exec *exec, const hr_tree *tree, hr_reach reach,

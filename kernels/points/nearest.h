@@ -16,6 +16,11 @@ typedef struct {
     uint32_t neighbours[HR_QUERY_BATCH][HR_MOST_NEIGHBOURS + 16];
 } hr_neighbourhoods;
 
+HR_INLINE hr_found hr_found_in(hr_neighbourhoods *batch, int i, const hr_tree *tree, hr_reach reach)
+{
+    return (hr_found){tree, reach, batch->queries[i], batch->neighbours[i], 1, batch->counts[i]};
+}
+
 /* May change the batch. It is called from several threads at once. */
 typedef void hr_neighbourhood_visitor(void *context, hr_neighbourhoods *batch);
 

@@ -6,15 +6,18 @@ enum { PLACES_PER_TASK = 1 << 15 };
 
 typedef struct {
     const hr_points_path *path;
+    const hr_tree *tree;
+    hr_reach reach;
     hr_spacings out;
 } measurement;
 
-static void measure_spacing(const void *context, const hr_found *found)
+static void measure_batch(void *context, hr_neighbourhoods *batch)
 {
-    const measurement *m = context;
-    uint64_t farthest;
-    double sum = m->path->sum_distances(found, &farthest);
-    hr_store_spacing(m->out, found, sum, farthest);
+    const measurement m = *(const measurement *)context;
+    for (int i = 0; i < batch->size; i++) {
+        const hr_found found = hr_found_in(batch, i, m.tree, m.reach);
+        hr_store_spacing(m.out, &found, m.path->sum_distances(&found));
+    }
 }
 
 hr_status hr_measure_spacings(const hr_exec *exec, const hr_tree *tree, hr_reach reach,
@@ -22,8 +25,8 @@ hr_status hr_measure_spacings(const hr_exec *exec, const hr_tree *tree, hr_reach
 {
     if (exec->stream)
         return hr_measure_spacings_cuda(exec->stream, tree, reach, out, error);
-    hr_visit_each_nearest(exec, tree, reach, measure_spacing,
-                          &(measurement){hr_points_path_for(exec->isa), out});
+    hr_visit_nearest(exec, tree, reach, measure_batch,
+                     &(measurement){hr_points_path_for(exec->isa), tree, reach, out});
     return HR_OK;
 }
 

@@ -12,14 +12,7 @@ struct measure_spacing {
 
     __device__ __forceinline__ void operator()(const hr_found &found) const
     {
-        double sum = 0;
-        uint64_t farthest = 0;
-        for (int i = 0; i < found.count; i++) {
-            uint64_t squared = hr_found_offset(&found, i).squared_distance;
-            sum += hr_rounded_root((double)(int64_t)squared);
-            farthest = HR_MAX(farthest, squared);
-        }
-        hr_store_spacing(out, &found, sum, farthest);
+        hr_store_spacing(out, &found, hr_sum_distances(&found));
     }
 };
 

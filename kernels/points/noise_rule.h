@@ -5,7 +5,6 @@
 
 #include "kernels/points/exact.h"
 #include "kernels/points/noise.h"
-#include "kernels/points/real.h"
 
 /* A point's spacing is its mean distance in 2^-20 of the radius, with a bit for being isolated. */
 enum { HR_WHOLE_RADIUS = 1 << 20, HR_ISOLATED = 1 << 30 };
@@ -20,15 +19,29 @@ typedef struct {
 } hr_spacings;
 
 /* Distances are rounded to 2^-16 steps, so that their sum is exact in any order. */
-HR_INLINE hr_real hr_rounded_root(hr_real square)
+#define HR_ROUNDS_DISTANCE 0x1.8p36
+
+HR_INLINE double hr_sum_distances(const hr_found *found)
 {
-    const double rounds = 0x1.8p36;
-    return (hr_root(square) + rounds) - rounds;
+    double sum = 0;
+    for (int i = 0; i < found->count; i++) {
+        double distance = sqrt((double)(int64_t)hr_found_offset(found, i).squared_distance);
+        sum += (distance + HR_ROUNDS_DISTANCE) - HR_ROUNDS_DISTANCE;
+    }
+    return sum;
 }
 
-/* From the sum of the neighbours' distances, and the greatest of their squares. */
-HR_INLINE void hr_store_spacing(hr_spacings out, const hr_found *found, double sum,
-                                uint64_t farthest)
+/* Whether no neighbour lies in the outer half of the radius. */
+HR_INLINE bool hr_is_island(const hr_found *found)
+{
+    for (int i = 0; i < found->count; i++)
+        if (4 * hr_found_offset(found, i).squared_distance > found->reach.squared_radius)
+            return false;
+    return true;
+}
+
+/* From the sum of the neighbours' distances. */
+HR_INLINE void hr_store_spacing(hr_spacings out, const hr_found *found, double sum)
 {
     const hr_reach reach = found->reach;
     int missing = reach.k - found->count;
@@ -36,9 +49,7 @@ HR_INLINE void hr_store_spacing(hr_spacings out, const hr_found *found, double s
         out.distances[found->tree->points[found->query].row] = missing ? -1 : sum / reach.k;
     if (!out.spacings)
         return;
-    /* Too few are about, or they are an island: none lies in the outer half of the radius. */
-    bool isolated =
-        missing && (4 * found->count <= reach.k || 4 * farthest <= reach.squared_radius);
+    bool isolated = missing && (4 * found->count <= reach.k || hr_is_island(found));
     double radii = sum / sqrt((double)(int64_t)reach.squared_radius) + missing;
     out.spacings[found->query] =
         (uint32_t)(radii / reach.k * HR_WHOLE_RADIUS) | (isolated ? HR_ISOLATED : 0);

@@ -290,7 +290,8 @@ static void check_seams(checker *check, double density)
         if (i % 9 == 0)
             HR_PUSH(part, point);
     }
-    verdict expected = classify_on(check, check->paths, &whole, wanted, HR_OK);
+    /* With every row wanted, no work is left out as too remote. */
+    verdict expected = classify_on(check, check->paths, &whole, whole.count, HR_OK);
     verdict found = classify_everywhere(check, &part, wanted);
     check_that(check, check->paths, agree(expected, found, wanted), "differs from the whole");
     forget(expected);

@@ -8,6 +8,6 @@
 #include "kernels/points/cpu/search.h"
 #include "kernels/points/cpu/split.h"
 
-const hr_points_path hr_points_avx2 = {HR_LANES, split_points, search_group, describe_batch,
-                                       sum_distances};
+const hr_points_path hr_points_avx2 = {HR_LANES,       split_points,  search_group,
+                                       describe_batch, sum_distances, solve_each};
 #endif

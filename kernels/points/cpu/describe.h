@@ -82,7 +82,7 @@ static void sum_batch(const hr_features_args *args, const hr_tree *tree,
     }
 }
 
-static void solve_built_in(const hr_symmetric *matrices, int vectors, hr_eigen *eigens)
+HR_INLINE void solve_built_in(const hr_symmetric *matrices, int vectors, hr_eigen *eigens)
 {
     hr_symmetric standard[VECTORS];
     hr_real outer_values[VECTORS];
@@ -98,6 +98,32 @@ static void solve_built_in(const hr_symmetric *matrices, int vectors, hr_eigen *
         deflated[v] = hr_deflate(&matrices[v], outer_vectors[v]);
     for (int v = 0; v < vectors; v++)
         eigens[v] = hr_diagonalise(&deflated[v]);
+}
+
+static void solve_each(const void *matrices, int count, void *eigens)
+{
+    enum {
+        INS = sizeof(hr_symmetric) / sizeof(hr_real),
+        OUTS = sizeof(hr_eigen) / sizeof(hr_real)
+    };
+    union {
+        hr_symmetric whole[VECTORS];
+        double parts[VECTORS][INS][HR_REAL_LANES];
+    } in;
+    union {
+        hr_eigen whole[VECTORS];
+        double parts[VECTORS][OUTS][HR_REAL_LANES];
+    } out;
+    const int vectors = HR_DIVIDE_UP(count, HR_REAL_LANES);
+    for (int slot = 0; slot < vectors * HR_REAL_LANES; slot++)
+        for (int part = 0; part < INS; part++)
+            in.parts[slot / HR_REAL_LANES][part][slot % HR_REAL_LANES] =
+                ((const double *)matrices)[HR_MIN(slot, count - 1) * INS + part];
+    solve_built_in(in.whole, vectors, out.whole);
+    for (int slot = 0; slot < count; slot++)
+        for (int part = 0; part < OUTS; part++)
+            ((double *)eigens)[slot * OUTS + part] =
+                out.parts[slot / HR_REAL_LANES][part][slot % HR_REAL_LANES];
 }
 
 static bool solve_with_lapack(const hr_symmetric *matrices, int vectors, hr_eigen *eigens)

@@ -18,8 +18,11 @@ typedef struct {
     bool (*describe)(const hr_features_args *args, const hr_tree *tree,
                      const hr_neighbourhoods *batch);
 
-    /* The sum of the neighbours' hr_rounded_root distances, and the greatest of their squares. */
-    double (*sum_distances)(const hr_found *found, uint64_t *farthest);
+    /* hr_sum_distances for a query of a batch. It may write past the last neighbour. */
+    double (*sum_distances)(const hr_found *found);
+
+    /* hr_solve_eigen for up to HR_QUERY_BATCH, each an hr_symmetric or an hr_eigen of doubles. */
+    void (*solve)(const void *matrices, int count, void *eigens);
 } hr_points_path;
 
 extern const hr_points_path hr_points_plain, hr_points_avx2, hr_points_avx512;

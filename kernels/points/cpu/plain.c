@@ -11,5 +11,5 @@
 #include "kernels/points/cpu/search.h"
 #include "kernels/points/cpu/split.h"
 
-const hr_points_path hr_points_plain = {HR_LANES, split_points, search_group, describe_batch,
-                                        sum_distances};
+const hr_points_path hr_points_plain = {HR_LANES,       split_points,  search_group,
+                                        describe_batch, sum_distances, solve_each};
