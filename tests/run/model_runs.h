@@ -9,6 +9,7 @@
 #include "job/job.h"
 #include "tests/run/runs.h"
 #include "tests/support/onnx_writer.h"
+#include "tests/support/stored_values.h"
 
 #ifdef HARROW_HAVE_ONNXRUNTIME
 #define run_model_tests(tests) cmocka_run_group_tests(tests, NULL, NULL)
@@ -47,19 +48,11 @@ static inline void assert_field(const char *table, const char *name, const doubl
     glob_t found;
     assert_int_equal(glob("out/p/*.h5", 0, NULL, &found), 0);
     assert_int_equal(found.gl_pathc, 1);
-    hr_error error;
-    hr_result_reader *reader = NULL;
-    assert_ok(hr_result_open(found.gl_pathv[0], &reader, &error));
-    const hr_stored_field *field = hr_result_find(reader, table, name);
-    assert_non_null(field);
-    assert_int_equal(field->rows * hr_spec_width(&field->spec), count);
-    double *values = HR_NEW(double, count);
-    assert_ok(hr_result_read(reader, field, 0, field->rows, HR_F64, values, &error));
+    double *values = stored_exactly(found.gl_pathv[0], table, name, count);
     for (size_t i = 0; i < count; i++)
         if (!(fabs(values[i] - expected[i]) <= tolerance))
             fail_msg("value %zu of %s is %.7g, not %.7g", i, name, values[i], expected[i]);
     free(values);
-    hr_result_close(reader);
     globfree(&found);
 }
 

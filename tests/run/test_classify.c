@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/result_reader.h"
+#include "base/memory.h"
 #include "kernels/classify/classify.h"
 #include "lidar/town.h"
 #include "tests/run/seams.h"
+#include "tests/support/stored_values.h"
 
 #define CLASSIFY "harrow run lidar-classify --device cpu --input "
 #define TOWN_RESULT "out/tiles/town.las.h5"
@@ -18,14 +19,8 @@ typedef struct {
 
 static values read_values(const char *path, const char *name)
 {
-    hr_error error;
-    hr_result_reader *reader;
-    assert_ok(hr_result_open(path, &reader, &error));
-    const hr_stored_field *field = hr_result_find(reader, "points", name);
-    assert_non_null(field);
-    values found = {HR_NEW(double, field->rows + 1), field->rows};
-    assert_ok(hr_result_read(reader, field, 0, field->rows, HR_F64, found.at, &error));
-    hr_result_close(reader);
+    values found;
+    found.at = stored_values(path, "points", name, &found.count);
     return found;
 }
 

@@ -3,12 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/result_reader.h"
+#include "base/memory.h"
 #include "tests/run/runs.h"
+#include "tests/support/stored_values.h"
 
 enum { WIDTH = 48, HEIGHT = 32, FRAMES = 20, FIRST_MOVED = 6, LAST_MOVED = 11 };
-
-static hr_error error;
 
 /* A texture that moves 2 pixels to the right into each of the moved frames, as a BMP file. */
 static void write_frame(int frame)
@@ -41,23 +40,9 @@ static void write_job(const char *keys, const char *steps)
     free(job);
 }
 
-/* For the caller to free. */
-static double *column(const char *table, const char *name, size_t rows)
-{
-    hr_result_reader *reader = NULL;
-    assert_ok(hr_result_open("out/p/walk.h5", &reader, &error));
-    const hr_stored_field *field = hr_result_find(reader, table, name);
-    assert_non_null(field);
-    assert_int_equal(field->rows, rows);
-    double *values = HR_NEW(double, rows *hr_spec_width(&field->spec));
-    assert_ok(hr_result_read(reader, field, 0, rows, HR_F64, values, &error));
-    hr_result_close(reader);
-    return values;
-}
-
 static void assert_values(const char *table, const char *name, const double *expected, size_t rows)
 {
-    double *values = column(table, name, rows);
+    double *values = stored_exactly("out/p/walk.h5", table, name, rows);
     for (size_t i = 0; i < rows; i++)
         if (!(fabs(values[i] - expected[i]) < 1e-6))
             fail_msg("/%s/%s[%zu] is %g, not %g", table, name, i, values[i], expected[i]);
@@ -76,7 +61,9 @@ static void known_motion_becomes_signals_and_events(void **state)
               "{events: {of: flow, above: 1, high: [corner]}}, "
               "{events: {of: motion, below: 1, min_length: 0.6, name: rest}}");
     assert_exits(0, "harrow run job.yaml");
-    double *flow = column("frames", "flow", FRAMES), *motion = column("frames", "motion", FRAMES);
+    double *flow =
+        stored_exactly("out/p/walk.h5", "frames", "flow", (size_t)FRAMES * HEIGHT * WIDTH * 2);
+    double *motion = stored_exactly("out/p/walk.h5", "frames", "motion", FRAMES);
     assert_true(isnan(flow[0]) && isnan(motion[0]));
     for (int frame = 1; frame < FRAMES; frame++) {
         bool moved = frame >= FIRST_MOVED && frame <= LAST_MOVED;

@@ -4,6 +4,7 @@
 
 #include "formats/result_reader.h"
 #include "tests/run/seams.h"
+#include "tests/support/stored_values.h"
 
 #define LOCAL_STEPS                                                                                \
     "{features: {k: 9}}, {curvature: {k: 9}}, {radiometry: {k: 5}}, "                              \
@@ -13,28 +14,11 @@
 
 static const tile_style CENTIMETRES = {.scale = 0.01};
 
-/* As doubles, for the caller to free. `count` may be NULL. */
-static double *values_of(const char *path, const char *table, const char *name, size_t *count)
-{
-    hr_error error;
-    hr_result_reader *reader;
-    assert_ok(hr_result_open(path, &reader, &error));
-    const hr_stored_field *field = hr_result_find(reader, table, name);
-    assert_non_null(field);
-    size_t total = field->rows * hr_spec_width(&field->spec);
-    double *values = HR_NEW(double, total + 1);
-    assert_ok(hr_result_read(reader, field, 0, field->rows, HR_F64, values, &error));
-    hr_result_close(reader);
-    if (count)
-        *count = total;
-    return values;
-}
-
 static void assert_values(const char *path, const char *table, const char *name,
                           const double *expected, size_t expected_count)
 {
     size_t count;
-    double *values = values_of(path, table, name, &count);
+    double *values = stored_values(path, table, name, &count);
     assert_int_equal(count, expected_count);
     for (size_t i = 0; i < HR_MIN(count, expected_count); i++)
         if (!(fabs(values[i] - expected[i]) < 1e-6 || (isnan(values[i]) && isnan(expected[i]))))
@@ -96,8 +80,8 @@ static void later_steps_are_as_if_the_noise_were_not_there(void **state)
     const char *result = "marked/tiles/merged.las.h5";
     run_steps("[denoise, features, curvature]", "merged.las", "marked", "");
     size_t rows, clean_rows = 0;
-    double *noise = values_of(result, "points", "noise", &rows);
-    double *xyz = values_of(result, "points", "xyz", NULL);
+    double *noise = stored_values(result, "points", "noise", &rows);
+    double *xyz = stored_values(result, "points", "xyz", NULL);
     for (size_t row = 0; row < rows; row++)
         if (noise[row] == 0)
             memmove(&xyz[3 * clean_rows++], &xyz[3 * row], sizeof(double[3]));
@@ -108,8 +92,8 @@ static void later_steps_are_as_if_the_noise_were_not_there(void **state)
 
     const char *names[] = {"planarity", "mean_curvature"};
     for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
-        double *marked = values_of(result, "points", names[i], NULL);
-        double *clean = values_of("clean/tiles/clean.las.h5", "points", names[i], NULL);
+        double *marked = stored_values(result, "points", names[i], NULL);
+        double *clean = stored_values("clean/tiles/clean.las.h5", "points", names[i], NULL);
         for (size_t row = 0, next = 0; row < rows; row++)
             assert_memory_equal(&marked[row], noise[row] != 0 ? &(double){NAN} : &clean[next++],
                                 sizeof(double));
@@ -136,7 +120,7 @@ static void noise_is_judged_by_the_density_around_it(void **state)
     memcpy(xyz + 3 * (STRAYS + DENSE), sparse, SPARSE * sizeof(double[3]));
     write_tile("uneven.las", xyz, DENSE + SPARSE + STRAYS, CENTIMETRES);
     run_steps("[denoise]", "uneven.las", "out", "");
-    double *noise = values_of("out/tiles/uneven.las.h5", "points", "noise", NULL);
+    double *noise = stored_values("out/tiles/uneven.las.h5", "points", "noise", NULL);
     int marked[3] = {0};
     for (size_t row = 0; row < DENSE + SPARSE + STRAYS; row++)
         marked[(row >= STRAYS) + (row >= STRAYS + DENSE)] += noise[row] != 0;
@@ -169,7 +153,7 @@ static void a_threshold_from_the_whole_input_is_each_file_s_own(void **state)
     run_steps(steps, "tiles", "all", "");
     run_steps(steps, "tiles/002.las", "one", "--memory 1M");
     size_t rows;
-    double *noise = values_of("one/tiles/002.las.h5", "points", "noise", &rows);
+    double *noise = stored_values("one/tiles/002.las.h5", "points", "noise", &rows);
     assert_values("all/tiles/002.las.h5", "points", "noise", noise, rows);
     free(noise);
     run_steps(steps, "tiles", "lost",

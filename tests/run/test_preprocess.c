@@ -1,8 +1,9 @@
 /* The images source, preprocess and stats in whole runs, on the fuzzer's seeds. */
 #include <stdlib.h>
 
-#include "formats/result_reader.h"
+#include "base/memory.h"
 #include "tests/run/runs.h"
+#include "tests/support/stored_values.h"
 
 #define SEEDS HARROW_SOURCE_DIR "/tests/fuzz/corpus/image"
 #define RUN "harrow run job.yaml --output "
@@ -20,17 +21,8 @@ static void write_job(const char *keys)
 /* The whole field of the only shard, for the caller to free. */
 static double *read_field(const char *output, const char *name, size_t values)
 {
-    hr_error error;
-    hr_result_reader *reader;
     assert_exits(0, "cp %s/p/shard-*.h5 shard.h5", output);
-    assert_ok(hr_result_open("shard.h5", &reader, &error));
-    const hr_stored_field *field = hr_result_find(reader, "images", name);
-    assert_non_null(field);
-    assert_int_equal(field->rows * hr_spec_width(&field->spec), values);
-    double *read = HR_NEW(double, values);
-    assert_ok(hr_result_read(reader, field, 0, field->rows, HR_F64, read, &error));
-    hr_result_close(reader);
-    return read;
+    return stored_exactly("shard.h5", "images", name, values);
 }
 
 static void padding_and_mask_surround_the_normalised_picture(void **state)

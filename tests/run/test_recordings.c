@@ -1,10 +1,12 @@
 /* Recordings in segments: seams, what is stored between runs, and what a kill loses. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "formats/result_reader.h"
+#include "base/memory.h"
 #include "tests/run/runs.h"
 #include "tests/support/bitmaps.h"
+#include "tests/support/stored_values.h"
 
 enum { FRAMES = 24, SEGMENTS = 6 };
 
@@ -46,14 +48,11 @@ static int start_with_a_clip(void **state)
 /* Returns its rows. */
 static size_t read_column(const char *table, const char *name, double values[FRAMES])
 {
-    hr_error error;
-    hr_result_reader *reader = NULL;
-    assert_ok(hr_result_open("out/p/a.h5", &reader, &error));
-    const hr_stored_field *field = hr_result_find(reader, table, name);
-    size_t rows = field->rows;
+    size_t rows;
+    double *stored = stored_values("out/p/a.h5", table, name, &rows);
     assert_between(rows, 0, FRAMES);
-    assert_ok(hr_result_read(reader, field, 0, rows, HR_F64, values, &error));
-    hr_result_close(reader);
+    memcpy(values, stored, rows * sizeof *values);
+    free(stored);
     return rows;
 }
 

@@ -7,6 +7,7 @@
 #include "formats/result_file.h"
 #include "formats/result_reader.h"
 #include "tests/run/runs.h"
+#include "tests/support/stored_values.h"
 
 #define RUN "harrow run job.yaml "
 #define ON_DEVICE "harrow-sim run job.yaml --device cuda "
@@ -55,17 +56,10 @@ static void write_tracks(int files, int most_rows)
 static void assert_values(const char *input, const char *name, const double *expected, size_t rows)
 {
     char *path = hr_format("out/p/%s.h5", input);
-    hr_result_reader *reader = NULL;
-    assert_ok(hr_result_open(path, &reader, &error));
-    const hr_stored_field *field = hr_result_find(reader, "frames", name);
-    if (!field || field->rows != rows)
-        fail_msg("%s has no %s of %zu rows", path, name, rows);
-    double *values = HR_NEW(double, rows);
-    assert_ok(hr_result_read(reader, field, 0, rows, HR_F64, values, &error));
+    double *values = stored_exactly(path, "frames", name, rows);
     for (size_t i = 0; i < rows; i++)
         if (isnan(expected[i]) ? !isnan(values[i]) : !(fabs(values[i] - expected[i]) < 1e-9))
             fail_msg("%s: %s[%zu] is %g, not %g", input, name, i, values[i], expected[i]);
-    hr_result_close(reader);
     free(values);
     free(path);
 }

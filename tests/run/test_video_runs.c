@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "formats/result_reader.h"
 #include "tests/run/runs.h"
+#include "tests/support/stored_values.h"
 
 #define CLIPS HARROW_SOURCE_DIR "/tests/clips"
 
@@ -16,15 +16,7 @@ static void needs_ffmpeg(void)
 
 static double value_at(const char *path, const char *table, const char *name, uint64_t row)
 {
-    hr_error error;
-    hr_result_reader *result;
-    double value = 0;
-    assert_ok(hr_result_open(path, &result, &error));
-    const hr_stored_field *field = hr_result_find(result, table, name);
-    assert_non_null(field);
-    assert_ok(hr_result_read(result, field, row, 1, HR_F64, &value, &error));
-    hr_result_close(result);
-    return value;
+    return stored_value(path, table, name, row, 0);
 }
 
 static void the_sample_shows_its_known_motion_and_loud_moment(void **state)
