@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-/* One thread at a time may use a context. */
+/* One thread at a time may use a context. A forked child must not use or close its parent's. */
 typedef struct harrow_context harrow_context;
 
 /* The GPUs that this process can use. When there are none, harrow_error says why. */

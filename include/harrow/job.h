@@ -11,14 +11,16 @@ extern "C" {
 typedef struct harrow_job harrow_job;
 
 /* `name` is a path, or the name of a shipped job. Nothing is read or checked before it runs. These
- * copy their strings, and paths in them are relative to the current folder at the time of the run.
- */
+ * copy their strings. Paths in them are relative to the current folder as the run starts. */
 harrow_job *harrow_job_create(const char *name);
 void harrow_job_add_input(harrow_job *job, const char *pattern);          /* --input */
 void harrow_job_set(harrow_job *job, const char *key, const char *value); /* --set KEY=VALUE */
 
-/* Lets the job use steps of the program's own. `define` is called as a plug-in's would be. */
-void harrow_job_add_steps(harrow_job *job, void (*define)(harrow_plugin *plugin));
+/* Lets the job use steps of the program's own. Each run calls `define` as it would a plug-in,
+ * with `data`, which harrow_step_keep can pass on to the steps. Results are not redone when that
+ * changes, so let options decide them. */
+void harrow_job_add_steps(harrow_job *job, void (*define)(harrow_plugin *plugin, void *data),
+                          void *data);
 
 /* Accepts NULL. */
 void harrow_job_destroy(harrow_job *job);

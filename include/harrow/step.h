@@ -2,8 +2,8 @@
  *
  *     HARROW_PLUGIN(plugin)
  *     {
- *         harrow_step *step = harrow_define_step(plugin, "mine", HARROW_POINTS, "what it does",
- * run); harrow_step_writes(step, "mine", HARROW_FLOAT32, 1, "m", "what it means");
+ *         harrow_step *step = harrow_define_step(plugin, "mine", HARROW_POINTS, "summary", run);
+ *         harrow_step_writes(step, "mine", HARROW_FLOAT32, 1, "m", "what it means");
  *     }
  *
  * All strings are copied. A mistake in a definition refuses the job, with its cause. */
@@ -84,7 +84,8 @@ void harrow_step_on_prepare(harrow_step *step, harrow_status (*prepare)(harrow_s
 
 /* ---- Defining or preparing ---- */
 
-/* A field of the source or of an earlier step, with `width` values a row. */
+/* A field of the source or of an earlier step, with `width` values a row. A width of 0 takes any
+ * shape, as a model's output or a field of pixels needs: see harrow_call_shape. */
 void harrow_step_reads(harrow_step *step, const char *field, harrow_type type, uint32_t width);
 
 /* A field to store, and for later steps to read. `unit` is "1" for a pure number. */
@@ -101,14 +102,17 @@ void harrow_step_writes_pixels(harrow_step *step, const char *field, harrow_type
  *   Frames:   rows each way. INFINITY gives whole recordings, on the CPU. */
 void harrow_step_reach(harrow_step *step, double amount, const char *option);
 
+/* Keeps `state` until the job ends, for all threads to share. `release` may be NULL. */
+void harrow_step_keep(harrow_step *step, void *state, void (*release)(void *state));
+
 /* ---- Preparing or running ---- */
 
-/* An option's value; a flag is 0 or 1. NaN or NULL if the step has no such option. */
+/* An option's value; a flag is 0 or 1. Asking for one that the step has not declared, or not of
+ * that kind, refuses the job or ends the run. */
 double harrow_step_number(const harrow_step *step, const char *option);
 const char *harrow_step_text(const harrow_step *step, const char *option);
 
-/* Keeps what `prepare` has made, for all threads to share. `release` may be NULL. */
-void harrow_step_keep(harrow_step *step, void *state, void (*release)(void *state));
+/* What this use of the step has kept, or else what its definition has. */
 void *harrow_step_state(const harrow_step *step);
 
 /* ---- Running ---- */
@@ -127,6 +131,10 @@ size_t harrow_call_end(const harrow_call *call);
 const void *harrow_call_input(const harrow_call *call, const char *field);
 void *harrow_call_output(harrow_call *call, const char *field);
 
+/* The length of an input's row along `axis`: for "flow", a height, a width and 2. It is 1 past the
+ * last axis, and 0 for a field that the step does not read. */
+size_t harrow_call_shape(const harrow_call *call, const char *field, unsigned axis);
+
 /* Points: each wanted row's k nearest among the call's rows (k from 1 to 128), itself first, within
  * a `radius` of at most the reach. Their order does not depend on the tiling. Outputs are as for
  * harrow_nearest. After `denoise`, noise has no neighbours and is nobody's. */
@@ -137,8 +145,7 @@ harrow_status harrow_call_neighbors(harrow_call *call, int k, double radius, int
 const uint8_t *harrow_call_picture(const harrow_call *call, size_t row, uint32_t *height,
                                    uint32_t *width);
 
-/* With a reach of 1: the frame before that row's, of the same size; NULL for a recording's first.
- */
+/* With a reach of 1: the frame before that row's, of its size; NULL for a recording's first. */
 const uint8_t *harrow_call_previous_picture(const harrow_call *call, size_t row);
 
 /* ---- A plug-in's entry ---- */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "api/context.h"
-#include "api/plain_locale.h"
+#include "api/plain_numbers.h"
 #include "api/status.h"
 #include "base/names.h"
 #include "formats/yaml_reader.h"
@@ -35,7 +35,7 @@ static hr_status load_step(const char *source, const char *step, const char *opt
     char *text =
         hr_format("{output: ., pipelines: {caller: {%s: ., keep: all, steps: {}}}}", source);
     hr_node *document = NULL, *given = NULL;
-    locale_t former = hr_enter_plain_locale();
+    hr_callers_numbers former = hr_enter_plain_numbers();
     hr_status status = hr_yaml_parse(text, strlen(text), place, &document, error);
     if (status == HR_OK)
         status = parse_options(options, place, &given, error);
@@ -44,7 +44,7 @@ static hr_status load_step(const char *source, const char *step, const char *opt
         hr_node_put(hr_node_find(pipeline, "steps"), step, given);
         status = hr_job_from_tree(document, "job.yaml", &hr_built_in, NULL, job, error);
     }
-    hr_leave_plain_locale(former);
+    hr_leave_plain_numbers(&former);
     hr_node_destroy(document);
     free(text);
     return status;
@@ -121,15 +121,17 @@ harrow_status harrow_features(harrow_context *context, const char *options, cons
 {
     if (point_count > INT32_MAX)
         return harrow_fail(HARROW_BAD_USAGE, "%zu points are too many for one call", point_count);
-    if (!points && point_count)
-        return harrow_fail(HARROW_BAD_USAGE, "the points are NULL");
+    if ((!points && point_count) || (!outputs && output_count))
+        return harrow_fail(HARROW_BAD_USAGE, "the %s are NULL",
+                           !points && point_count ? "points" : "outputs");
     hr_job *job = NULL;
     hr_error error;
     hr_status status = load_step("lidar", "features", options, &job, &error);
     if (!job)
         return hr_to_caller(status, &error);
     hr_visit visit = hr_visit_begin(context);
-    visit.status = check_outputs(stage_of(job), outputs, output_count, &visit.error);
+    if (visit.status == HR_OK)
+        visit.status = check_outputs(stage_of(job), outputs, output_count, &visit.error);
     if (visit.status == HR_OK && point_count > 0)
         run_on_points(&visit, stage_of(job), points, point_count, outputs, output_count);
     hr_job_destroy(job);
@@ -152,8 +154,10 @@ static hr_status load_preprocessor(preprocessor *self, const char *options, hr_e
     HR_TRY(load_step("frames", "preprocess", options, &self->job, error));
     const hr_stage *stage = stage_of(self->job);
     self->tensor = *find_output(stage, "tensor");
+    hr_callers_numbers former = hr_enter_plain_numbers();
     if (self->tensor.follows_picture)
         stage->step->fit(stage->options, self->height, self->width, &self->tensor);
+    hr_leave_plain_numbers(&former);
     const uint32_t *sides = self->tensor.shape + (self->tensor.pixels == HR_CHANNELS_FIRST);
     if ((uint64_t)sides[0] * sides[1] * 3 > UINT32_MAX)
         return HR_FAIL(error, HR_BAD_INPUT, "a tensor of %u x %u is too large", sides[0], sides[1]);
@@ -232,8 +236,9 @@ harrow_status harrow_preprocess(harrow_context *context, const char *options, co
         hr_visit visit = hr_visit_begin(context);
         batch.stream = visit.exec.stream;
         taken = HR_MIN(count - first, batch.stream ? PICTURES_AT_ONCE_ON_DEVICE : 1);
-        visit.status =
-            gather(&self, pixels + first * height * width * 3, taken, &batch, &visit.error);
+        if (visit.status == HR_OK)
+            visit.status =
+                gather(&self, pixels + first * height * width * 3, taken, &batch, &visit.error);
         run_on_batch(&visit, &self, &batch,
                      (char *)tensors + first * hr_spec_row_bytes(&self.tensor),
                      mask ? mask + first * hr_spec_row_bytes(&self.mask) : NULL);

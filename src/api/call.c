@@ -62,6 +62,15 @@ void *harrow_call_output(harrow_call *call, const char *field)
     return spec ? call->outputs[spec - call->step->said.writes.items].values : NULL;
 }
 
+size_t harrow_call_shape(const harrow_call *call, const char *field, unsigned axis)
+{
+    const hr_field_specs *reads = call->block->reads;
+    for (size_t i = 0; i < reads->count && find(&call->step->said.reads, field); i++)
+        if (hr_equal(reads->items[i]->name, field))
+            return axis < HR_MAX_ROW_DIMENSIONS ? HR_MAX(reads->items[i]->shape[axis], 1) : 1;
+    return 0;
+}
+
 static hr_status list_neighbours(const hr_step_call *block, const hr_neighbours_args *args,
                                  hr_error *error)
 {
@@ -153,7 +162,9 @@ static hr_status run_block(harrow_call *call, hr_error *error)
         HR_TRY(make_output(call->block, writes->items[i], &call->outputs[i], error));
     hr_forget_cause();
     harrow_run *run = call->block->exec.stream ? definition->run_on_gpu : definition->run;
-    return hr_from_caller(run(call->step, call), error);
+    harrow_status status = run(call->step, call);
+    HR_TRY(hr_check_asked_options(call->step, error));
+    return hr_from_caller(status, error);
 }
 
 hr_status hr_run_plugin_step(const hr_step_call *call, hr_error *error)

@@ -5,6 +5,8 @@
 #include "kernels/points/arrays.h"
 #include "run/ranks/portion.h"
 
+#define NO_CONTEXT "the context is NULL, as a failed harrow_open_cpu or harrow_open_gpu leaves it"
+
 enum { MOST_THREADS = 4096, RANGES_PER_THREAD = 8 };
 
 struct hr_stand_in {
@@ -32,9 +34,11 @@ harrow_status harrow_open_cpu(int threads, harrow_context **context)
         hr_allowance allowance = hr_read_allowance("");
         threads = hr_divide_host(&allowance, 1, 0).threads;
     }
+    hr_callers_numbers former = hr_enter_plain_numbers();
     *context = HR_NEW(harrow_context, 1);
     (*context)->exec =
         (hr_exec){NULL, threads > 1 ? hr_pool_create(threads - 1) : NULL, hr_best_isa()};
+    hr_leave_plain_numbers(&former);
     return HARROW_OK;
 }
 
@@ -70,6 +74,8 @@ void harrow_close(harrow_context *context)
 
 static hr_exec enter(const harrow_context *context)
 {
+    if (!context)
+        return (hr_exec){0};
     hr_exec exec = context->exec;
     if (context->device)
         exec.stream = hr_stream_acquire(context->device);
@@ -78,7 +84,7 @@ static hr_exec enter(const harrow_context *context)
 
 static void leave(const harrow_context *context, const hr_exec *exec)
 {
-    if (context->device)
+    if (context && context->device)
         hr_stream_release(exec->stream);
 }
 
@@ -93,6 +99,8 @@ void *harrow_cuda_stream(harrow_context *context)
 harrow_status harrow_alloc(harrow_context *context, size_t count, size_t size, void **memory)
 {
     *memory = NULL;
+    if (!context)
+        return harrow_fail(HARROW_BAD_USAGE, NO_CONTEXT);
     if (size > 0 && count > SIZE_MAX / size)
         return harrow_fail(HARROW_NO_MEMORY,
                            "%zu items of %zu bytes are more than any memory holds", count, size);
@@ -136,7 +144,8 @@ hr_status hr_fill_bytes(const hr_exec *exec, void *array, unsigned char byte, si
 harrow_status harrow_copy(harrow_context *context, void *to, const void *from, size_t bytes)
 {
     hr_visit visit = hr_visit_begin(context);
-    visit.status = hr_copy_anywhere(visit.exec.stream, to, from, bytes, &visit.error);
+    if (visit.status == HR_OK)
+        visit.status = hr_copy_anywhere(visit.exec.stream, to, from, bytes, &visit.error);
     return hr_visit_end(&visit);
 }
 
@@ -158,13 +167,18 @@ void harrow_parallel_for(harrow_context *context, size_t count,
 {
     hr_pool *pool = context->exec.pool;
     size_t length = count / (pool ? (size_t)hr_pool_width(pool) * RANGES_PER_THREAD : 1) + 1;
+    hr_callers_numbers former = hr_enter_plain_numbers(); /* as the pool's threads have them */
     hr_parallel_for(pool, HR_DIVIDE_UP(count, length), run_range,
                     &(loop){body, data, count, length});
+    hr_leave_plain_numbers(&former);
 }
 
 hr_visit hr_visit_begin(harrow_context *context)
 {
-    return (hr_visit){context, .exec = enter(context)};
+    hr_visit visit = {context, .exec = enter(context), .former = hr_enter_plain_numbers()};
+    if (!context)
+        visit.status = HR_FAIL(&visit.error, HR_BAD_USAGE, NO_CONTEXT);
+    return visit;
 }
 
 static bool needs_stand_in(const hr_visit *visit, const void *array)
@@ -208,5 +222,6 @@ harrow_status hr_visit_end(hr_visit *visit)
     if (visit->status == HR_OK && stream)
         visit->status = hr_stream_wait(stream, &visit->error);
     leave(visit->context, &visit->exec);
+    hr_leave_plain_numbers(&visit->former);
     return hr_to_caller(visit->status, &visit->error);
 }

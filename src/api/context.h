@@ -1,6 +1,7 @@
 /* A context, and bringing the caller's arrays to where it runs. */
 #pragma once
 
+#include "api/plain_numbers.h"
 #include "base/memory.h"
 #include "harrow/context.h"
 #include "kernels/device/device.h"
@@ -25,8 +26,10 @@ typedef struct {
     HR_LIST(struct hr_stand_in) stand_ins;
     hr_status status;
     hr_error error;
+    hr_callers_numbers former;
 } hr_visit;
 
+/* Fails if `context` is NULL. */
 hr_visit hr_visit_begin(harrow_context *context);
 
 /* The array itself or, for a host's array on a GPU, one that stands in for it. NULL stays NULL. */

@@ -40,10 +40,17 @@ static hr_status declare_read(hr_preparation *preparation, const hr_field_spec *
     if (!found && !hr_may_read(preparation, wanted->name))
         return HR_OK; /* the job says who could provide it */
     found = found ? found : &column;
-    if (found->follows_picture)
-        return HR_FAIL(error, HR_BAD_USAGE, "it cannot read '%s', whose size follows the picture's",
+    bool takes_any = wanted->shape[0] == HR_ANY_SHAPE;
+    if (found->follows_picture && !(takes_any && preparation->sees_pictures))
+        return HR_FAIL(error, HR_BAD_USAGE,
+                       "the size of '%s' follows the picture's, so only a step on pictures can "
+                       "read it, with a width of 0",
                        wanted->name);
-    if (found->type != wanted->type || hr_spec_width(found) != hr_spec_width(wanted))
+    if (takes_any && found->type != wanted->type)
+        return HR_FAIL(error, HR_BAD_USAGE, "it reads '%s' as %s, but that is %s", wanted->name,
+                       hr_type_name(wanted->type), hr_type_name(found->type));
+    if (!takes_any &&
+        (found->type != wanted->type || hr_spec_width(found) != hr_spec_width(wanted)))
         return HR_FAIL(error, HR_BAD_USAGE, "it reads '%s' as %s x %u, but that is %s x %u",
                        wanted->name, hr_type_name(wanted->type), hr_spec_width(wanted),
                        hr_type_name(found->type), hr_spec_width(found));
@@ -103,22 +110,15 @@ static hr_status prepare(void *options, hr_preparation *preparation, hr_error *e
     inherit(&step->said.writes, &definition->defined.said.writes);
     HR_TRY(take_fingerprint(step, &preparation->fingerprint, error));
     hr_forget_cause();
-    if (definition->prepare)
-        HR_TRY(hr_from_caller(definition->prepare(step), error));
+    harrow_status prepared = definition->prepare ? definition->prepare(step) : HARROW_OK;
+    HR_TRY(hr_check_asked_options(step, error));
+    HR_TRY(hr_from_caller(prepared, error));
     if (*step->said.mistake.text)
         return HR_FAIL(error, HR_BAD_USAGE, "%s", step->said.mistake.text);
     HR_TRY(check_reach(step, preparation, error));
     if (isinf(hr_declared_reach(step)))
         preparation->scope = HR_SCOPE_INPUT;
     return declare_fields(step, preparation, error);
-}
-
-static void release(void *options)
-{
-    harrow_step *step = options;
-    if (step->release)
-        step->release(step->state);
-    hr_declarations_free(&step->said);
 }
 
 static void fit(const void *options, uint32_t height, uint32_t width, hr_field_spec *spec)
@@ -163,7 +163,7 @@ hr_status hr_complete_definition(hr_definition *definition, hr_error *error)
     step->reads = definition->read_names.items;
     step->writes = said->writes.items;
     step->prepare = prepare;
-    step->release = release;
+    step->release = hr_step_release;
     step->fit = fit;
     step->reach = reach;
     step->host_only = !definition->run_on_gpu;

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "api/plain_locale.h"
+#include "api/plain_numbers.h"
 #include "api/plugins.h"
 #include "api/ranks.h"
 #include "api/status.h"
@@ -17,7 +17,7 @@ enum { KNOWN_FLAGS = 2 * HARROW_OWN_PROCESS - 1 };
 struct harrow_job {
     char *name;
     hr_overrides overrides;
-    HR_LIST(hr_define_steps *) definers;
+    HR_LIST(hr_definer) definers;
 };
 
 /* Requests to stop, MPI and the output folder's lock all belong to the process. */
@@ -40,10 +40,11 @@ void harrow_job_set(harrow_job *job, const char *key, const char *value)
     HR_PUSH(job->overrides.settings, hr_format("%s=%s", key ? key : "", value ? value : ""));
 }
 
-void harrow_job_add_steps(harrow_job *job, void (*define)(harrow_plugin *plugin))
+void harrow_job_add_steps(harrow_job *job, void (*define)(harrow_plugin *plugin, void *data),
+                          void *data)
 {
     if (define)
-        HR_PUSH(job->definers, define);
+        HR_PUSH(job->definers, (hr_definer){define, data});
 }
 
 void harrow_job_destroy(harrow_job *job)
@@ -142,9 +143,9 @@ harrow_status harrow_job_run(harrow_job *job, unsigned flags)
     if (atomic_flag_test_and_set(&is_running))
         return harrow_fail(HARROW_BAD_USAGE, "this process is running a job already");
     hr_error error;
-    locale_t former = hr_enter_plain_locale();
+    hr_callers_numbers former = hr_enter_plain_numbers();
     hr_status status = run(job, flags, &error);
-    hr_leave_plain_locale(former);
+    hr_leave_plain_numbers(&former);
     hr_set_stop(false);
     atomic_flag_clear(&is_running);
     return hr_to_caller(status, &error);

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "api/context.h"
 #include "harrow/kernels.h"
 #include "kernels/points/between.h"
@@ -9,12 +11,13 @@ harrow_status harrow_nearest(harrow_context *context, const double *points, size
     if (k < 1 || k > HR_MOST_NEIGHBOURS)
         return harrow_fail(HARROW_BAD_USAGE, "k must be from 1 to %d, not %d", HR_MOST_NEIGHBOURS,
                            k);
-    if (!(radius >= 0))
+    if (!isgreaterequal(radius, 0))
         return harrow_fail(HARROW_BAD_USAGE, "the radius must be at least 0, or INFINITY");
     if (point_count > HR_MOST_POINTS || query_count > HR_MOST_POINTS)
         return harrow_fail(HARROW_BAD_USAGE, "a cloud may have %d points", HR_MOST_POINTS);
     if ((!points && point_count) || (!queries && query_count))
-        return harrow_fail(HARROW_BAD_USAGE, "the %s are NULL", points ? "queries" : "points");
+        return harrow_fail(HARROW_BAD_USAGE, "the %s are NULL",
+                           !points && point_count ? "points" : "queries");
     hr_visit visit = hr_visit_begin(context);
     hr_between_args args = {
         .point_count = point_count, .query_count = query_count, .k = k, .radius = radius};

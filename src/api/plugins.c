@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/plain_numbers.h"
 #include "api/step.h"
 #include "base/code_file.h"
 #include "base/log.h"
@@ -74,11 +75,9 @@ static hr_status list_step(hr_plugins *plugins, size_t index, hr_error *error)
     return HR_OK;
 }
 
-static hr_status add_steps(hr_plugins *plugins, hr_define_steps *define, uint64_t fingerprint,
-                           hr_error *error)
+/* Those that were defined from `first` on. */
+static hr_status add_steps(hr_plugins *plugins, size_t first, uint64_t fingerprint, hr_error *error)
 {
-    size_t first = plugins->all.definitions.count;
-    define(&plugins->all);
     if (plugins->all.definitions.count == first)
         return HR_FAIL(error, HR_BAD_USAGE, "it defines no step");
     for (size_t i = first; i < plugins->all.definitions.count; i++) {
@@ -93,14 +92,16 @@ static hr_status add_steps(hr_plugins *plugins, hr_define_steps *define, uint64_
     return HR_OK;
 }
 
-hr_status hr_plugins_define(hr_plugins *plugins, hr_define_steps *define, hr_error *error)
+hr_status hr_plugins_define(hr_plugins *plugins, hr_definer definer, hr_error *error)
 {
     /* Code that was made at run time has no file. */
-    char *path = hr_code_file((void (*)(void))define);
+    char *path = hr_code_file((void (*)(void))definer.define);
     uint64_t content = 0;
     hr_status status = path ? hr_hash_file(path, &content, error) : HR_OK;
     free(path);
-    if (status == HR_OK && add_steps(plugins, define, content, error) == HR_OK)
+    size_t first = plugins->all.definitions.count;
+    definer.define(&plugins->all, definer.data);
+    if (status == HR_OK && add_steps(plugins, first, content, error) == HR_OK)
         return HR_OK;
     hr_error_prefix(error, "harrow_job_add_steps");
     return HR_BAD_USAGE;
@@ -133,7 +134,10 @@ static hr_status load(hr_plugins *plugins, const char *path, hr_error *error)
         return HR_FAIL(error, HR_BAD_USAGE, "%s", strerror(errno));
     HR_TRY(hr_hash_file(path, &content, error));
     HR_TRY(hr_check_library_is_whole(path, error));
+    /* One that was linked with -ffast-math would turn off subnormals for every step. */
+    hr_callers_numbers former = hr_enter_plain_numbers();
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    hr_leave_plain_numbers(&former);
     if (!library)
         return refuse_unloadable(dlerror(), error);
     HR_PUSH(plugins->libraries, library);
@@ -153,7 +157,9 @@ static hr_status load(hr_plugins *plugins, const char *path, hr_error *error)
         return HR_FAIL(error, HR_BAD_USAGE,
                        "it has changed since this process loaded it; start the program again");
     entry->loaded = content;
-    return add_steps(plugins, entry->define, content, error);
+    size_t first = plugins->all.definitions.count;
+    entry->define(&plugins->all);
+    return add_steps(plugins, first, content, error);
 }
 
 hr_status hr_plugins_load(hr_plugins *plugins, const char *path, hr_error *error)

@@ -5,7 +5,11 @@
 #include "job/job.h"
 
 typedef struct hr_plugins hr_plugins;
-typedef void hr_define_steps(harrow_plugin *plugin);
+
+typedef struct {
+    void (*define)(harrow_plugin *plugin, void *data);
+    void *data;
+} hr_definer;
 
 hr_plugins *hr_plugins_create(void);
 
@@ -16,7 +20,7 @@ void hr_plugins_destroy(hr_plugins *plugins);
 hr_status hr_plugins_load(hr_plugins *plugins, const char *path, hr_error *error);
 
 /* For steps whose code is in the process already. */
-hr_status hr_plugins_define(hr_plugins *plugins, hr_define_steps *define, hr_error *error);
+hr_status hr_plugins_define(hr_plugins *plugins, hr_definer definer, hr_error *error);
 
 /* All that is built in, and then the plug-ins' steps. It lasts until one is added. */
 hr_registry hr_plugins_registry(const hr_plugins *plugins);

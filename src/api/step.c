@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -147,7 +148,9 @@ static hr_field_spec describe_field(harrow_step *step, const char *name, harrow_
 
 void harrow_step_reads(harrow_step *step, const char *field, harrow_type type, uint32_t width)
 {
-    hr_field_spec spec = describe_field(step, field, type, width);
+    hr_field_spec spec = describe_field(step, field, type, HR_MAX(width, 1));
+    if (width == 0)
+        spec.shape[0] = HR_ANY_SHAPE;
     HR_PUSH(step->said.reads, spec);
 }
 
@@ -186,6 +189,21 @@ double hr_declared_reach(const harrow_step *step)
     return step->said.reach * (option ? harrow_step_number(step, option) : 1);
 }
 
+static void note_unknown_option(const harrow_step *step, const char *kind, const char *option)
+{
+    char *none = NULL, *asked = hr_format("%s option '%.100s'", kind, option);
+    if (!atomic_compare_exchange_strong(&step->definition->unknown_option, &none, asked))
+        free(asked);
+}
+
+hr_status hr_check_asked_options(const harrow_step *step, hr_error *error)
+{
+    const char *asked = step->definition->unknown_option;
+    return asked ? HR_FAIL(error, HR_STEP_UNUSABLE, "it asks for the %s, which it has not declared",
+                           asked)
+                 : HR_OK;
+}
+
 double harrow_step_number(const harrow_step *step, const char *option)
 {
     const hr_option *table = step->definition->options, *found = hr_option_find(table, option);
@@ -193,22 +211,25 @@ double harrow_step_number(const harrow_step *step, const char *option)
         return step->values[found - table].flag;
     if (found && found->kind == HR_OPTION_INTEGER)
         return step->values[found - table].integer;
-    return found && found->kind == HR_OPTION_NUMBER ? step->values[found - table].number : NAN;
+    if (found && found->kind == HR_OPTION_NUMBER)
+        return step->values[found - table].number;
+    note_unknown_option(step, "numeric", option);
+    return NAN;
 }
 
 const char *harrow_step_text(const harrow_step *step, const char *option)
 {
     const hr_option *table = step->definition->options, *found = hr_option_find(table, option);
-    if (!found || (found->kind != HR_OPTION_TEXT && found->kind != HR_OPTION_PATH))
-        return NULL;
+    if (!found || (found->kind != HR_OPTION_TEXT && found->kind != HR_OPTION_PATH)) {
+        note_unknown_option(step, "text", option);
+        return "";
+    }
     const char *text = step->values[found - table].text;
     return text ? text : "";
 }
 
 void harrow_step_keep(harrow_step *step, void *state, void (*release)(void *state))
 {
-    require(step, step != &step->definition->defined, "%s belongs in the step's `prepare`",
-            __func__);
     if (step->release)
         step->release(step->state);
     step->state = state;
@@ -217,7 +238,7 @@ void harrow_step_keep(harrow_step *step, void *state, void (*release)(void *stat
 
 void *harrow_step_state(const harrow_step *step)
 {
-    return step->state;
+    return step->state ? step->state : step->definition->defined.state;
 }
 
 hr_status hr_check_definition(const hr_definition *definition, hr_error *error)
@@ -236,16 +257,20 @@ hr_status hr_check_definition(const hr_definition *definition, hr_error *error)
     return status;
 }
 
-void hr_declarations_free(hr_declarations *said)
+void hr_step_release(void *options)
 {
-    free(said->reads.items);
-    free(said->writes.items);
-    hr_strings_free(&said->strings);
+    harrow_step *step = options;
+    if (step->release)
+        step->release(step->state);
+    free(step->said.reads.items);
+    free(step->said.writes.items);
+    hr_strings_free(&step->said.strings);
 }
 
 void hr_definition_destroy(hr_definition *definition)
 {
-    hr_declarations_free(&definition->defined.said);
+    hr_step_release(&definition->defined);
+    free(definition->unknown_option);
     free(definition->read_names.items);
     free(definition);
 }

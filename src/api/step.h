@@ -8,6 +8,9 @@
 
 enum { HR_MOST_PLUGIN_OPTIONS = 64 };
 
+/* The first side of a field that is read whatever its shape. */
+#define HR_ANY_SHAPE UINT32_MAX
+
 typedef HR_LIST(hr_field_spec) hr_spec_list;
 
 /* What is said as a step is defined, and added to as one use of it is prepared. */
@@ -44,6 +47,7 @@ struct hr_definition {
     size_t option_count;
     hr_option options[HR_MOST_PLUGIN_OPTIONS + 1];
     harrow_step blank;
+    _Atomic(char *) unknown_option; /* the first that it has asked for, on any thread */
     hr_names read_names;
     hr_step descriptor;
 };
@@ -56,7 +60,10 @@ struct harrow_plugin {
 hr_status hr_check_definition(const hr_definition *definition, hr_error *error);
 hr_status hr_complete_definition(hr_definition *definition, hr_error *error);
 void hr_definition_destroy(hr_definition *definition);
-void hr_declarations_free(hr_declarations *said);
+void hr_step_release(void *options);
+
+/* Fails if the step's code has asked for an option that it has not declared. */
+hr_status hr_check_asked_options(const harrow_step *step, hr_error *error);
 
 /* As the step has declared it: metres or rows, and perhaps INFINITY. */
 double hr_declared_reach(const harrow_step *step);

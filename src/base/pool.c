@@ -2,11 +2,14 @@
 
 #include <locale.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
 #include "base/memory.h"
+
+enum { SIGNAL_STACK_BYTES = 64 << 10 };
 
 typedef struct loop {
     void (*body)(void *context, size_t index);
@@ -70,6 +73,10 @@ static void *serve(void *argument)
     /* A program that calls the library may have a locale with a decimal comma. */
     locale_t plain = hr_must(newlocale(LC_ALL_MASK, "C", NULL));
     uselocale(plain);
+    /* A crash's handler needs room of its own when the cause is a full stack. */
+    stack_t spare = {.ss_sp = hr_must(malloc(SIGNAL_STACK_BYTES)), .ss_size = SIGNAL_STACK_BYTES},
+            former;
+    sigaltstack(&spare, &former);
     pthread_mutex_lock(&pool->lock);
     for (;;) {
         queued_task *task = STAILQ_FIRST(&pool->tasks);
@@ -88,6 +95,8 @@ static void *serve(void *argument)
         }
     }
     pthread_mutex_unlock(&pool->lock);
+    sigaltstack(&former, NULL);
+    free(spare.ss_sp);
     uselocale(LC_GLOBAL_LOCALE);
     freelocale(plain);
     return NULL;

@@ -22,7 +22,7 @@ _harrow_choices() {
     --to) "$1" steps | _harrow_listed ^Exports && return ;;
     esac
     case $2:$3 in
-    *:-*) "$1" "$2" --help | grep -oE -- '(^|[ [])--[a-z][a-z-]*' | tr -d ' [' | sort -u && echo --help ;;
+    *:-*) "$1" "$2" --help | sed 's/srun .*//' | grep -oE -- '(^|[ [])--[a-z][a-z-]*' | tr -d ' [' | sort -u && echo --help ;;
     help:*) "$1" --help | _harrow_listed ;;
     steps:*) [ "$4" = --plugin ] || "$1" steps | _harrow_listed '^(Sources|Steps)' ;;
     run:* | submit:* | supervise:*) [ "$4" != "$2" ] || _harrow_jobs "$1" ;;

@@ -37,7 +37,7 @@ static void print_overview(FILE *stream)
           stream);
     for (const hr_command *const *command = commands; *command; command++)
         if ((*command)->summary)
-            fprintf(stream, "  %-8s %s\n", (*command)->name, (*command)->summary);
+            fprintf(stream, "  %-10s %s\n", (*command)->name, (*command)->summary);
     fputs("\n`harrow COMMAND --help` describes one; `harrow --version` gives the version.\n",
           stream);
 }

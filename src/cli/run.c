@@ -237,7 +237,7 @@ const hr_command hr_command_run = {
              "  --set KEY=VALUE   change a key of the job, such as features.k=30\n"
              "  --gpus all|N      start one rank for each GPU of this machine\n"
              "  --ranks N         start N ranks on its CPUs\n"
-             "  --device auto|cuda|cpu\n"
+             "  --device WHICH    cuda, cpu, or auto, which says what it chose and why\n"
              "  --threads N       for each rank; by default its share of the cores\n"
              "  --memory SIZE     for each rank's data, such as 4G\n"
              "  --time-limit T    stop cleanly by then, such as 90m; by default Slurm's limit\n"

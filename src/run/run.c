@@ -50,6 +50,7 @@ hr_run_outcome hr_run(const hr_job *job, const hr_run_options *options, hr_world
 
     free(offers);
     hr_worker_destroy(worker);
+    hr_end_crash_notes();
     hr_exchange_close(exchange);
     hr_device_close(share.device);
     return outcome;

@@ -3,7 +3,7 @@
 # As users build them: linked to libharrow, which the program `harrow` stands in for.
 function(harrow_test_plugin name)
   add_library(${name} MODULE ${ARGN})
-  target_link_libraries(${name} PRIVATE harrow_library)
+  target_link_libraries(${name} PRIVATE harrow_library m)
 endfunction()
 harrow_test_plugin(test_steps steps.c)
 harrow_test_plugin(flawed_steps flawed_steps.c)
@@ -18,7 +18,7 @@ add_executable(survey "${HARROW_ROOT}/examples/survey.c")
 target_link_libraries(survey PRIVATE harrow_library)
 
 add_executable(caller caller.c)
-target_link_libraries(caller PRIVATE harrow_library MPI::MPI_C)
+target_link_libraries(caller PRIVATE harrow_library MPI::MPI_C m)
 add_library(watch_mallopt MODULE watch_mallopt.c)
 
 add_executable(test_api_kernels test_api_kernels.c)

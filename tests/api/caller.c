@@ -1,6 +1,7 @@
 /* A program that uses libharrow. Each argument is something to do, in order; `run` prints a line.
  */
 #include <dirent.h>
+#include <fenv.h>
 #include <locale.h>
 #include <mpi.h>
 #include <signal.h>
@@ -17,6 +18,8 @@ static harrow_job *job;
 static harrow_status interrupt(const harrow_step *step, harrow_call *call)
 {
     (void)call;
+    if (harrow_step_state(step) != job)
+        return harrow_fail(HARROW_BAD_INPUT, "the program's data was lost");
     if (harrow_step_number(step, "signal") == 1)
         raise(SIGTERM);
     return harrow_job_run(job, 0) == HARROW_BAD_USAGE && strstr(harrow_error(), "already")
@@ -24,11 +27,12 @@ static harrow_status interrupt(const harrow_step *step, harrow_call *call)
                : harrow_fail(HARROW_BAD_INPUT, "a second run was let in");
 }
 
-static void define(harrow_plugin *plugin)
+static void define(harrow_plugin *plugin, void *data)
 {
     harrow_step *step = harrow_define_step(plugin, "own", HARROW_POINTS, "zeros", interrupt);
     harrow_step_option(step, "signal", HARROW_FLAG, "false", 0, 0, "raise SIGTERM");
     harrow_step_writes(step, "zero", HARROW_UINT8, 1, "1", "0");
+    harrow_step_keep(step, data, NULL);
 }
 
 static void on_signal(int number)
@@ -59,6 +63,7 @@ static void print_state(void)
         sigaction(number, NULL, &action);
         printf(" %p/%d", (void *)action.sa_handler, sigismember(&blocked, number));
     }
+    printf(" %d %d", fegetround(), fegetexcept());
     size_t environment = 0;
     for (char **variable = environ; *variable; variable++)
         environment += strlen(*variable);
@@ -89,12 +94,18 @@ static void catch_signal(void)
 
 static void add_steps(void)
 {
-    harrow_job_add_steps(job, define);
+    harrow_job_add_steps(job, define, job);
 }
 
 static void take_locale(void)
 {
     setlocale(LC_ALL, "");
+}
+
+static void change_arithmetic(void)
+{
+    fesetround(FE_UPWARD);
+    feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
 }
 
 static void fail_on_rank_one(void)
@@ -109,9 +120,11 @@ static bool act(char *word)
     static const struct {
         const char *word;
         void (*act)(void);
-    } actions[] = {{"state", print_state},  {"ranks", check_ranks},  {"init", start_mpi},
-                   {"finalize", end_mpi},   {"catch", catch_signal}, {"steps", add_steps},
-                   {"locale", take_locale}, {"stop", harrow_stop},   {"fail", fail_on_rank_one}};
+    } actions[] = {{"state", print_state},     {"ranks", check_ranks},
+                   {"init", start_mpi},        {"finalize", end_mpi},
+                   {"catch", catch_signal},    {"steps", add_steps},
+                   {"locale", take_locale},    {"stop", harrow_stop},
+                   {"fail", fail_on_rank_one}, {"arithmetic", change_arithmetic}};
     for (size_t i = 0; i < sizeof actions / sizeof actions[0]; i++) {
         if (strcmp(word, actions[i].word) == 0) {
             actions[i].act();

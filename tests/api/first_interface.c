@@ -50,8 +50,8 @@ harrow_status (*first_preprocess_shape)(const char *options, uint32_t height, ui
 harrow_job *(*first_job_create)(const char *name) = harrow_job_create;
 void (*first_job_add_input)(harrow_job *job, const char *pattern) = harrow_job_add_input;
 void (*first_job_set)(harrow_job *job, const char *key, const char *value) = harrow_job_set;
-void (*first_job_add_steps)(harrow_job *job,
-                            void (*define)(harrow_plugin *plugin)) = harrow_job_add_steps;
+void (*first_job_add_steps)(harrow_job *job, void (*define)(harrow_plugin *plugin, void *data),
+                            void *data) = harrow_job_add_steps;
 void (*first_job_destroy)(harrow_job *job) = harrow_job_destroy;
 harrow_status (*first_job_run)(harrow_job *job, unsigned flags) = harrow_job_run;
 void (*first_stop)(void) = harrow_stop;
@@ -84,6 +84,8 @@ size_t (*first_call_first)(const harrow_call *call) = harrow_call_first;
 size_t (*first_call_end)(const harrow_call *call) = harrow_call_end;
 const void *(*first_call_input)(const harrow_call *call, const char *field) = harrow_call_input;
 void *(*first_call_output)(harrow_call *call, const char *field) = harrow_call_output;
+size_t (*first_call_shape)(const harrow_call *call, const char *field,
+                           unsigned axis) = harrow_call_shape;
 harrow_status (*first_call_neighbors)(harrow_call *call, int k, double radius, int32_t *rows,
                                       float *distances) = harrow_call_neighbors;
 const uint8_t *(*first_call_picture)(const harrow_call *call, size_t row, uint32_t *height,

@@ -1,4 +1,5 @@
 /* A plug-in that makes the mistake that the variable FLAW names. */
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,14 +11,36 @@ static int has(const char *flaw)
     return asked && strcmp(asked, flaw) == 0;
 }
 
+/* As -ffast-math's start-up code does. */
+__attribute__((constructor)) static void change_arithmetic(void)
+{
+    if (has("rounding"))
+        fesetround(FE_UPWARD);
+}
+
+static int descend(size_t depth)
+{
+    volatile char frame[512] = {1};
+    return depth == 0 ? 0 : descend(depth - 1) + frame[depth % sizeof frame];
+}
+
 static harrow_status run(const harrow_step *step, harrow_call *call)
 {
-    (void)step, (void)call;
+    if (has("exit"))
+        exit(0);
+    if (has("stack"))
+        return (harrow_status)descend(harrow_call_rows(call) << 32);
+    if (has("misspelt"))
+        (void)harrow_step_number(step, "kk");
+    if (fegetround() != FE_TONEAREST)
+        return harrow_fail(HARROW_BAD_INPUT, "the rounding has changed");
     return has("silent") ? HARROW_BAD_INPUT : HARROW_OK;
 }
 
 static harrow_status prepare(harrow_step *step)
 {
+    if (has("kind"))
+        (void)harrow_step_text(step, "k");
     if (has("late"))
         harrow_step_option(step, "late", HARROW_FLAG, "false", 0, 0, NULL);
     return HARROW_OK;

@@ -106,6 +106,23 @@ static harrow_status borrow(const harrow_step *step, harrow_call *call)
     return status;
 }
 
+/* An earlier step's pixels: their shape, and the last value. */
+static harrow_status peek(const harrow_step *step, harrow_call *call)
+{
+    (void)step;
+    const float *flow = harrow_call_input(call, "flow");
+    double *seen = harrow_call_output(call, "seen");
+    for (size_t row = harrow_call_first(call); row < harrow_call_end(call); row++) {
+        size_t width = 1;
+        for (unsigned axis = 0; axis < 4; axis++) {
+            seen[5 * row + axis] = (double)harrow_call_shape(call, "flow", axis);
+            width *= harrow_call_shape(call, "flow", axis);
+        }
+        seen[5 * row + 4] = flow[(row + 1) * width - 1];
+    }
+    return HARROW_OK;
+}
+
 HARROW_PLUGIN(plugin)
 {
     harrow_step *step = harrow_define_step(plugin, "sample", HARROW_PICTURES, "pixels", sample);
@@ -117,6 +134,10 @@ HARROW_PLUGIN(plugin)
     step = harrow_define_step(plugin, "shrink", HARROW_PICTURES, "a thumbnail", shrink);
     harrow_step_writes(step, "small", HARROW_UINT8, 12, "1", "3 x 2 x 2 levels");
     harrow_step_on_gpu(step, shrink);
+
+    step = harrow_define_step(plugin, "peek", HARROW_PICTURES, "looks at the flow", peek);
+    harrow_step_reads(step, "flow", HARROW_FLOAT32, 0);
+    harrow_step_writes(step, "seen", HARROW_FLOAT64, 5, "1", "four sides, and the last value");
 
     step = harrow_define_step(plugin, "window_sum", HARROW_FRAMES, "sums rows", sum);
     harrow_step_help(step, "Adds up the rows around each.");

@@ -89,6 +89,15 @@ static void a_decimal_comma_changes_nothing(void **state)
     assert_exits(0, "diff -r -x '.*' out/exports fresh/exports");
 }
 
+static void the_program_s_arithmetic_changes_no_result(void **state)
+{
+    (void)state;
+    write_grid(1, 1);
+    assert_exits(0, TILES "arithmetic state run=0 state");
+    assert_state_is_unchanged();
+    assert_as_if_fresh("out", "");
+}
+
 static void a_stop_ends_one_run(void **state)
 {
     (void)state;
@@ -175,6 +184,7 @@ int main(void)
         scratch_test(failures_come_back_with_their_causes),
         scratch_test(the_process_is_left_as_it_was),
         scratch_test(a_decimal_comma_changes_nothing),
+        scratch_test(the_program_s_arithmetic_changes_no_result),
         scratch_test(a_stop_ends_one_run),
         scratch_test(a_program_has_steps_of_its_own_and_plug_ins),
         scratch_test(a_plug_in_may_be_rebuilt_between_runs),

@@ -1,4 +1,5 @@
 /* The kernels on the caller's arrays, on the CPU and on the simulated device. */
+#include <fenv.h>
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -185,6 +186,41 @@ static void bad_arguments_are_named(void **state)
     }
 }
 
+static void a_missing_context_is_named(void **state)
+{
+    (void)state;
+    const double origin[3] = {0};
+    float values[3];
+    void *memory;
+    assert_gives(harrow_nearest(NULL, origin, 1, origin, 1, 1, 1, NULL, values), HARROW_BAD_USAGE,
+                 "context is NULL");
+    assert_gives(harrow_features(NULL, NULL, origin, 1, NULL, 0), HARROW_BAD_USAGE,
+                 "context is NULL");
+    assert_gives(harrow_preprocess(NULL, "size: 1", (uint8_t[3]){0}, 1, 1, 1, values, NULL),
+                 HARROW_BAD_USAGE, "context is NULL");
+    assert_gives(harrow_alloc(NULL, 1, 1, &memory), HARROW_BAD_USAGE, "context is NULL");
+    assert_gives(harrow_features(contexts[0], NULL, origin, 1, NULL, 1), HARROW_BAD_USAGE,
+                 "outputs are NULL");
+}
+
+static void the_caller_s_rounding_changes_nothing(void **state)
+{
+    (void)state;
+    double points[POINTS][3];
+    float normals[2][POINTS][3];
+    hr_random random = {1};
+    for (size_t i = 0; i < 3 * (size_t)POINTS; i++)
+        points[i / 3][i % 3] = (double)(hr_random_bits(&random) % 5000) / 1000;
+    for (int i = 0; i < 2; i++) {
+        fesetround(i ? FE_UPWARD : FE_TONEAREST);
+        assert_done(harrow_features(contexts[0], NULL, *points, POINTS,
+                                    &(harrow_array){"normal", normals[i]}, 1));
+    }
+    assert_int_equal(fegetround(), FE_UPWARD);
+    fesetround(FE_TONEAREST);
+    assert_memory_equal(normals[0], normals[1], sizeof normals[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -194,6 +230,8 @@ int main(void)
         cmocka_unit_test(pictures_become_tensors),
         cmocka_unit_test(a_loop_covers_each_index_once),
         cmocka_unit_test(bad_arguments_are_named),
+        cmocka_unit_test(a_missing_context_is_named),
+        cmocka_unit_test(the_caller_s_rounding_changes_nothing),
     };
     return cmocka_run_group_tests(tests, open_contexts, close_contexts);
 }

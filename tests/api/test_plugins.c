@@ -3,17 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/result_reader.h"
+#include "base/memory.h"
 #include "tests/run/runs.h"
 #include "tests/support/bitmaps.h"
+#include "tests/support/stored_values.h"
 
 #define RELIEF API_DIR "/librelief.so"
 #define STEPS API_DIR "/libtest_steps.so"
 #define BUILD_RELIEF                                                                               \
     C_COMPILER " -shared -fPIC -o libmine.so " HARROW_SOURCE_DIR "/examples/relief.c "
 #define HEADERS "-I" HARROW_SOURCE_DIR "/include "
-
-static hr_error error;
 
 static void write_job(const char *plugins, const char *pipeline)
 {
@@ -22,23 +21,9 @@ static void write_job(const char *plugins, const char *pipeline)
     free(job);
 }
 
-/* For the caller to free. */
-static double *column(const char *path, const char *table, const char *name, size_t values)
-{
-    hr_result_reader *reader = NULL;
-    assert_ok(hr_result_open(path, &reader, &error));
-    const hr_stored_field *field = hr_result_find(reader, table, name);
-    assert_non_null(field);
-    assert_int_equal(field->rows * hr_spec_width(&field->spec), values);
-    double *read = HR_NEW(double, values);
-    assert_ok(hr_result_read(reader, field, 0, field->rows, HR_F64, read, &error));
-    hr_result_close(reader);
-    return read;
-}
-
 static void assert_column(const char *path, const char *name, const double *expected, size_t count)
 {
-    double *values = column(path, "frames", name, count);
+    double *values = stored_exactly(path, "frames", name, count);
     assert_memory_equal(values, expected, count * sizeof *values);
     free(values);
 }
@@ -61,7 +46,7 @@ static void points_see_their_halo(void **state)
     write_grid(2, 1);
     write_job(RELIEF, "lidar: tiles, steps: [relief: {k: 64, radius: 1.995}]");
     assert_exits(0, "harrow run job.yaml");
-    double *relief = column("out/p/00.las.h5", "points", "relief", TILE_POINTS),
+    double *relief = stored_exactly("out/p/00.las.h5", "points", "relief", TILE_POINTS),
            *xyz = both_tiles();
     int from_halo = 0;
     for (size_t row = 0; row < TILE_POINTS; row++) {
@@ -88,8 +73,9 @@ static void points_have_no_seams_after_other_steps(void **state)
     write_job(STEPS ", " RELIEF ", " STEPS,
               "lidar: tiles, steps: [denoise, features: {radius: 2}, borrow, relief]");
     assert_exits(0, "harrow run job.yaml && harrow run job.yaml --input whole --output one");
-    double *whole = column("one/p/all.las.h5", "points", "borrowed", 2 * (size_t)TILE_POINTS);
-    double *east = column("out/p/10.las.h5", "points", "borrowed", TILE_POINTS);
+    double *whole =
+        stored_exactly("one/p/all.las.h5", "points", "borrowed", 2 * (size_t)TILE_POINTS);
+    double *east = stored_exactly("out/p/10.las.h5", "points", "borrowed", TILE_POINTS);
     assert_memory_equal(whole + TILE_POINTS, east, TILE_POINTS * sizeof *east);
     assert_true(east[0] != east[1]);
     assert_exits(
@@ -166,9 +152,9 @@ static void pictures_come_with_their_previous_frame(void **state)
         "dtype: uint8}, sample: {moving: true, green: true}]");
     assert_exits(0, "harrow run job.yaml --set batch=2");
     const char *result = "out/p/walk.h5";
-    double *tensor = column(result, "frames", "tensor", 3 * (size_t)FRAMES * PIXELS);
-    double *green = column(result, "frames", "green", (size_t)FRAMES * PIXELS);
-    double *change = column(result, "frames", "change", FRAMES);
+    double *tensor = stored_exactly(result, "frames", "tensor", 3 * (size_t)FRAMES * PIXELS);
+    double *green = stored_exactly(result, "frames", "green", (size_t)FRAMES * PIXELS);
+    double *change = stored_exactly(result, "frames", "change", FRAMES);
     assert_true(isnan(change[0]) && change[1] != 0);
     for (size_t i = 0; i < FRAMES; i++) {
         const double *frame = tensor + 3 * i * PIXELS;
@@ -183,6 +169,29 @@ static void pictures_come_with_their_previous_frame(void **state)
     free(change);
 }
 
+static void an_earlier_step_s_pixels_can_be_read(void **state)
+{
+    (void)state;
+    enum { FRAMES = 5, HEIGHT = 32, WIDTH = 40, VALUES = HEIGHT * WIDTH * 2 };
+    for (int i = 0; i < FRAMES; i++) {
+        char *path = hr_format("walk/%d.bmp", i);
+        write_bitmap(path, HEIGHT, WIDTH, 1, i);
+        free(path);
+    }
+    write_job(STEPS, "frames: walk, frame_rate: 10, segment: 0.3, keep: all, steps: [flow, peek]");
+    assert_exits(0, "harrow run job.yaml --set batch=2");
+    double *flow = stored_exactly("out/p/walk.h5", "frames", "flow", (size_t)FRAMES * VALUES);
+    double *seen = stored_exactly("out/p/walk.h5", "frames", "seen", 5 * (size_t)FRAMES);
+    for (size_t i = 1; i < FRAMES; i++) {
+        const double expected[] = {HEIGHT, WIDTH, 2, 1, flow[(i + 1) * VALUES - 1]};
+        assert_memory_equal(seen + 5 * i, expected, sizeof expected);
+    }
+    assert_exits(0, "harrow-sim run job.yaml --output gpu --device cuda --set keep=seen");
+    assert_column("gpu/p/walk.h5", "seen", seen, 5 * (size_t)FRAMES);
+    free(flow);
+    free(seen);
+}
+
 static void images_may_go_through_the_kernels(void **state)
 {
     (void)state;
@@ -191,9 +200,9 @@ static void images_may_go_through_the_kernels(void **state)
     write_job(STEPS, "images: photos, shard: 64, keep: all, steps: [sample, shrink, preprocess: "
                      "{size: 2, dtype: uint8}]");
     assert_exits(0, "harrow run job.yaml && cp out/p/shard-*.h5 shard.h5");
-    double *small = column("shard.h5", "images", "small", 24),
-           *tensor = column("shard.h5", "images", "tensor", 24);
-    double *corner = column("shard.h5", "images", "corner", 6);
+    double *small = stored_exactly("shard.h5", "images", "small", 24),
+           *tensor = stored_exactly("shard.h5", "images", "tensor", 24);
+    double *corner = stored_exactly("shard.h5", "images", "corner", 6);
     assert_memory_equal(small, tensor, 24 * sizeof *small);
     assert_true(corner[1] == 9 && corner[2] == 7 && corner[4] == 4 && corner[5] == 12);
     assert_exits(0, "harrow-sim run job.yaml --output gpu --device cuda && harrow diff out gpu");
@@ -251,7 +260,7 @@ static void long_recordings_are_cut_without_seams(void **state)
         0,
         "mkdir tables; (echo x,y; seq -f %%g,0 %d) > tables/a.csv; harrow run job.yaml --threads 1",
         ROWS);
-    double *sums = column("out/p/a.csv.h5", "frames", "sum", ROWS);
+    double *sums = stored_exactly("out/p/a.csv.h5", "frames", "sum", ROWS);
     for (int row = 2; row < ROWS - 2; row++)
         assert_true(sums[row] == 5 * (row + 1));
     free(sums);
@@ -305,6 +314,7 @@ static void mistakes_in_a_definition_are_named(void **state)
         {"type", "reads 'intensity' as float32 x 1, but that is uint16 x 1"},
         {"absent", "add the step 'ground'"},
         {"twice", "of that name already"},
+        {"kind", "the text option 'k', which it has not declared"},
         {"late", "harrow_step_option belongs where the step is defined"},
     };
     write_grid(1, 1);
@@ -313,11 +323,33 @@ static void mistakes_in_a_definition_are_named(void **state)
         assert_exits(2, "FLAW=%s harrow run job.yaml", flaws[i][0]);
         assert_contains(said, flaws[i][1]);
     }
+    assert_exits(0, "FLAW=rounding harrow run job.yaml --output rounded");
+    assert_exits(2, "FLAW=misspelt harrow run job.yaml");
+    assert_contains(said, "flawed: it asks for the numeric option 'kk'");
     assert_exits(1, "FLAW=silent harrow run job.yaml");
     assert_contains(said, "flawed: it returned status 1 without calling harrow_fail");
     write_job(API_DIR "/libflawed_steps.so", "lidar: tiles, steps: [features], keep: zero");
     assert_exits(0, "FLAW=hiding harrow run job.yaml");
     assert_contains(said, "not the built-in one");
+}
+
+static void a_step_that_ends_its_rank_is_tried_again_once_changed(void **state)
+{
+    (void)state;
+    static const char *const flaws[][2] = {{"exit", "called exit()"},
+                                           {"stack", "crashed (SIGSEGV)"}};
+    write_grid(1, 1);
+    write_job(API_DIR "/libflawed_steps.so", "lidar: tiles, steps: [flawed]");
+    for (size_t i = 0; i < HR_COUNT_OF(flaws); i++) {
+        assert_exits(1,
+                     "rm -rf out; ulimit -c 0; export FLAW=%s; for i in 1 2 3; do harrow run "
+                     "job.yaml --threads 1; done",
+                     flaws[i][0]);
+        assert_contains(strstr(said, "set aside") ? strstr(said, "set aside") : "", flaws[i][1]);
+        assert_exits(1, "harrow run job.yaml");
+        assert_exits(0, "harrow run job.yaml --set k=2");
+        assert_int_equal(figure("out", "done"), 1);
+    }
 }
 
 int main(void)
@@ -329,12 +361,14 @@ int main(void)
         scratch_test(a_rebuilt_plug_in_redoes_its_results),
         scratch_test(launchers_and_help_know_the_steps),
         scratch_test(pictures_come_with_their_previous_frame),
+        scratch_test(an_earlier_step_s_pixels_can_be_read),
         scratch_test(images_may_go_through_the_kernels),
         scratch_test(frames_are_of_one_recording),
         scratch_test(a_failure_costs_one_recording),
         scratch_test(long_recordings_are_cut_without_seams),
         scratch_test(other_libraries_are_refused),
         scratch_test(mistakes_in_a_definition_are_named),
+        scratch_test(a_step_that_ends_its_rank_is_tried_again_once_changed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

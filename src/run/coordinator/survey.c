@@ -242,10 +242,15 @@ static void forget_keys(hr_coordinator *self, size_t pipeline)
 static void write_first_snapshot(hr_coordinator *self)
 {
     hr_error error;
-    if (hr_ledger_write_snapshot(&self->ledger, self->job->settings.output, &error) == HR_OK)
-        hr_delete_crash_notes(self->job->settings.output);
-    else
+    const char *output = self->job->settings.output;
+    if (hr_ledger_write_snapshot(&self->ledger, output, &error) != HR_OK) {
         hr_stop_for_fault(self, error.text);
+        return;
+    }
+    hr_delete_crash_notes(output);
+    for (size_t i = 0; i < self->job->pipelines.count; i++)
+        hr_note_blamed_recipe(output, self->sections[i],
+                              hr_full_recipe(&self->job->pipelines.items[i]));
 }
 
 static void examine_all(hr_coordinator *self, uint8_t *const *needs)
@@ -281,6 +286,8 @@ hr_status hr_survey(hr_coordinator *self, hr_error *error)
     for (size_t i = 0; i < count; i++) {
         if (hr_redoes_everything(self))
             forgive_crashes(self->sections[i]);
+        hr_forgive_other_recipes(self->job->settings.output, self->sections[i],
+                                 hr_full_recipe(&self->job->pipelines.items[i]));
         needs[i] = hr_stat_records(&self->job->pipelines.items[i], self->job->settings.output,
                                    self->sections[i], hr_worker_pool(self->worker));
     }

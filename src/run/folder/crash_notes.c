@@ -13,6 +13,7 @@
 
 #include "base/log.h"
 #include "base/pool.h"
+#include "formats/hash.h"
 #include "run/folder/layout.h"
 
 static const struct {
@@ -25,6 +26,7 @@ static const struct {
 
 /* Signal handlers can be given nothing else. */
 static char note_folder[PATH_MAX], note_path[PATH_MAX + 32];
+static _Atomic pid_t noting_process;
 static atomic_flag note_begun = ATOMIC_FLAG_INIT;
 
 static void write_strings(int file, const char *const *strings, size_t count, bool terminated)
@@ -67,13 +69,32 @@ static void on_crash(int number, siginfo_t *info, void *context)
     raise(number);
 }
 
+/* Libraries under a step may give up with exit(), whose status would pass for the run's. */
+static void on_exit_in_work(void)
+{
+    const hr_work_label *work = hr_thread_work();
+    if (!work || getpid() != noting_process)
+        return;
+    leave_note("called exit()", work);
+    hr_log_error("%s: its rank called exit(); the next run carries on", work->input);
+    _exit(EX_SOFTWARE);
+}
+
+void hr_end_crash_notes(void)
+{
+    noting_process = 0;
+}
+
 void hr_leave_crash_notes(const char *output, int rank)
 {
+    if (!*note_path)
+        atexit(on_exit_in_work);
+    noting_process = getpid();
     char *folder = hr_private_path(output, "crashes");
     snprintf(note_folder, sizeof note_folder, "%s", folder);
     snprintf(note_path, sizeof note_path, "%s/%d", note_folder, rank);
     free(folder);
-    struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO};
+    struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < HR_COUNT_OF(crashes); i++)
         sigaction(crashes[i].number, &action, NULL);
 }
@@ -99,7 +120,7 @@ static void blame(hr_record *record, const char *event)
         return;
     }
     char *cause = hr_format("set aside: its rank %s, also when it ran by itself. It is tried again "
-                            "when it changes, or with --force",
+                            "when it or the steps change, or with --force",
                             event);
     hr_record_set_state(record, HR_FAILED, cause);
     free(cause);
@@ -165,4 +186,43 @@ void hr_read_crash_notes(const char *output, hr_ledger *ledger)
 void hr_delete_crash_notes(const char *output)
 {
     visit_notes(output, NULL);
+}
+
+/* "blamed-HASH" holds the recipe under which a pipeline's crashes were counted. */
+static char *blamed_recipe_path(const char *output, const hr_section *section)
+{
+    char *name = hr_format("blamed-%016" PRIx64, hr_hash(section->name, strlen(section->name), 0));
+    char *path = hr_private_path(output, name);
+    free(name);
+    return path;
+}
+
+void hr_forgive_other_recipes(const char *output, hr_section *section, const char *recipe)
+{
+    char *path = blamed_recipe_path(output, section);
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file)
+        return;
+    uint64_t blamed;
+    if (fread(&blamed, sizeof blamed, 1, file) == 1 && blamed != hr_hash(recipe, strlen(recipe), 0))
+        for (size_t i = 0; i < section->records.count; i++)
+            section->records.items[i].facts.crashes = 0;
+    fclose(file);
+}
+
+void hr_note_blamed_recipe(const char *output, const hr_section *section, const char *recipe)
+{
+    bool any = false;
+    for (size_t i = 0; i < section->records.count; i++)
+        any |= section->records.items[i].facts.crashes > 0;
+    char *path = blamed_recipe_path(output, section);
+    FILE *file = any ? fopen(path, "we") : NULL;
+    if (file) {
+        fwrite(&(uint64_t){hr_hash(recipe, strlen(recipe), 0)}, sizeof(uint64_t), 1, file);
+        fclose(file);
+    } else {
+        unlink(path);
+    }
+    free(path);
 }

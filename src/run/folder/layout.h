@@ -24,8 +24,8 @@ static inline char *hr_result_path(const char *output, const char *pipeline, con
     return hr_format("%s/%s/%s.h5", output, pipeline, input);
 }
 
-/* "ledger", "account", "lock", "crashes", "displaced", "hashes", "segments", or "parts", which
- * holds whatever is unfinished. */
+/* "ledger", "account", "lock", "crashes", "blamed-…", "displaced", "hashes", "segments", or
+ * "parts", which holds whatever is unfinished. */
 static inline char *hr_private_path(const char *output, const char *name)
 {
     return hr_format("%s/.harrow/%s", output, name);
