@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "job/registry.h"
 #include "report/html.h"
 
 const hr_lever hr_levers[] = {
@@ -10,8 +11,6 @@ const hr_lever hr_levers[] = {
     {"curvature", "lower", "k"},
     {"radiometry", "lower", "k"},
     {"neighbors", "lower", "k"},
-    {"ground", "raise", "cell"},
-    {"voxelize", "raise", "size"},
     {"preprocess", "lower", "size"},
     {"detect", "choose a lighter", "model"},
     {"infer", "choose a lighter", "model"},
@@ -129,33 +128,41 @@ static bool was_kept_waiting(const inquiry *self)
     return self->totals.ranks > 0 && !self->on_gpu && cores_used(self) < 0.7;
 }
 
-static void advise_on_cores(const inquiry *self)
+/* `or_gpu` says that the work could move to one. */
+static void advise_on_cores(const inquiry *self, bool or_gpu)
 {
     if (threads_were_idle(self) && !was_kept_waiting(self))
         hr_html(self->html,
                 "use more <code>--ranks</code>, as a rank kept only %.1f of its %.0f threads busy",
                 cores_used(self), threads_offered(self));
     else
-        hr_html(self->html, "run it on more cores with <code>--threads</code> or "
-                            "<code>--ranks</code>");
+        hr_html(self->html,
+                "run it on %smore cores with <code>--threads</code> or "
+                "<code>--ranks</code>",
+                or_gpu ? "a GPU, or on " : "");
 }
 
+/* Of a plug-in's step, nothing is known here. */
 static void advise_on_step(const inquiry *self)
 {
+    if (was_kept_waiting(self)) {
+        hr_html(self->html,
+                "a rank got only %.1f of a core, so run it on free cores, with no more "
+                "<code>--ranks</code> than there are",
+                cores_used(self));
+        return;
+    }
     const hr_lever *lever = hr_levers;
     while (lever->step && !hr_equal(lever->step, self->step))
         lever++;
     if (lever->step)
         hr_html(self->html, "%s <code>%s.%s</code>, or ", lever->verb, lever->step, lever->option);
-    if (self->on_gpu && self->totals.gpu >= 0.5 * self->totals.gpu_offered)
+    const hr_step *step = hr_find_step(&hr_built_in, self->step);
+    bool host_only = step && step->host_only;
+    if (self->on_gpu && !host_only && self->totals.gpu >= 0.5 * self->totals.gpu_offered)
         hr_html(self->html, "add GPUs with <code>--gpus</code>");
-    else if (was_kept_waiting(self))
-        hr_html(self->html,
-                "keep <code>--threads</code> and <code>--ranks</code> within the free cores, as a "
-                "rank got only %.1f of one",
-                cores_used(self));
     else
-        advise_on_cores(self);
+        advise_on_cores(self, !self->on_gpu && step && !host_only);
 }
 
 static void advise_on_reading(const inquiry *self)
@@ -176,12 +183,12 @@ static void advise_on_reading(const inquiry *self)
                 "or run on free cores",
                 cores_used(self));
     else
-        advise_on_cores(self);
+        advise_on_cores(self, false);
 }
 
 static void advise_on_writing(const inquiry *self)
 {
-    hr_html(self->html, "store fewer fields with <code>keep</code>, or ");
+    hr_html(self->html, "store less with <code>keep</code> or <code>dtype</code>, or ");
     if (self->deflates && self->shares[WRITE] > 2 * self->waiting_for_disk)
         hr_html(self->html, "set <code>compression: none</code>");
     else
@@ -219,7 +226,8 @@ static void advise(const inquiry *self, suspect culprit)
     else if (self->totals.ranks > 1)
         advise_on_idleness(self);
     else
-        hr_html(html, "give one run more to do with <code>--input</code>");
+        hr_html(html, "these cost less for each input if one run takes more of them, so widen "
+                      "<code>--input</code>");
 }
 
 void hr_name_bottleneck(hr_bytes *html, const hr_account *account)
@@ -232,10 +240,6 @@ void hr_name_bottleneck(hr_bytes *html, const hr_account *account)
         [EXCHANGE] = "exchanging borders between ranks",
         [IDLE] = "starting, planning and writing the index",
     };
-    if (!hr_account_has_work(account)) {
-        hr_html(html, "The last run processed nothing, so it had no bottleneck.");
-        return;
-    }
     inquiry self = {.html = html,
                     .account = account,
                     .totals = hr_total_activity(account->ranks.items, account->ranks.count)};
@@ -244,6 +248,13 @@ void hr_name_bottleneck(hr_bytes *html, const hr_account *account)
     suspect culprit = READ;
     for (suspect which = STEP; which < SUSPECTS; which++)
         culprit = self.shares[which] > self.shares[culprit] ? which : culprit;
+    /* Finding that an image is broken takes time too, but no setting mends that. */
+    bool only_failed = account->complete && account->figures.processed == 0 &&
+                       self.shares[STEP] == 0 && self.shares[EXPORT] == 0;
+    if (!hr_account_has_work(account) || only_failed) {
+        hr_html(html, "The last run processed nothing, so it had no bottleneck.");
+        return;
+    }
     hr_html(html, "The bottleneck was <b>");
     if (culprit == STEP)
         hr_html(html, "the %s step", self.step);

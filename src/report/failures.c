@@ -30,17 +30,21 @@ static const char *error_of(const failure *item)
     return item->record->error ? item->record->error : "no cause was recorded";
 }
 
-/* Leaves out the words that are numbers, paths or file names. */
+/* Leaves out the words that are numbers, paths, file names or within brackets. */
 static uint64_t kind_of_cause(const char *text, uint64_t seed)
 {
     char kept[sizeof(hr_error)];
     size_t used = 0;
-    while (*text) {
+    for (int depth = 0; *text;) {
         size_t length = 0;
         bool is_particular = false;
-        for (; text[length] && text[length] != ' '; length++)
-            is_particular |= isdigit((unsigned char)text[length]) || text[length] == '/' ||
+        for (; text[length] && text[length] != ' '; length++) {
+            depth += text[length] == '(';
+            is_particular |= depth > 0 || isdigit((unsigned char)text[length]) ||
+                             text[length] == '/' ||
                              (text[length] == '.' && isalpha((unsigned char)text[length + 1]));
+            depth -= depth > 0 && text[length] == ')';
+        }
         if (!is_particular && used + length <= sizeof kept) {
             memcpy(kept + used, text, length);
             used += length;

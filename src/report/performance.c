@@ -44,8 +44,8 @@ static void show_yields(hr_bytes *html, const hr_account *account)
     double seconds = account->figures.seconds;
     for (size_t i = 0; i < HR_MIN(account->yields.count, MOST_ROWS); i++) {
         const hr_yield *yield = &account->yields.items[i];
-        hr_html(html, "<tr><th>%s<td>%s %s", yield->pipeline,
-                hr_count_text((double)yield->rows).text, yield->table);
+        hr_html(html, "<tr><th>%s: %s<td>%s", yield->pipeline, yield->table,
+                hr_count_text((double)yield->rows).text);
         hr_html(html, "<td>%s/s\n", hr_count_text((double)yield->rows / seconds).text);
     }
     double bytes = 0;

@@ -95,8 +95,15 @@ static void show_key(hr_bytes *html, const hr_totals *totals)
     hr_html(html, "<span><i class=idle></i>idle</span> <span><i class=cpu></i>CPU use</span>");
     if (totals->gpu_offered > 0)
         hr_html(html, " <span><i class=gpu></i>GPU use</span>");
-    hr_html(html, "</p><p class=note>Images and frames are decoded and stored as part of "
-                  "computing.</p>\n");
+    hr_html(html, "</p>\n");
+}
+
+static bool has_only_tiles(const hr_account *account)
+{
+    bool only_tiles = true;
+    for (size_t i = 0; i < account->yields.count; i++)
+        only_tiles &= hr_equal(account->yields.items[i].table, "points");
+    return only_tiles;
 }
 
 static void show_row(hr_bytes *html, const hr_activity *ranks, size_t count, double seconds)
@@ -156,5 +163,8 @@ void hr_show_timeline(hr_bytes *html, const hr_account *account)
     hr_html(html, "</div>");
     hr_totals all = hr_total_activity(ranks, rank_count);
     show_key(html, &all);
+    if (!has_only_tiles(account))
+        hr_html(html, "<p class=note>Images and frames are decoded and stored as part of "
+                      "computing.</p>\n");
     show_table(html, account, each, seconds);
 }

@@ -33,7 +33,7 @@ static void a_run_leaves_one_and_a_rerun_leaves_it_alone(void **state)
     assert_report(true, "<b>6 of 6</b>");
     assert_report(true, PICTURE);
     assert_report(true, "<th>rank 1<td class=words>");
-    assert_report(true, "<td>12 k points");
+    assert_report(true, "tiles: points<td>12 k<");
     assert_report(false, "id=failures");
     assert_exits(0,
                  "ls -i out/report.html > before && " RUN "&& ls -i out/report.html | cmp before");
@@ -144,6 +144,28 @@ static void boxes_stay_with_their_images(void **state)
     assert_report(true, "2.bmp</bdi></figcaption>");
 }
 
+#define PICTURES "harrow run image-preprocess --input in --output out --set size=16 "
+
+static void another_input_of_the_same_size_is_not_shown(void **state)
+{
+    (void)state;
+    write_brightening_pictures(3);
+    assert_exits(0, PICTURES "&& touch -d 2001-01-01 in/1.bmp && harrow report out");
+    assert_report(true, "<img alt=\"1.bmp");
+    assert_exits(0, "cp in/3.bmp in/1.bmp && harrow report out");
+    assert_report(true, "1.bmp: the input has changed since the run");
+    assert_report(false, "<img alt=\"1.bmp");
+}
+
+static void a_run_in_which_all_fail_has_no_bottleneck(void **state)
+{
+    (void)state;
+    write_text_file("in/1.jpg", "not a picture");
+    assert_exits(1, PICTURES);
+    assert_report(true, "<b>0 of 1</b>");
+    assert_report(true, "it had no bottleneck");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -155,6 +177,8 @@ int main(void)
         tiles_test(what_is_missing_is_said),
         scratch_test(folders_of_earlier_releases_get_one),
         scratch_test(boxes_stay_with_their_images),
+        scratch_test(another_input_of_the_same_size_is_not_shown),
+        scratch_test(a_run_in_which_all_fail_has_no_bottleneck),
         tiles_test(gpu_use_is_measured),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,7 @@
 #include "job/options.h"
 #include "job/registry.h"
 #include "report/bottleneck.h"
+#include "report/page.h"
 #include "report/pictures/canvas.h"
 #include "report/report.h"
 #include "tests/support/testing.h"
@@ -112,12 +113,16 @@ static hr_account account_of(const scenario *given)
 }
 
 static const scenario scenarios[] = {
-    {"the features step</b>, at 72% of the run: lower <code>features.k</code>, or run it on more",
+    {"the features step</b>, at 72% of the run: lower <code>features.k</code>, or run it on a GPU",
      .read = 10, .stepping = 80, .write = 10,
      .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 350}},
     {"use more <code>--ranks</code>, as a rank kept only 1.0 of its 4 threads", .step = "track",
      .stepping = 80, .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 90}},
-    {"within the free cores, as a rank got only 0.5 of one", .stepping = 80,
+    {"run: run it on more cores", .step = "track", .stepping = 80,
+     .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 350}},
+    {"run: run it on more cores", .step = "track", .stepping = 80, .gpu = true,
+     .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 350, .gpu = 85}},
+    {"run: a rank got only 0.5 of a core, so run it on free cores", .stepping = 80,
      .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 45}},
     {"add GPUs with <code>--gpus", .stepping = 80, .gpu = true,
      .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 20, .gpu = 85}},
@@ -129,7 +134,8 @@ static const scenario scenarios[] = {
      .each_rank = {.work = {[HR_COMPUTING] = 95}, .cpu = 350, .gpu = 5}},
     {"0.1 of a core, so point <code>--input</code> at a faster disk", .read = 80, .decodes = 10,
      .each_rank = {.work = {[HR_READING] = 90}, .cpu = 9}},
-    {"writing results</b>, at 70% of the run: store fewer fields with <code>keep</code>, or put",
+    {"writing results</b>, at 70% of the run: store less with <code>keep</code> or "
+     "<code>dtype</code>, or put",
      .stepping = 25, .deflates = true,
      .each_rank = {.work = {[HR_COMPUTING] = 25, [HR_WRITING] = 70}, .cpu = 90}},
     {"compression: none", .stepping = 20, .write = 70, .deflates = true,
@@ -215,7 +221,8 @@ static void assert_small(int pipelines)
         snprintf(name, sizeof name, "p%d", i);
         add_failures(&ledger, name, 100000 / pipelines);
     }
-    scenario large = scenarios[3];
+    scenario large = scenarios[0];
+    large.gpu = true;
     large.more_ranks = 1023;
     hr_account account = account_of(&large);
     ledger.last_run = account.figures;
@@ -243,6 +250,29 @@ static void a_hundred_thousand_failures_stay_under_10_mb(void **state)
     assert_small(20);
 }
 
+static void causes_that_differ_only_in_particulars_are_one(void **state)
+{
+    (void)state;
+    const char *causes[] = {"its CRS (WGS 84 (EPSG:4326), unit: degree) differs from a.las's",
+                            "its CRS (user-defined) differs from b.las's",
+                            "its CRS (none) is missing"};
+    hr_ledger ledger = {0};
+    hr_section *section = hr_ledger_section(&ledger, "p");
+    for (size_t i = 0; i < HR_COUNT_OF(causes); i++) {
+        hr_record record = {.name = hr_section_keep_name(section, hr_grouped_text(i).text)};
+        hr_record_set_state(&record, HR_FAILED, causes[i]);
+        HR_PUSH(section->records, record);
+    }
+    hr_bytes html = {0};
+    assert_true(hr_show_failures(&(hr_page){.output = ".", .ledger = &ledger}, &html));
+    HR_PUSH(html, 0);
+    assert_contains((const char *)html.items, "<b>2 failed</b> its CRS (WGS 84");
+    assert_contains((const char *)html.items, "<span>its CRS (user-defined)");
+    assert_contains((const char *)html.items, "<b>1 failed</b> its CRS (none)");
+    free(html.items);
+    hr_ledger_free(&ledger);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +283,7 @@ int main(void)
         cmocka_unit_test(the_bottleneck_follows_from_the_measurements),
         cmocka_unit_test(every_lever_is_an_option_of_its_step),
         scratch_test(a_damaged_account_is_no_account),
+        scratch_test(causes_that_differ_only_in_particulars_are_one),
         scratch_test(a_hundred_thousand_failures_stay_under_10_mb),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

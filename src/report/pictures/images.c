@@ -20,7 +20,9 @@ static const hr_record *choose(hr_panel *panel, size_t first, size_t end)
 /* Sets `size` if the file gives one. NULL if it cannot be had, or not in time. */
 static uint8_t *decode(hr_panel *panel, const hr_record *record, bool is_first, uint32_t size[2])
 {
-    char *path = hr_panel_find_input(panel, NULL, record);
+    if (!hr_panel_affords(panel, hr_seconds_to_read(record), is_first))
+        return NULL;
+    char *path = hr_panel_find_input(panel, &(const hr_source){0}, record);
     if (!path)
         return NULL;
     hr_bytes file = hr_read_whole_file(path, record->facts.stamp.size);
@@ -54,7 +56,7 @@ void hr_show_images(hr_panel *panel)
         const hr_record *record = choose(panel, first, hr_panel_sample(panel, i + 1, count));
         uint32_t size[2] = {0, 0};
         uint8_t *rgb = decode(panel, record, i == 0, size);
-        if (!rgb && panel->hurried)
+        if (!rgb && panel->hurried && i > 0)
             break;
         if (!rgb)
             hr_panel_read(panel, hr_panel_field(panel, "images", "size", 2), record->facts.row, 1,
@@ -62,6 +64,8 @@ void hr_show_images(hr_panel *panel)
         hr_show_picture(panel, "images", record->facts.row, rgb, size, record->name);
         hr_show_pixel_fields(panel, "images", record->facts.row, !rgb || (panel->ample && i < 4));
         free(rgb);
+        if (panel->hurried)
+            break;
     }
     hr_html(panel->html, "</div>");
     panel->hurried |= !panel->ample && count < panel->finished.count;

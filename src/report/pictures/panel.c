@@ -10,8 +10,9 @@
 #include "run/input_files.h"
 
 /* Even the shortest run gets this long for each pipeline, and may wait longer for one picture. */
-static const double LEAST_SECONDS = 0.015, FIRST_PICTURE_SECONDS = 0.1;
+static const double LEAST_SECONDS = 0.04, FIRST_PICTURE_SECONDS = 0.1;
 static const double AMPLE_SECONDS = 0.5, GRACE_SECONDS = 0.5;
+static const double SECONDS_A_BYTE = 1e-9;
 
 bool hr_panel_has_room(const hr_panel *panel)
 {
@@ -99,7 +100,26 @@ double *hr_panel_read_thinned(hr_panel *panel, const hr_stored_field *field, siz
     return kept;
 }
 
-/* Copying changes a file's times, so only its size can show that it is another. */
+double hr_seconds_to_read(const hr_record *record)
+{
+    return SECONDS_A_BYTE * (double)record->facts.stamp.size;
+}
+
+/* Copying changes a file's times, and then only its content can tell. Of one too large to read in
+ * time, the size must do. */
+static bool is_unchanged(const hr_panel *panel, const hr_source *source, const char *path,
+                         const hr_record *record, hr_stamp stamp)
+{
+    uint64_t content;
+    hr_error ignored;
+    if (stamp.size != record->facts.stamp.size)
+        return false;
+    return hr_stamps_equal(stamp, record->facts.stamp) ||
+           hr_seconds_to_read(record) > panel->seconds / 8 ||
+           (hr_hash_input(source, path, &content, &ignored) == HR_OK &&
+            content == record->facts.content);
+}
+
 char *hr_panel_find_input(hr_panel *panel, const hr_source *source, const hr_record *record)
 {
     const hr_section *section = panel->section;
@@ -109,10 +129,9 @@ char *hr_panel_find_input(hr_panel *panel, const hr_source *source, const hr_rec
     const char *cause = "the input is no longer where it was";
     for (size_t i = 0; i < HR_COUNT_OF(places); i++) {
         struct stat info;
-        if (!found &&
-            (source ? hr_stat_input(source, places[i], &info) : stat(places[i], &info)) == 0) {
+        if (!found && hr_stat_input(source, places[i], &info) == 0) {
             cause = "the input has changed since the run";
-            if ((uint64_t)info.st_size == record->facts.stamp.size)
+            if (is_unchanged(panel, source, places[i], record, hr_stamp_of(&info)))
                 found = hr_copy(places[i]);
         }
         free(places[i]);

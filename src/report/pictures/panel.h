@@ -50,9 +50,12 @@ const hr_stored_field *hr_panel_field(const hr_panel *panel, const char *table, 
 double *hr_panel_read_thinned(hr_panel *panel, const hr_stored_field *field, size_t most,
                               size_t *count);
 
-/* Where the input is now, for the caller to free; or NULL, with the cause noted. `source` may be
- * NULL for a plain file. */
+/* Where the input that gave the result is now, for the caller to free; or NULL, with the cause
+ * noted. It may read the whole input. */
 char *hr_panel_find_input(hr_panel *panel, const hr_source *source, const hr_record *record);
+
+/* About the time to read the whole input. */
+double hr_seconds_to_read(const hr_record *record);
 
 void hr_panel_note(hr_panel *panel, const char *name, const char *cause);
 

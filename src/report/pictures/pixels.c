@@ -103,7 +103,8 @@ static void show_flow(hr_bytes *html, plane small)
         hr_html(html, "<i style=\"--c:rgb(%d,%d,%d)\"></i>%s ", colour.r, colour.g, colour.b,
                 ways[i].name);
     }
-    hr_html(html, "%s px</span></figcaption></figure>\n", hr_number_text(full).text);
+    hr_html(html, "</span> <span>up to %s px</span></figcaption></figure>\n",
+            hr_number_text(full).text);
 }
 
 /* Colours go by the inverse of depth, which gives the near things most of them. */
@@ -125,7 +126,7 @@ static void show_depth(hr_bytes *html, plane small, const hr_field_spec *spec)
     if (any)
         hr_show_ramp(html, HR_RAMP_DEPTH, ends, spec->unit);
     if (any && is_depth)
-        hr_html(html, "<span>the middle is %s %s</span>",
+        hr_html(html, "<span>middle colour: %s %s</span>",
                 hr_number_text(2 / (range[0] + range[1])).text, spec->unit);
     hr_html(html, "</figcaption></figure>\n");
 }

@@ -7,8 +7,7 @@
 #include "report/pictures/playback.h"
 #include "run/folder/layout.h"
 
-/* Cutting a file reads all of it. */
-static const double SECONDS_A_BYTE = 1e-9, SECONDS_A_PIXEL = 8e-9;
+static const double SECONDS_A_PIXEL = 8e-9;
 
 /* Only a segment's first frame can be had without decoding those before it. */
 enum { LONGEST_WALK = 300, BOX_SEARCH = 50 };
@@ -184,15 +183,15 @@ static void show_frames(hr_panel *panel, const hr_record *record, bool is_first)
                    .rows = rows,
                    .is_first = is_first,
                    .row = UINT64_MAX};
+    /* Cutting a file reads all of it. */
+    double seconds = (source->is_folder ? 0 : hr_seconds_to_read(record)) + frame_seconds(&self);
     char *path = NULL;
-    if (self.indices || has_every_frame(panel, record, rows))
-        path = hr_panel_find_input(panel, source, record);
-    else
+    if (!self.indices && !has_every_frame(panel, record, rows))
         hr_panel_note(panel, panel->reader_name, "`keep` has left out the frames' index");
-    double bytes = source->is_folder ? 0 : (double)record->facts.stamp.size;
-    double seconds = SECONDS_A_BYTE * bytes + frame_seconds(&self);
+    else if (hr_panel_affords(panel, seconds, is_first))
+        path = hr_panel_find_input(panel, source, record);
     hr_html(panel->html, "<div class=gallery>");
-    if (path && hr_panel_affords(panel, seconds, is_first))
+    if (path)
         shown = play(&self, path, count);
     uint32_t size[2] = {record->facts.probe.height, record->facts.probe.width};
     for (size_t i = 0; shown == 0 && i < count && hr_panel_affords(panel, 0, is_first && !i); i++)
