@@ -3,10 +3,12 @@
 include(CMakePackageConfigHelpers)
 set_target_properties(harrow harrow_library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
-# conda's linker looks for a library's own needs only below its sysroot, unless it is told.
+# conda's linker looks for a library's own needs only below its sysroot, unless it is told. The
+# system's g++ links an older libstdc++ than PROJ's, so the program must load the environment's.
 if(HARROW_ENV AND EXISTS "${HARROW_ENV}/conda-meta")
-  target_link_options(harrow_library INTERFACE "LINKER:-rpath-link,${HARROW_ENV}/lib")
-  string(REPLACE " " "\\ " HARROW_LINK_HINT "-Wl,-rpath-link,${HARROW_ENV}/lib")
+  set(hint "--allow-shlib-undefined,-rpath-link,${HARROW_ENV}/lib,-rpath,${HARROW_ENV}/lib")
+  target_link_options(harrow_library INTERFACE "LINKER:${hint}")
+  string(REPLACE " " "\\ " HARROW_LINK_HINT "-Wl,${hint}")
 endif()
 
 add_custom_command(OUTPUT harrow.1 COMMAND harrow --man-page > harrow.1 DEPENDS harrow)

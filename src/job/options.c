@@ -283,7 +283,8 @@ hr_status hr_options_read(const hr_option *table, const hr_node *map, const char
     for (size_t i = 0; i < map->children.count; i++) {
         hr_node *node = map->children.items[i];
         const hr_option *option = hr_option_find(table, node->key);
-        if (option)
+        /* hr_options_check_given says how to fill in a blank that a shipped job leaves. */
+        if (option && !(option->required && node->kind == HR_NODE_NULL))
             HR_TRY(read_option(option, node, folder, values, error));
     }
     return HR_OK;

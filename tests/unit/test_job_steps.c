@@ -195,6 +195,7 @@ static void mistakes_are_refused_with_their_cause(void **state)
     (void)state;
     const char *cases[][3] = {
         {"film: a, steps: [scale]", "'scale' needs 'of'"},
+        {"film: a, steps: [scale: {of: }]", "with --set scale.of=..."},
         {"film: a, steps: [look, scale: {of: cuont}]", "did you mean 'count'?"},
         {"film: a, steps: [scale: {of: count}]", "add the step 'look'"},
         {"film: a, steps: [shape]", "'shape' works on points, but 'film' gives frames"},

@@ -218,11 +218,9 @@ void hr_note_blamed_recipe(const char *output, const hr_section *section, const 
         any |= section->records.items[i].facts.crashes > 0;
     char *path = blamed_recipe_path(output, section);
     FILE *file = any ? fopen(path, "we") : NULL;
-    if (file) {
-        fwrite(&(uint64_t){hr_hash(recipe, strlen(recipe), 0)}, sizeof(uint64_t), 1, file);
-        fclose(file);
-    } else {
+    uint64_t blamed = hr_hash(recipe, strlen(recipe), 0);
+    bool noted = file && fwrite(&blamed, sizeof blamed, 1, file) == 1;
+    if ((file && fclose(file) != 0) || !noted)
         unlink(path);
-    }
     free(path);
 }
