@@ -22,6 +22,7 @@ import numpy as np
 from common import ROOT, describe_machine, measure
 
 PAIRS_IN_A_RUN = 16
+RENDERED_DISPARITIES = 64
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,60 @@ def read_pair(folder: Path) -> Pair:
     return Pair(folder.name, left, right, truth / about["divide_by"], about["num_disparities"])
 
 
+def as_bytes(picture: Any) -> Any:
+    return np.clip(picture, 0, 255).round().astype(np.uint8)
+
+
+def render(photos: list[Any], seed: int, height: int = 240, width: int = 480) -> tuple[Any, ...]:
+    """Both pictures and the truth of a wall, a floor and seven slanted shapes that bear photos."""
+    random = np.random.default_rng(seed)
+    y, x = np.indices((2 * height, 2 * width)) / 2
+    pictures, nearest = np.zeros((2, *x.shape, 3)), np.zeros((2, *x.shape))
+    planes = [(width / 2, height / 2, 7.0, 0.008, 0.0), (width / 2, height * 0.55, 7.0, 0.0, 0.25)]
+    planes += [
+        tuple(random.uniform((0, 0, 15, -0.07, -0.07), (width, height, 48, 0.07, 0.07)))
+        for _ in range(7)
+    ]
+    for number, (cx, cy, middle, across, down) in enumerate(planes):
+        photo, corner = photos[random.integers(len(photos))], random.uniform(0, 300, 2)
+        radii, power = random.uniform(12, 80, 2), random.choice([2, 8])
+        for eye in (0, 1):
+            u = (x + middle - across * cx + down * (y - cy)) / (1 - across) if eye else x
+            disparity = middle + across * (u - cx) + down * (y - cy)
+            inside = ((u - cx) / radii[0]) ** power + ((y - cy) / radii[1]) ** power < 1
+            seen = (disparity > nearest[eye]) & (inside | (number < 2))
+            column, row = (np.dstack([u, y]) + corner).astype(np.float32).transpose(2, 0, 1)
+            colours = cv2.remap(photo, column, row, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT)
+            pictures[eye][seen], nearest[eye][seen] = colours[seen], disparity[seen]
+    taken = pictures.reshape(2, height, 2, width, 2, 3).mean(axis=(2, 4))
+    return *as_bytes(taken + random.normal(0, 1, taken.shape)), nearest[0, ::2, ::2]
+
+
+def degraded(pair: Pair) -> Iterator[Pair]:
+    both = (pair.left, pair.right)
+    noise = np.random.default_rng(0).normal(0, 4, (2, *pair.left.shape))
+    files = [cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 30])[1] for picture in both]
+    for name, (left, right) in {
+        "dim and noisy": as_bytes(np.array([0.7 * pair.left, 0.6 * pair.right]) + noise),
+        "JPEG 30": [cv2.imdecode(file, cv2.IMREAD_COLOR) for file in files],
+        "a stop apart": (pair.left, as_bytes(pair.right * 0.5 ** (1 / 2.2))),
+    }.items():
+        yield Pair(f"{pair.name}, {name}", left, right, pair.truth, pair.disparities)
+
+
 def pairs(data: Path) -> Iterator[Pair]:
     folders = sorted(path.parent for path in data.glob("stereo/*/meta.json"))
     if not folders:
         raise SystemExit(f"there are no pairs in {data}; name the data's folder with --data")
     for pair in map(read_pair, folders):
         yield pair
-        random = np.random.default_rng(0)
-        left, right = (
-            np.clip(gain * picture + random.normal(0, 4, picture.shape), 0, 255).astype(np.uint8)
-            for picture, gain in ((pair.left, 0.7), (pair.right, 0.6))
-        )
-        yield Pair(f"{pair.name}, dim and noisy", left, right, pair.truth, pair.disparities)
+        yield from degraded(pair)
+    photos = [np.asarray(cv2.imread(str(path))) for path in sorted(data.glob("coco/*.jpg"))]
+    scenes = [render(photos, seed) for seed in range(100, 108)]
+    left, right, truth = (np.vstack(each) for each in zip(*scenes, strict=True))
+    rendered = Pair("rendered", left, right, truth, RENDERED_DISPARITIES)
+    yield rendered
+    yield from degraded(rendered)
 
 
 def run_harrow(harrow: Path, pair: Pair, repeats: int) -> tuple[float, float]:

@@ -1,7 +1,8 @@
 /* The stages of matching one pair:
  *
- *   1. A pixel's census code says which of its 5×5 neighbours are darker. The cost of a match is
- * the number of bits in which two codes differ.
+ *   1. A pixel's census code says which of 24 neighbours are darker than its smoothed grey. The
+ *      cost of a match is the number of bits in which two codes differ, of those that are clear
+ *      in the left picture. Noise and compression decide the others.
  *   2. Costs are added up along three paths: from the left, from the right and from above. A CPU
  *      therefore needs the costs of only one row at a time.
  *   3. The least total wins, and is refined between its neighbours. It must also be the best match
@@ -29,9 +30,9 @@
 
 enum {
     HR_CENSUS_BYTES = 3,
-    HR_COST_OUTSIDE = 9,     /* of a match beyond the right picture's edge */
+    HR_GREY_NOISE = 1,       /* levels by which two greys may differ and tell nothing */
     HR_COST_CEILING = 255,   /* totals stop here; also the cost of a disparity that is not tried */
-    HR_SLOPE_PENALTY = 14,   /* for a change of one */
+    HR_SLOPE_PENALTY = 11,   /* for a change of one */
     HR_DISPARITY_STEPS = 64, /* to a pixel */
     HR_NO_MATCH_BYTE = 0x7f,
     HR_NO_MATCH = HR_NO_MATCH_BYTE * 0x101, /* far above any disparity */
@@ -70,27 +71,47 @@ HR_INLINE uint8_t hr_grey_gap(uint8_t a, uint8_t b)
     return (uint8_t)(HR_MAX(a, b) - HR_MIN(a, b));
 }
 
-HR_INLINE uint8_t hr_census_byte(const uint8_t *grey, ptrdiff_t stride, int byte)
+HR_INLINE uint8_t hr_census_centre(const uint8_t *grey, ptrdiff_t stride)
 {
-    uint8_t bits = 0;
+    uint16_t sum = (uint16_t)(4 * *grey + grey[-1] + grey[1] + grey[-stride] + grey[stride] + 4);
+    return (uint8_t)(sum / 8);
+}
+
+/* Five columns of the rows -3, -1, 0, 1 and 3, without the centre. */
+HR_INLINE uint8_t hr_census_neighbour(const uint8_t *grey, ptrdiff_t stride, int number)
+{
+    int place = number + (number >= 12), row = place / 5 - 2;
+    return grey[(row + row / 2) * stride + place % 5 - 2];
+}
+
+typedef struct {
+    uint8_t darker, clear; /* a bit for each of eight neighbours */
+} hr_census_bits;
+
+HR_INLINE hr_census_bits hr_census_byte(const uint8_t *grey, ptrdiff_t stride, uint8_t centre,
+                                        int byte)
+{
+    hr_census_bits bits = {0, 0};
     HR_WINDOW_LOOP
     for (int i = 8 * byte; i < 8 * byte + 8; i++) {
-        int place = i + (i >= 12); /* past the centre */
-        bits = (uint8_t)(bits + bits + (grey[(place / 5 - 2) * stride + place % 5 - 2] < *grey));
+        uint8_t other = hr_census_neighbour(grey, stride, i);
+        bits.darker = (uint8_t)(bits.darker + bits.darker + (other < centre));
+        bits.clear =
+            (uint8_t)(bits.clear + bits.clear + (hr_grey_gap(other, centre) > HR_GREY_NOISE));
     }
     return bits;
 }
 
-HR_INLINE uint32_t hr_census(const uint8_t *grey, ptrdiff_t stride)
+/* Of a match beyond the right picture's edge: worse than a good one, and better than chance. */
+HR_INLINE int hr_cost_outside(int clear_bits)
 {
-    return hr_census_byte(grey, stride, 0) | (uint32_t)hr_census_byte(grey, stride, 1) << 8 |
-           (uint32_t)hr_census_byte(grey, stride, 2) << 16;
+    return (clear_bits + 1) / 3;
 }
 
 /* For a larger change between two pixels, which is likelier across an edge. */
 HR_INLINE uint8_t hr_jump_penalty(uint8_t grey, uint8_t grey_before)
 {
-    int penalty = (int)(480.F / (float)(4 + hr_grey_gap(grey, grey_before)));
+    int penalty = (int)(400.F / (float)(4 + hr_grey_gap(grey, grey_before)));
     return (uint8_t)HR_MAX(penalty, HR_SLOPE_PENALTY + 2);
 }
 
@@ -135,7 +156,7 @@ HR_INLINE int16_t hr_within(int16_t difference, int16_t limit)
 /* Stage 4. Support is counted on every second pixel of a 9×9 window. */
 HR_INLINE int16_t hr_keep_match(const int16_t *matched, const uint8_t *grey, ptrdiff_t stride)
 {
-    const int16_t own = *matched, least_support = 8;
+    const int16_t own = *matched, least_support = 11;
     int16_t support = 0, alike = 0, sum = 0;
     uint8_t texture = 0;
     HR_WINDOW_LOOP
@@ -147,10 +168,11 @@ HR_INLINE int16_t hr_keep_match(const int16_t *matched, const uint8_t *grey, ptr
         sum = (int16_t)(sum + (difference & is_alike));
         support = (int16_t)(support - hr_within((int16_t)(matched[2 * place] - own),
                                                 3 * HR_DISPARITY_STEPS / 2));
-        texture |= (grey[place] ^ *grey) | (grey[2 * place] ^ *grey);
+        uint8_t near = hr_grey_gap(grey[place], *grey), far = hr_grey_gap(grey[2 * place], *grey);
+        texture = (uint8_t)HR_MAX(texture, (uint8_t)HR_MAX(near, far));
     }
     int16_t mean = (int16_t)((float)own + (float)sum / (float)alike + 0.5F);
-    bool is_kept = (own != HR_NO_MATCH) & (support >= least_support) & (texture != 0);
+    bool is_kept = (own != HR_NO_MATCH) & (support >= least_support) & (texture > HR_GREY_NOISE);
     return is_kept ? mean : (int16_t)HR_NO_MATCH;
 }
 

@@ -11,14 +11,17 @@
 
 enum { LANES = HR_DISPARITY_LANES, MOST_VECTORS = HR_MOST_DISPARITIES / LANES };
 
-#define BITS(n) (((n)&1) + ((n) >> 1 & 1) + ((n) >> 2 & 1) + ((n) >> 3))
-#define FOUR(a, b)                                                                                 \
-    BITS((a) ^ (b)), BITS((a) ^ ((b) + 1)), BITS((a) ^ ((b) + 2)), BITS((a) ^ ((b) + 3))
-#define SIXTEEN(a) FOUR(a, 0), FOUR(a, 4), FOUR(a, 8), FOUR(a, 12)
-#define TABLES(a) SIXTEEN(a), SIXTEEN((a) + 1), SIXTEEN((a) + 2), SIXTEEN((a) + 3)
+#define BITS(n) (0x4332322132212110 >> 4 * (n)&15)
+#define COST(i) BITS((i) >> 8 & ((i) >> 4 ^ (i)))
+#define COSTS_4(i) COST(i), COST((i) + 1), COST((i) + 2), COST((i) + 3)
+#define COSTS_16(i) COSTS_4(i), COSTS_4((i) + 4), COSTS_4((i) + 8), COSTS_4((i) + 12)
+#define COSTS_64(i) COSTS_16(i), COSTS_16((i) + 16), COSTS_16((i) + 32), COSTS_16((i) + 48)
+#define COSTS_256(i) COSTS_64(i), COSTS_64((i) + 64), COSTS_64((i) + 128), COSTS_64((i) + 192)
+#define COSTS_1024(i) COSTS_256(i), COSTS_256((i) + 256), COSTS_256((i) + 512), COSTS_256((i) + 768)
 
-/* At 16 a + b, the bits in which the nibbles a and b differ. */
-static _Alignas(64) const uint8_t distances[256] = {TABLES(0), TABLES(4), TABLES(8), TABLES(12)};
+/* At 256 m + 16 a + b, the bits of the nibble m in which the nibbles a and b differ. */
+static _Alignas(64) const uint8_t distances[4096] = {COSTS_1024(0), COSTS_1024(1024),
+                                                     COSTS_1024(2048), COSTS_1024(3072)};
 
 VECTOR_CODE __m256i load(const uint8_t *bytes)
 {
@@ -40,24 +43,26 @@ VECTOR_CODE __m256i above(int v, int limit)
     return _mm256_cmpgt_epi8(lanes, _mm256_set1_epi8((char)own));
 }
 
-/* A plane for each nibble. The left one's choose a table, and the right row is stored backwards, so
- * that disparity rises with the address. */
-AVX2 static void find_codes(const uint8_t *restrict left_grey, const uint8_t *restrict right_grey,
-                            ptrdiff_t stride, int width, ptrdiff_t pitch, uint8_t *restrict left,
-                            uint8_t *restrict right)
+/* A plane for each nibble. The left one's choose a table, with their clear bits above them. The
+ * right row is stored backwards, so that disparity rises with the address. */
+AVX2 static void find_codes(const hr_stereo_row *row)
 {
+    const ptrdiff_t stride = row->stride, width = row->width, pitch = width + row->padded;
+    const uint8_t *greys[] = {row->grey[0], row->grey[1]};
+    const uint8_t *centres[] = {row->centres[0], row->centres[1]};
     _Pragma("GCC unroll 8") for (int byte = 0; byte < HR_CENSUS_BYTES; byte++)
     {
-        uint8_t *own = left + 2 * byte * pitch, *other = right + 2 * byte * pitch + width - 1;
+        uint8_t *own = row->codes[0] + 2 * byte * pitch;
+        uint8_t *other = row->codes[1] + 2 * byte * pitch + width - 1;
         HR_INDEPENDENT_LOOP
         for (ptrdiff_t x = 0; x < width; x++) {
-            uint8_t bits = hr_census_byte(left_grey + x, stride, byte);
-            own[x] = (uint8_t)(bits << 4);
-            own[pitch + x] = bits & 0xf0;
+            hr_census_bits bits = hr_census_byte(greys[0] + x, stride, centres[0][x], byte);
+            own[x] = (uint8_t)(bits.clear << 4) | (bits.darker & 15);
+            own[pitch + x] = (bits.clear & 0xf0) | bits.darker >> 4;
         }
         HR_INDEPENDENT_LOOP
         for (ptrdiff_t x = 0; x < width; x++) {
-            uint8_t bits = hr_census_byte(right_grey + x, stride, byte);
+            uint8_t bits = hr_census_byte(greys[1] + x, stride, centres[1][x], byte).darker;
             other[-x] = bits & 15;
             other[pitch - x] = bits >> 4;
         }
@@ -71,7 +76,7 @@ VECTOR_CODE void find_costs(const hr_stereo_row *row, int x, int vectors, __m256
     _Pragma("GCC unroll 8") for (int plane = 0; plane < HR_CODE_BYTES; plane++)
     {
         __m256i table = _mm256_broadcastsi128_si256(
-            _mm_load_si128((const __m128i *)(distances + left[plane * pitch])));
+            _mm_load_si128((const __m128i *)(distances + 16 * (size_t)left[plane * pitch])));
         EACH_VECTOR
         {
             __m256i bits = _mm256_shuffle_epi8(table, load(right + plane * pitch + v * LANES));
@@ -79,9 +84,13 @@ VECTOR_CODE void find_costs(const hr_stereo_row *row, int x, int vectors, __m256
         }
     }
     if (x < vectors * LANES) {
+        int clear_bits = 0;
+        for (int plane = 0; plane < HR_CODE_BYTES; plane++)
+            clear_bits += __builtin_popcount(left[plane * pitch] >> 4);
+        __m256i outside = _mm256_set1_epi8((char)hr_cost_outside(clear_bits));
         EACH_VECTOR
         {
-            costs[v] = _mm256_blendv_epi8(costs[v], _mm256_set1_epi8(HR_COST_OUTSIDE), above(v, x));
+            costs[v] = _mm256_blendv_epi8(costs[v], outside, above(v, x));
         }
     }
 }
@@ -120,22 +129,16 @@ VECTOR_CODE void follow_path(__m256i *path, const __m256i *costs, int vectors, u
 VECTOR_CODE void go_rightwards(const hr_stereo_row *row, int vectors)
 {
     const __m256i untried = above(vectors - 1, row->disparities - 1);
-    __m256i along[MOST_VECTORS] = {0}, down[MOST_VECTORS], costs[MOST_VECTORS];
+    __m256i along[MOST_VECTORS] = {0}, costs[MOST_VECTORS];
     for (int x = 0; x < row->width; x++) {
         size_t at = (size_t)x * vectors * LANES;
         find_costs(row, x, vectors, costs);
         costs[vectors - 1] = _mm256_or_si256(costs[vectors - 1], untried);
-        EACH_VECTOR
-        {
-            down[v] = load(row->from_above + at + v * LANES);
-        }
         follow_path(along, costs, vectors, row->across[x]);
-        follow_path(down, costs, vectors, row->down[x]);
         EACH_VECTOR
         {
             store(row->costs + at + v * LANES, costs[v]);
-            store(row->from_above + at + v * LANES, down[v]);
-            store(row->totals + at + v * LANES, _mm256_adds_epu8(along[v], down[v]));
+            store(row->totals + at + v * LANES, along[v]);
         }
     }
 }
@@ -162,26 +165,31 @@ VECTOR_CODE uint16_t least_key(const __m256i *totals, int vectors)
 
 VECTOR_CODE void go_leftwards(const hr_stereo_row *row, int vectors)
 {
-    __m256i along[MOST_VECTORS] = {0}, costs[MOST_VECTORS], totals[MOST_VECTORS];
+    __m256i along[MOST_VECTORS] = {0}, down[MOST_VECTORS], costs[MOST_VECTORS],
+            totals[MOST_VECTORS];
+    _Alignas(64) uint8_t own[HR_MOST_DISPARITIES + 2 * LANES] = {0};
     for (int x = row->width - 1; x >= 0; x--) {
         size_t at = (size_t)x * vectors * LANES;
         EACH_VECTOR
         {
             costs[v] = load(row->costs + at + v * LANES);
+            down[v] = load(row->from_above + at + v * LANES);
+        }
+        follow_path(down, costs, vectors, row->down[x]);
+        EACH_VECTOR
+        {
+            store(row->from_above + at + v * LANES, down[v]);
+            totals[v] = _mm256_adds_epu8(down[v], load(row->totals + at + v * LANES));
         }
         follow_path(along, costs, vectors, row->across[x + 1]);
         EACH_VECTOR
         {
-            totals[v] = _mm256_adds_epu8(along[v], load(row->totals + at + v * LANES));
-            store(row->totals + at + v * LANES, totals[v]);
+            totals[v] = _mm256_adds_epu8(totals[v], along[v]);
+            store(own + (v + 1) * LANES, totals[v]);
         }
-        row->keys[x] = least_key(totals, vectors);
-    }
-    for (int x = 0; x < row->width; x++) {
-        const uint8_t *own = row->totals + (size_t)x * vectors * LANES;
-        int best = row->keys[x] & 255;
-        row->totals_before[x] = own[HR_MAX(best - 1, 0)];
-        row->totals_after[x] = own[HR_MIN(best + 1, vectors * LANES - 1)];
+        uint16_t key = row->keys[x] = least_key(totals, vectors);
+        row->totals_before[x] = own[LANES + (key & 255) - 1];
+        row->totals_after[x] = own[LANES + (key & 255) + 1];
     }
 }
 
@@ -194,8 +202,7 @@ VECTOR_CODE void go_leftwards(const hr_stereo_row *row, int vectors)
 AVX2 void hr_match_row_avx2(const hr_stereo_row *row)
 {
     const hr_stereo_row own = *row; /* which no store of bytes can change */
-    find_codes(own.grey[0], own.grey[1], own.stride, own.width, own.width + own.padded,
-               own.codes[0], own.codes[1]);
+    find_codes(row);
     switch (own.padded / LANES) {
         MATCH_WITH(1);
         MATCH_WITH(2);

@@ -19,23 +19,33 @@ static void find_costs(const hr_stereo_row *row)
     const int width = row->width, disparities = row->disparities, pitch = width + row->padded;
     const ptrdiff_t stride = row->stride;
     uint8_t *restrict left = row->codes[0], *restrict right = row->codes[1];
+    uint8_t *restrict clear = row->codes[0] + HR_CENSUS_BYTES * pitch;
     const uint8_t *greys[] = {row->grey[0], row->grey[1]};
+    const uint8_t *centres[] = {row->centres[0], row->centres[1]};
     HR_WINDOW_LOOP
     for (int byte = 0; byte < HR_CENSUS_BYTES; byte++) {
+        HR_INDEPENDENT_LOOP
+        for (int x = 0; x < width; x++) {
+            hr_census_bits bits = hr_census_byte(greys[0] + x, stride, centres[0][x], byte);
+            left[byte * pitch + x] = bits.darker;
+            clear[byte * pitch + x] = bits.clear;
+        }
+        HR_INDEPENDENT_LOOP
         for (int x = 0; x < width; x++)
-            left[byte * pitch + x] = hr_census_byte(greys[0] + x, stride, byte);
-        for (int x = 0; x < width; x++)
-            right[byte * pitch + width - 1 - x] = hr_census_byte(greys[1] + x, stride, byte);
+            right[byte * pitch + width - 1 - x] =
+                hr_census_byte(greys[1] + x, stride, centres[1][x], byte).darker;
     }
     for (int x = 0; x < width; x++) {
         uint8_t *restrict costs = row->costs + (size_t)x * row->padded;
         const uint8_t *other = right + width - 1 - x;
         const uint8_t own[] = {left[x], left[pitch + x], left[2 * pitch + x]};
+        const uint8_t mask[] = {clear[x], clear[pitch + x], clear[2 * pitch + x]};
         for (int d = 0; d < disparities; d++)
-            costs[d] = count_bits(own[0] ^ other[d], own[1] ^ other[pitch + d],
-                                  own[2] ^ other[2 * pitch + d]);
+            costs[d] =
+                count_bits((own[0] ^ other[d]) & mask[0], (own[1] ^ other[pitch + d]) & mask[1],
+                           (own[2] ^ other[2 * pitch + d]) & mask[2]);
         for (int d = x + 1; d < disparities; d++)
-            costs[d] = HR_COST_OUTSIDE;
+            costs[d] = (uint8_t)hr_cost_outside(count_bits(mask[0], mask[1], mask[2]));
     }
 }
 
@@ -47,7 +57,7 @@ static uint8_t least_of(const uint8_t *values, int count)
     return least;
 }
 
-/* hr_path_cost, which never passes 24 + 120 for a disparity that is tried. Adds it to `totals`. */
+/* hr_path_cost, which never passes 24 + 100 for a disparity that is tried. Adds it to `totals`. */
 static void follow_path(uint8_t *restrict path, const uint8_t *restrict costs, int count,
                         uint8_t jump_penalty, uint8_t *restrict totals)
 {

@@ -16,7 +16,7 @@ typedef struct {
     int width, disparities;
     int padded; /* disparities, rounded up to whole lanes */
     ptrdiff_t stride;
-    const uint8_t *grey[2];
+    const uint8_t *grey[2], *centres[2];
     const uint8_t *across, *down; /* jump penalties from the left (one more) and from above */
 
     /* Working memory, which starts as zeros. */

@@ -72,6 +72,13 @@ HR_INLINE void find_penalties(const uint8_t *restrict grey, ptrdiff_t before, in
         penalties[x] = hr_jump_penalty(grey[x], grey[x - before]);
 }
 
+HR_INLINE void find_centres(const uint8_t *restrict grey, ptrdiff_t stride, int count,
+                            uint8_t *restrict centres)
+{
+    for (ptrdiff_t x = 0; x < count; x++)
+        centres[x] = hr_census_centre(grey + x, stride);
+}
+
 HR_INLINE void check_row(const hr_stereo_row *row, uint16_t *restrict right_keys,
                          int16_t *restrict matched)
 {
@@ -107,7 +114,7 @@ static size_t padded_disparities(const hr_stereo_args *args)
 static size_t row_bytes(size_t width, size_t padded)
 {
     return 3 * aligned(width * padded) + 2 * aligned(HR_CODE_BYTES * (width + padded)) +
-           4 * aligned(width + 1) + 2 * aligned(width * sizeof(uint16_t));
+           6 * aligned(width + 1) + 2 * aligned(width * sizeof(uint16_t));
 }
 
 HR_INLINE void match_rows(const hr_stereo_pair *pair, uint8_t *memory,
@@ -119,8 +126,11 @@ HR_INLINE void match_rows(const hr_stereo_pair *pair, uint8_t *memory,
     uint16_t *right_keys = take(&memory, width * sizeof *right_keys);
     hr_stereo_row row = {pair->width,  pair->args.disparities, (int)padded,
                          pair->stride, .across = across,       .down = down};
-    for (int eye = 0; eye < 2; eye++)
+    uint8_t *centres[2];
+    for (int eye = 0; eye < 2; eye++) {
+        row.centres[eye] = centres[eye] = take(&memory, width + 1);
         row.codes[eye] = take(&memory, HR_CODE_BYTES * (width + padded));
+    }
     row.from_above = take(&memory, width * padded);
     row.costs = take(&memory, width * padded);
     row.totals = take(&memory, width * padded);
@@ -128,8 +138,10 @@ HR_INLINE void match_rows(const hr_stereo_pair *pair, uint8_t *memory,
     row.totals_before = take(&memory, width + 1);
     row.totals_after = take(&memory, width + 1);
     for (ptrdiff_t at = 0; at < pair->height * pair->stride; at += pair->stride) {
-        row.grey[0] = pair->grey[0] + at;
-        row.grey[1] = pair->grey[1] + at;
+        for (int eye = 0; eye < 2; eye++) {
+            row.grey[eye] = pair->grey[eye] + at;
+            find_centres(row.grey[eye], pair->stride, pair->width, centres[eye]);
+        }
         find_penalties(row.grey[0], 1, pair->width + 1, across);
         find_penalties(row.grey[0], pair->stride, pair->width, down);
         match_row(&row);

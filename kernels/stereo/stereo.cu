@@ -20,7 +20,7 @@ enum { FROM_LEFT, FROM_RIGHT, FROM_ABOVE, PATHS };
 
 struct workspace {
     hr_stereo_pair pair;
-    uint32_t *codes[2]; /* height × width, as are the next two */
+    uint32_t *codes[2], *clear; /* height × width, as are the next two */
     unsigned *keys, *right_keys;
     uint8_t *paths; /* PATHS × band_rows × width × a warp's disparities */
     int band_rows;
@@ -88,9 +88,21 @@ __global__ void find_codes(const workspace work)
     int x = own_column(), y = own_row();
     if (x >= pair.width || y >= pair.height)
         return;
-    for (int eye = 0; eye < 2; eye++)
-        work.codes[eye][y * pair.width + x] =
-            hr_census(pair.grey[eye] + y * pair.stride + x, pair.stride);
+#pragma unroll
+    for (int eye = 0; eye < 2; eye++) {
+        const uint8_t *grey = pair.grey[eye] + y * pair.stride + x;
+        uint8_t centre = hr_census_centre(grey, pair.stride);
+        uint32_t darker = 0, clear = 0;
+#pragma unroll
+        for (int byte = 0; byte < HR_CENSUS_BYTES; byte++) {
+            hr_census_bits bits = hr_census_byte(grey, pair.stride, centre, byte);
+            darker = darker << 8 | bits.darker;
+            clear = clear << 8 | bits.clear;
+        }
+        work.codes[eye][y * pair.width + x] = darker;
+        if (eye == 0)
+            work.clear[y * pair.width + x] = clear;
+    }
     work.right_keys[y * pair.width + x] = UINT32_MAX;
 }
 
@@ -98,14 +110,13 @@ template <int OWN>
 __device__ __forceinline__ void find_costs(const workspace &work, int x, int y, int (&costs)[OWN])
 {
     int at = y * work.pair.width + x;
-    uint32_t own = __ldg(work.codes[0] + at);
+    uint32_t own = __ldg(work.codes[0] + at), clear = __ldg(work.clear + at);
+    int outside = hr_cost_outside(__popc(clear));
 #pragma unroll
     for (int i = 0; i < OWN; i++) {
         int d = (int)threadIdx.x * OWN + i;
-        int bits = __popc(own ^ __ldg(work.codes[1] + at - min(d, x)));
-        costs[i] = d >= work.pair.args.disparities ? HR_COST_CEILING
-                   : d > x                         ? HR_COST_OUTSIDE
-                                                   : bits;
+        int bits = __popc((own ^ __ldg(work.codes[1] + at - min(d, x))) & clear);
+        costs[i] = d >= work.pair.args.disparities ? HR_COST_CEILING : d > x ? outside : bits;
     }
 }
 
@@ -322,7 +333,7 @@ hr_status match_pairs(hr_stream *stream, const hr_picture_view *pairs, const hr_
     hr_scratch<uint32_t> words(stream);
     int band_rows = HR_MIN((int)size.height, MOST_BAND_ROWS);
     HR_TRY(planes.allocate(hr_stereo_bytes(size), error));
-    HR_TRY(words.allocate(4 * pixels, error));
+    HR_TRY(words.allocate(5 * pixels, error));
     HR_TRY(allocate_bands(paths, (size_t)size.width * OWN * WARP, &band_rows, error));
     HR_TRY(hr_device_fill(stream, planes.get(), HR_NO_MATCH_BYTE, hr_stereo_bytes(size), error));
     for (size_t i = 0; i < pairs->count; i++) {
@@ -331,6 +342,7 @@ hr_status match_pairs(hr_stream *stream, const hr_picture_view *pairs, const hr_
                           {next, next + pixels},
                           next + 2 * pixels,
                           next + 3 * pixels,
+                          next + 4 * pixels,
                           paths.get(),
                           band_rows};
         HR_TRY(match_pair<OWN>(stream, work, error));

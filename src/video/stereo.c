@@ -86,7 +86,7 @@ const hr_step hr_step_stereo = {
             "the right picture agrees with it, and its neighbours do. The pairs must be rectified "
             "already, or the source must have a `calibration`, which `depth` needs too. The fields "
             "take 9 bytes a pixel, so name those that you need in `keep`.",
-    .version = 1,
+    .version = 2,
     .scope = HR_SCOPE_UNIT,
     .tables = (const char *const[]){"frames", NULL},
     .sees_pictures = true,

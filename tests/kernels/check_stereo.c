@@ -30,13 +30,25 @@ static bool is_inside(const reference *r, int x, int y)
     return x >= 0 && x < r->width && y >= 0 && y < r->height;
 }
 
+static int centre_at(const reference *r, int eye, int x, int y)
+{
+    int around = grey_at(r, eye, x - 1, y) + grey_at(r, eye, x + 1, y) + grey_at(r, eye, x, y - 1) +
+                 grey_at(r, eye, x, y + 1);
+    return (4 * grey_at(r, eye, x, y) + around + 4) / 8;
+}
+
 static int cost_of(const reference *r, int x, int y, int d)
 {
-    int cost = 0, left = grey_at(r, 0, x, y), right = grey_at(r, 1, x - d, y);
-    for (int v = y - 2; v <= y + 2 && d <= x; v++)
-        for (int u = x - 2; u <= x + 2; u++)
-            cost += (grey_at(r, 0, u, v) < left) != (grey_at(r, 1, u - d, v) < right);
-    return d <= x ? cost : 9;
+    static const int rows[] = {-3, -1, 0, 1, 3};
+    int cost = 0, clear = 0, left = centre_at(r, 0, x, y), right = centre_at(r, 1, x - d, y);
+    for (int i = 0; i < 25; i++) {
+        int u = x + i % 5 - 2, v = y + rows[i / 5], own = grey_at(r, 0, u, v);
+        if ((u == x && v == y) || abs(own - left) <= 1)
+            continue;
+        clear++;
+        cost += d <= x && (own < left) != (grey_at(r, 1, u - d, v) < right);
+    }
+    return d <= x ? cost : (int)lround(clear / 3.);
 }
 
 static void add_path(const reference *r, int x, int y, int dx, int dy)
@@ -47,9 +59,9 @@ static void add_path(const reference *r, int x, int y, int dx, int dy)
         for (int d = 0; d < n; d++)
             least = HR_MIN(least, before[d]);
         for (int d = 0, at = (y * r->width + x) * n; d < n; d++) {
-            int best = least + HR_MAX(480 / (4 + edge), 16);
+            int best = least + HR_MAX(400 / (4 + edge), 13);
             for (int e = HR_MAX(d - 1, 0); e <= HR_MIN(d + 1, n - 1); e++)
-                best = HR_MIN(best, before[e] + 14 * abs(e - d));
+                best = HR_MIN(best, before[e] + 11 * abs(e - d));
             now[d] = r->costs[at + d] + best - least;
             r->totals[at + d] = HR_MIN(r->totals[at + d] + now[d], 255);
         }
@@ -72,7 +84,7 @@ static void match_row(const reference *r, int y)
                 rival = u;
         const int *own = row + x * n + d;
         int slope = d > 0 && d < n - 1
-                        ? HR_MAX(HR_MAX(own[-1], own[1]) - *own - 28, abs(own[-1] - own[1]))
+                        ? HR_MAX(HR_MAX(own[-1], own[1]) - *own - 22, abs(own[-1] - own[1]))
                         : 0;
         double offset = slope ? (own[-1] - own[1]) * (STEPS / 2.) / slope : 0;
         r->steps[y * r->width + x] =
@@ -96,11 +108,11 @@ static int kept_at(const reference *r, int x, int y)
             count += abs(near - own) <= STEPS;
             sum += abs(near - own) <= STEPS ? near : 0;
             support += abs(at_or_none(r, r->steps, x + 2 * u, y + 2 * v) - own) <= 3 * STEPS / 2;
-            texture += grey_at(r, 0, x + u, y + v) != grey;
-            texture += grey_at(r, 0, x + 2 * u, y + 2 * v) != grey;
+            texture += abs(grey_at(r, 0, x + u, y + v) - grey) > 1;
+            texture += abs(grey_at(r, 0, x + 2 * u, y + 2 * v) - grey) > 1;
         }
     }
-    return own != NONE && support >= 8 && texture ? (2 * sum + count) / (2 * count) : NONE;
+    return own != NONE && support >= 11 && texture ? (2 * sum + count) / (2 * count) : NONE;
 }
 
 static int background_at(const reference *r, const int *kept, int x, int y)

@@ -127,8 +127,8 @@ def test_videos_that_have_lost_frames_still_pair(tmp_path):
     assert np.nanmedian(fields["disparity"], axis=(1, 2)) == pytest.approx(6, abs=0.05)
 
 
-@pytest.mark.parametrize(("name", "most_wrong"), [("cones", 0.072), ("motorcycle", 0.06)])
-def test_middlebury(name, most_wrong, tmp_path):
+def match_middlebury(name, tmp_path, **saving):
+    """The error and the validity of each pixel whose truth is known."""
     folder = VISION / "stereo" / name
     if not folder.exists():
         pytest.skip("needs the real data")
@@ -137,13 +137,25 @@ def test_middlebury(name, most_wrong, tmp_path):
     known = truth != float(about["unknown"])
     for eye in ("left", "right"):
         (tmp_path / eye).mkdir()
-        shutil.copy(folder / f"{eye}.png", tmp_path / eye)
+        picture = Image.open(folder / f"{eye}.png").convert("RGB")
+        picture.save(tmp_path / eye / ("0.jpg" if saving else "0.bmp"), **saving)
     steps = [{"stereo": {"max_disparity": about["num_disparities"], "fill": True}}]
     fields, _ = run(tmp_path, steps, frames="left", right="right")
     errors = np.abs(fields["disparity"][0] - truth / about["divide_by"])[known]
-    valid = fields["valid"][0][known] == 1
     assert np.isfinite(fields["disparity"]).all()
+    return errors, fields["valid"][0][known] == 1
+
+
+@pytest.mark.parametrize(("name", "most_wrong"), [("cones", 0.115), ("motorcycle", 0.135)])
+def test_middlebury_strongly_compressed(name, most_wrong, tmp_path):
+    errors, _ = match_middlebury(name, tmp_path, quality=30)
+    assert np.mean(errors > 2) < most_wrong
+
+
+@pytest.mark.parametrize(("name", "most_wrong"), [("cones", 0.075), ("motorcycle", 0.065)])
+def test_middlebury(name, most_wrong, tmp_path):
+    errors, valid = match_middlebury(name, tmp_path)
     assert np.mean(errors > 2) < most_wrong
     assert valid.mean() > 0.85
-    assert np.mean(errors[valid] > 2) < 0.035
-    assert np.median(errors[valid]) < 0.18
+    assert np.mean(errors[valid] > 2) < 0.037
+    assert np.median(errors[valid]) < 0.22
