@@ -281,7 +281,8 @@ hr_status hr_find_rig(const hr_calibration *calibration, uint32_t height, uint32
         if (!has_projection(lens))
             for (int i = 0; i < 9; i++)
                 lens->projection[i + i / 3] = lens->intrinsics[i];
-        HR_TRY(find_warp(lens, height, width, &rig->warps[eye], error));
+        if (!own.is_applied)
+            HR_TRY(find_warp(lens, height, width, &rig->warps[eye], error));
     }
     const double *p = left->projection;
     rig->camera = (hr_camera){.fx = p[0], .fy = p[5], .cx = p[2], .cy = p[6], .right_cx = p[2]};

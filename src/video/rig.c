@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "video/rectification.h"
 
 #define CAMERA_ATTRIBUTE "camera"
@@ -43,14 +44,18 @@ static hr_status extend_to_pair(const hr_lens *lens, hr_rig *rig, hr_error *erro
     return HR_OK;
 }
 
-hr_status hr_calibrate(const hr_calibration *calibration, bool is_pair, hr_cutting *cutting,
-                       hr_error *error)
+hr_status hr_calibrate(const hr_calibration *calibration, const hr_input *input, bool is_pair,
+                       hr_cutting *cutting, hr_error *error)
 {
     hr_rig *rig = &cutting->rig;
     hr_camera *camera = &rig->camera;
     HR_TRY(hr_find_rig(calibration, cutting->height, cutting->width, rig, error));
     if (is_pair && calibration->count < HR_EYES)
         HR_TRY(extend_to_pair(&calibration->lenses[HR_LEFT], rig, error));
+    if (is_pair && camera->baseline == 0)
+        hr_log_warning("%s: its calibration has no baseline, so there is no depth; that takes T "
+                       "between the cameras, or the right one's P with its fourth column",
+                       input->name);
     if (!is_pair) {
         rig->warps[HR_RIGHT] = (hr_warp){0};
         camera->right_cx = camera->cx;
@@ -78,7 +83,8 @@ hr_status hr_calibrate_from_files(const hr_rig_options *options, const hr_input 
     hr_status status = hr_list_rig_files(options, input, is_pair, &files, error);
     if (status == HR_OK)
         status = hr_read_calibration(&files, &use, &calibration, error);
-    if (status == HR_OK && (status = hr_calibrate(&calibration, is_pair, cutting, error)) != HR_OK)
+    if (status == HR_OK &&
+        (status = hr_calibrate(&calibration, input, is_pair, cutting, error)) != HR_OK)
         hr_error_prefix(error, "%s", files.items[0]);
     if (status != HR_OK)
         hr_error_prefix(error, "calibration");

@@ -34,9 +34,10 @@ hr_status hr_prepare_rig(const hr_rig_options *options, hr_preparation *preparat
 hr_status hr_list_rig_files(const hr_rig_options *options, const hr_input *input, bool is_pair,
                             hr_strings *paths, hr_error *error);
 
-/* Sets the cutting's rig, and its attribute `camera`. Fails with HR_BAD_INPUT. */
-hr_status hr_calibrate(const hr_calibration *calibration, bool is_pair, hr_cutting *cutting,
-                       hr_error *error);
+/* Sets the cutting's rig, and its attribute `camera`, and warns of a pair without a baseline.
+ * Fails with HR_BAD_INPUT. */
+hr_status hr_calibrate(const hr_calibration *calibration, const hr_input *input, bool is_pair,
+                       hr_cutting *cutting, hr_error *error);
 
 /* The same from the options' files. Does nothing if none is given. */
 hr_status hr_calibrate_from_files(const hr_rig_options *options, const hr_input *input,

@@ -263,8 +263,13 @@ def test_every_encoding(inputs: Path) -> None:
 def test_every_level_of_a_deep_sample(inputs: Path, bits: int) -> None:
     levels = np.arange(65536, dtype="<u2").reshape(256, 256)
     write_bag(inputs / "deep", [image("/i", START, levels, "mono16")])
-    tensor = run(inputs.parent, bit_depth=bits).results["deep"]["tensor"]
-    assert np.array_equal(tensor[0, ..., 0], np.round(np.minimum(levels / (2**bits - 1), 1) * 255))
+    write_bag(
+        inputs / "png", [compressed_image("/i", START, encoded(levels, "png"), "mono16; png")]
+    )
+    results = run(inputs.parent, bit_depth=bits).results
+    expected = np.round(np.minimum(levels / (2**bits - 1), 1) * 255)
+    for name in ("deep", "png"):
+        assert np.array_equal(results[name]["tensor"][0, ..., 0], expected), name
 
 
 def test_stamps_of_every_kind(inputs: Path) -> None:
@@ -318,12 +323,49 @@ def test_pairs_by_time_with_camera_info(inputs: Path) -> None:
 
 def test_pictures_are_undistorted_only_when_that_is_asked_for(inputs: Path) -> None:
     info = camera_info("/cam/camera_info", SIZE, PROJECTION, [-0.3, 0.1, 0, 0, 0])
-    write_bag(inputs / "wide", [info, image("/cam/image_raw", START, PICTURES[0])])
+    write_bag(inputs / "wide", [info, image("/cam/rectilinear/image_raw", START, PICTURES[0])])
     assert np.array_equal(run(inputs.parent).results["wide"]["tensor"], PICTURES[:1])
     result = run(inputs.parent, camera_info="always").results["wide"]
     assert json.loads(result["camera"])["warped"]
     assert np.array_equal(result["tensor"][0, 24, 32], PICTURES[0, 24, 32])
     assert not np.array_equal(result["tensor"], PICTURES[:1])
+
+
+def test_doubtful_pairs_get_a_warning(inputs: Path) -> None:
+    def infos(left: Any, right: Any) -> list[Message]:
+        return [camera_info("/l/info", SIZE, left), camera_info("/r/info", SIZE, right)]
+
+    good = infos(PROJECTION, PROJECTION - 5 * (np.arange(12) == 3))
+    empty = infos(np.zeros(12), np.zeros(12))
+    cases = {
+        "late": (empty * 50 + good, 0, ""),
+        "empty": (empty, 0, "no CameraInfo calibrates /l/rect"),
+        "same": (infos(PROJECTION, PROJECTION), 0, "its calibration has no baseline"),
+        "apart": (good, STEP // 4, "its left and right frames are 25 ms apart"),
+    }
+    for name, (messages, delay, _) in cases.items():
+        pair = [image("/l/rect", START, PICTURES[0]), image("/r/rect", START + delay, PICTURES[0])]
+        write_bag(inputs / name, messages + pair)
+    options: dict[str, Any] = {"topic": "/l/rect", "right_topic": "/r/rect", "steps": ["stereo"]}
+    done = run(inputs.parent, **options)
+    assert json.loads(done.results["late"]["camera"])["baseline"] == 0.1
+    for name, (_, _, warning) in cases.items():
+        assert (f"warning: {name}: {warning}" in done.said) == bool(warning), done.said
+
+    rig = "K: [50, 50, 32, 24]\nD: [0.1, 0, 0, 0, 0]\nT: [-0.1, 0, 0]\n"
+    for line in ("", "rectified: true"):
+        (inputs.parent / "rig.yaml").write_text(rig + line)
+        done = run(inputs.parent, **options, calibration="rig.yaml")
+        assert json.loads(done.results["late"]["camera"])["warped"] == (not line)
+        assert ("warps it again" in done.said) == (not line)
+
+
+def test_an_export_plays_in_time_without_usable_stamps(inputs: Path) -> None:
+    frames = [image(eye, START, PICTURES[0], logged=int(at)) for at in STAMPS[:3] for eye in "lr"]
+    write_bag(inputs / "stuck", frames)
+    run(inputs.parent, topic="l", right_topic="r", steps=["stereo"], export="mcap")
+    with AnyReader([inputs.parent / "out/exports/b/stuck"]) as reader:
+        assert [logged for _, logged, _ in reader.messages()] == list(STAMPS[:3])
 
 
 def test_refusals_name_their_cause(inputs: Path) -> None:

@@ -93,6 +93,7 @@ static void opencv_s_keys_are_known_by_their_usual_names(void **state)
     (void)state;
     static const char *const texts[] = {
         "cameraMatrix1: " K "\ncameraMatrix2: " K "\nR: [0, 0, 0]\nT: [-0.5, 0, 0]",
+        "%YAML:1.0\nLEFT.K:\n  data:" K "\nRIGHT.K:\n  data:" K "\nT: [-0.5, 0, 0]",
         "K0: " K "\nK1: " K "\nT: [[-500], [0], [0]]",
         "left_camera_matrix: " K "\nright_camera_matrix: " K "\nT: [-50, 0, 0]\nunits: cm",
         "{\"mtxL\": " K ", \"mtxR\": " K ", \"translation\": [-0.5, 0, 0]}",
@@ -103,6 +104,39 @@ static void opencv_s_keys_are_known_by_their_usual_names(void **state)
     };
     for (size_t i = 0; i < HR_COUNT_OF(texts); i++)
         assert_usual(rig_of_text(texts[i]), false);
+}
+
+#define ECHO(shift)                                                                                \
+    "d: [0.1, 0, 0, 0, 0]\nk: " K "\np: [500, 0, 320, " shift ", 0, 500, 240, 0, 0, 0, 1, "        \
+                                                              "0]\n---\n"
+
+static void an_echo_s_messages_are_one_camera(void **state)
+{
+    (void)state;
+    write_text_file("echo_left.txt", ECHO("0") ECHO("0") "d: [0.1, 0");
+    write_text_file("echo_right.txt", ECHO("-250") ECHO("-250"));
+    assert_usual(rig_of((request){.path = "echo_left.txt"}), true);
+}
+
+static void a_file_may_say_that_it_has_been_applied(void **state)
+{
+    (void)state;
+    assert_usual(rig_of_text(ECHO("0") ECHO("-250") "rectified: true"), false);
+    assert_usual(rig_of_text(ECHO("0") ECHO("-250") "rectified: false"), true);
+}
+
+static void mountings_give_the_way_between_two_cameras(void **state)
+{
+    (void)state;
+    /* The cameras' x is the body's y. The right one is also turned about that axis. */
+    hr_rig mounted = rig_of_text(
+        "K: " K "\nT_BS: {data: [0, -1, 0, 1, 1, 0, 0, 2, 0, 0, 1, 3, 0, 0, 0, 1]}\n---\n"
+        "K: " K "\nT_BS: {data: [0, -0.96, 0.28, 1, 1, 0, 0, 2.5, 0, 0.28, 0.96, 3, 0, 0, 0, 1]}");
+    hr_rig direct =
+        rig_of_text(BOTH_K "T: [-0.5, 0, 0]\nR: [1, 0, 0, 0, 0.96, 0.28, 0, -0.28, 0.96]");
+    assert_near(mounted.camera.baseline, 0.5, 1e-12);
+    for (int i = 0; i < 9; i++)
+        assert_near(mounted.warps[HR_RIGHT].rays[i], direct.warps[HR_RIGHT].rays[i], 1e-12);
 }
 
 static void the_other_half_is_found_beside_a_file(void **state)
@@ -158,6 +192,8 @@ static void a_bad_calibration_names_its_cause(void **state)
     static const char *const cases[][2] = {
         {"", "no camera matrix"},
         {"<?xml version=\"1.0\"?>", "it is XML"},
+        {"[image]\nwidth\n640\n[left]\ncamera matrix\n", "INI form"},
+        {"PK\3\4", "NumPy"},
         {"P0: 500 0 320 0 0 500 240 0 0 0 1 0", "no line for P1"},
         {"P0: 500 0 320 0 0 500 240 0 0 0 1", "P0 must have 12 numbers"},
         {"P0: 500,5 0 320 0 0 500 240 0 0 0 1 0", "P0 must have 12 numbers"},
@@ -243,6 +279,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(every_form_gives_the_same_camera),
         scratch_test(opencv_s_keys_are_known_by_their_usual_names),
+        scratch_test(an_echo_s_messages_are_one_camera),
+        scratch_test(a_file_may_say_that_it_has_been_applied),
+        scratch_test(mountings_give_the_way_between_two_cameras),
         scratch_test(the_other_half_is_found_beside_a_file),
         scratch_test(kitti_s_cameras_follow_the_path_and_the_size),
         scratch_test(a_point_lands_on_one_row_at_its_true_disparity),

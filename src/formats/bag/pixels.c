@@ -284,6 +284,21 @@ static hr_status take_samples(hr_pixel_decoder *decoder, hr_isa isa, const hr_im
     return HR_OK;
 }
 
+static hr_status decompress(hr_pixel_decoder *decoder, hr_isa isa, const hr_image_message *image,
+                            uint8_t *rgb, hr_error *error)
+{
+    hr_span file = image->data;
+    if (decoder->bit_depth == 16 || !hr_is_deep_png(file.data, file.size))
+        return hr_image_decode(file.data, file.size, image->height, image->width, rgb, error);
+    size_t count = 3 * (size_t)image->width;
+    HR_TRY(fit(&decoder->planes, 2 * count * image->height, error));
+    HR_TRY(hr_decode_deep_png(file.data, file.size, image->height, image->width,
+                              decoder->planes.data, error));
+    convert_rows(isa, (row_job){decoder->planes.data, 2 * count, rgb, image->height, count, NARROW,
+                                .bits = decoder->bit_depth, .big_endian = true});
+    return HR_OK;
+}
+
 hr_status hr_decode_pixels(hr_pixel_decoder *decoder, const hr_exec *exec,
                            const hr_image_message *image, uint8_t *rgb, hr_error *error)
 {
@@ -295,8 +310,7 @@ hr_status hr_decode_pixels(hr_pixel_decoder *decoder, const hr_exec *exec,
     uint8_t *on_host = exec->stream ? decoder->rgb.data : rgb;
     samples found = {on_host, 3 * (size_t)image->width, image->height, image->width};
     if (image->is_compressed) {
-        HR_TRY(hr_image_decode(image->data.data, image->data.size, image->height, image->width,
-                               on_host, error));
+        HR_TRY(decompress(decoder, exec->isa, image, on_host, error));
         if (is_compressed_mosaic(image, how)) {
             HR_TRY(fit(&decoder->planes, pixels, error));
             found = pick_plane(exec->isa, found, 1, 3, decoder->planes.data);

@@ -112,6 +112,10 @@ static hr_status read_text(const char *path, char *text, hr_error *error)
     if (cause)
         return HR_FAIL(error, HR_BAD_INPUT, "cannot read it: %s", strerror(cause));
     text[size] = '\0';
+    if (strncmp(text, "PK\3\4", 4) == 0 || strncmp(text, "\x93NUMPY", 6) == 0)
+        return HR_FAIL(error, HR_BAD_INPUT, "it is NumPy's or a ZIP file; save it as YAML or JSON");
+    if (strncmp(text, "\x1f\x8b", 2) == 0)
+        return HR_FAIL(error, HR_BAD_INPUT, "it is compressed with gzip; unpack it");
     if (strlen(text) != size)
         return HR_FAIL(error, HR_BAD_INPUT, "it is not UTF-8 text");
     if (size > MOST_BYTES)
@@ -122,6 +126,11 @@ static hr_status read_text(const char *path, char *text, hr_error *error)
         memmove(text, text + mark, size + 1 - mark);
     if (text[strspn(text, " \t\r\n")] == '<')
         return HR_FAIL(error, HR_BAD_INPUT, "it is XML; have OpenCV save it as .yml");
+    if (strstr(text, "[image]") && strstr(text, "camera matrix"))
+        return HR_FAIL(error, HR_BAD_INPUT,
+                       "it is in ROS's INI form; name the YAML file that was saved with it");
+    if (strstr(text, "!!binary"))
+        return HR_FAIL(error, HR_BAD_INPUT, "its numbers are in Base64; save them as text");
     return HR_OK;
 }
 

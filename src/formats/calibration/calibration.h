@@ -21,6 +21,7 @@ typedef struct {
     /* Take a point from the left camera's frame to the right one's, in metres. They are needed
      * only where the lenses have no projections. */
     double rotation[9], translation[3];
+    bool is_applied; /* the pictures are the rectified ones */
 } hr_calibration;
 
 /* `model` is ROS's name for it, or another usual one; "" is `plumb_bob`. Fails with HR_BAD_INPUT.

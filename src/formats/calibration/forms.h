@@ -12,6 +12,6 @@ hr_status hr_read_calibration_list(const char *text, const hr_calibration_use *u
 typedef struct hr_calibration_draft hr_calibration_draft;
 
 hr_calibration_draft *hr_calibration_draft_create(void);
-hr_status hr_add_calibration_yaml(hr_calibration_draft *draft, char *text, hr_error *error);
+hr_status hr_add_calibration_yaml(hr_calibration_draft *draft, const char *text, hr_error *error);
 hr_status hr_finish_calibration(const hr_calibration_draft *draft, const char *path,
                                 hr_calibration *calibration, hr_error *error);

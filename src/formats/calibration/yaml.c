@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/log.h"
 #include "formats/calibration/forms.h"
@@ -21,6 +22,7 @@ typedef enum {
     TURN, /* a camera's rectification, or without a camera the rotation between the two */
     PROJECTION,
     TRANSLATION,
+    MOUNTING, /* from a camera's frame to the body's */
     TRANSFORM,
     WIDTH,
     HEIGHT,
@@ -28,6 +30,7 @@ typedef enum {
     IS_FISHEYE,
     MODEL, /* words from here on */
     UNITS,
+    IS_APPLIED,
     ROLES
 } role;
 
@@ -46,6 +49,7 @@ static const struct {
     [PROJECTION] = {" p proj projmatrix projection projectionmatrix ", 1 << 12 | 1 << 9,
                     "a 3x4 matrix"},
     [TRANSLATION] = {" t trans translation translationvector ", 1 << 3, "3 numbers"},
+    [MOUNTING] = {" tbs ", 1 << 16, "a 4x4 matrix"},
     [TRANSFORM] = {" tcncnm1 ", 1 << 16, "a 4x4 matrix"},
     [WIDTH] = {" width imagewidth ", 1 << 1, "a number"},
     [HEIGHT] = {" height imageheight ", 1 << 1, "a number"},
@@ -53,6 +57,7 @@ static const struct {
     [IS_FISHEYE] = {" fisheyemodel ", 1 << 1, "0 or 1"},
     [MODEL] = {" distortionmodel ", 0, NULL},
     [UNITS] = {" unit units ", 0, NULL},
+    [IS_APPLIED] = {" rectified ", 0, NULL},
 };
 
 typedef struct {
@@ -217,7 +222,7 @@ static void add_document(hr_calibration_draft *draft, const entries *document)
         return;
     for (int camera = HR_LEFT; camera <= SHARED; camera++) {
         for (role kind = 0; kind < ROLES; kind++) {
-            bool is_of_pair = kind == TRANSLATION || kind == UNITS ||
+            bool is_of_pair = kind == TRANSLATION || kind == UNITS || kind == IS_APPLIED ||
                               (kind == TURN && unmarked[TRANSLATION].is_given);
             if (document->of[camera][kind].is_given)
                 draft->found.of[camera == SHARED && !is_of_pair ? own_camera : camera][kind] =
@@ -226,16 +231,24 @@ static void add_document(hr_calibration_draft *draft, const entries *document)
     }
 }
 
-static hr_status read_document(hr_calibration_draft *draft, const char *text, size_t size,
-                               hr_error *error)
+/* `ros2 topic echo` prints one camera's message again and again. */
+static bool repeats_last_camera(const hr_calibration_draft *draft, const entries *document)
+{
+    const entry *last = draft->found.of[HR_MIN(draft->unmarked_cameras - 1, (int)HR_RIGHT)];
+    bool is_same = !document->of[SHARED][TRANSLATION].is_given;
+    for (role kind = 0; kind <= TRANSFORM; kind++)
+        for (int i = 0; i < MOST_VALUES; i++)
+            is_same &= document->of[SHARED][kind].values[i] == last[kind].values[i];
+    return is_same && document->of[SHARED][INTRINSICS].is_given;
+}
+
+static hr_status read_document(const char *text, size_t size, entries *document, hr_error *error)
 {
     hr_node *root = NULL;
+    memset(document, 0, sizeof *document);
     if (hr_yaml_parse(text, size, (hr_location){"line", 1}, &root, error) != HR_OK)
         return HR_BAD_INPUT;
-    entries *document = HR_NEW(entries, 1);
     hr_status status = root->kind == HR_NODE_MAP ? read_map(root, SHARED, document, error) : HR_OK;
-    add_document(draft, document);
-    free(document);
     hr_node_destroy(root);
     return status;
 }
@@ -247,26 +260,46 @@ static void blank(char *text, const char *end)
         *text = *text == '\n' ? '\n' : ' ';
 }
 
+/* OpenCV writes %YAML:1.0, and reads a colon that no space follows. Neither is YAML. */
+static char *as_strict_yaml(const char *text)
+{
+    char *strict = HR_NEW(char, 2 * strlen(text) + 1);
+    for (char *to = strict; *text; text++) {
+        *to++ = *text;
+        if (text[0] == ':' && text[1] == '[')
+            *to++ = ' ';
+    }
+    for (char *line = strict; (line = strstr(line, "%YAML"));)
+        blank(line, strchrnul(line, '\n'));
+    return strict;
+}
+
 hr_calibration_draft *hr_calibration_draft_create(void)
 {
     return HR_NEW(hr_calibration_draft, 1);
 }
 
-hr_status hr_add_calibration_yaml(hr_calibration_draft *draft, char *text, hr_error *error)
+hr_status hr_add_calibration_yaml(hr_calibration_draft *draft, const char *text, hr_error *error)
 {
     enum { MOST_DOCUMENTS = 8 };
-    /* OpenCV's %YAML:1.0 is not YAML. */
-    for (char *line = text; (line = strstr(line, "%YAML"));)
-        blank(line, strchrnul(line, '\n'));
-    char *start = text;
+    const int cameras_before = draft->unmarked_cameras;
+    char *strict = as_strict_yaml(text), *start = strict;
+    entries *document = HR_NEW(entries, 1);
+    hr_status status = HR_OK;
     for (int i = 0; i < MOST_DOCUMENTS && *start; i++) {
         char *end = strstr(start + 1, "\n---");
         end = end ? end : start + strlen(start);
-        HR_TRY(read_document(draft, text, (size_t)(end - text), error));
+        status = read_document(strict, (size_t)(end - strict), document, error);
+        if (status != HR_OK ||
+            (draft->unmarked_cameras > cameras_before && repeats_last_camera(draft, document)))
+            break;
+        add_document(draft, document);
         blank(start, end);
         start = end;
     }
-    return HR_OK;
+    free(document);
+    free(strict);
+    return status;
 }
 
 static const entry *own_or_shared(const entries *found, int camera, role kind)
@@ -327,11 +360,28 @@ static hr_status take_lens(const entries *found, int camera, hr_lens *lens, hr_e
     return take_distortion(found, camera, lens, error);
 }
 
+/* The inverse of the right camera's mounting, times the left one's. */
+static void relate_mountings(const double *left, const double *right, hr_calibration *calibration)
+{
+    for (size_t row = 0; row < 3; row++) {
+        double product[4] = {0};
+        for (size_t k = 0; k < 3; k++)
+            for (size_t column = 0; column < 4; column++)
+                product[column] += right[4 * k + row] *
+                                   (left[4 * k + column] - (column == 3 ? right[4 * k + 3] : 0));
+        memcpy(calibration->rotation + 3 * row, product, 3 * sizeof(double));
+        calibration->translation[row] = product[3];
+    }
+}
+
 static void take_extrinsics(const entries *found, hr_calibration *calibration)
 {
     const entry *transform = &found->of[HR_RIGHT][TRANSFORM], *shared = found->of[SHARED];
     take_rotation(&shared[TURN], calibration->rotation);
     memcpy(calibration->translation, shared[TRANSLATION].values, sizeof calibration->translation);
+    const entry *left = &found->of[HR_LEFT][MOUNTING], *right = &found->of[HR_RIGHT][MOUNTING];
+    if (left->is_given && right->is_given && !shared[TRANSLATION].is_given)
+        relate_mountings(left->values, right->values, calibration);
     for (size_t row = 0; transform->is_given && row < 3; row++) {
         memcpy(calibration->rotation + 3 * row, transform->values + 4 * row, 3 * sizeof(double));
         calibration->translation[row] = transform->values[4 * row + 3];
@@ -373,6 +423,8 @@ hr_status hr_finish_calibration(const hr_calibration_draft *draft, const char *p
                        "it has no camera matrix: neither KITTI's P0, Middlebury's cam0, ROS's "
                        "camera_matrix, nor OpenCV's K1 or M1");
     take_extrinsics(found, calibration);
+    const char *applied = found->of[SHARED][IS_APPLIED].word;
+    calibration->is_applied = strcasecmp(applied, "true") == 0 || hr_equal(applied, "1");
     if (calibration->count == 1 && found->of[SHARED][TRANSLATION].is_given)
         calibration->lenses[calibration->count++] = calibration->lenses[HR_LEFT];
     return convert_to_metres(found->of[SHARED][UNITS].word, path, calibration, error);

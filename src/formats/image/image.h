@@ -26,6 +26,11 @@ hr_status hr_image_measure(const uint8_t *data, size_t size, uint32_t *height, u
 hr_status hr_image_decode(const uint8_t *data, size_t size, uint32_t height, uint32_t width,
                           uint8_t *rgb, hr_error *error);
 
+/* A PNG of 16 bits can also give its samples as stored: height × width × 3 big-endian ones. */
+bool hr_is_deep_png(const uint8_t *data, size_t size);
+hr_status hr_decode_deep_png(const uint8_t *data, size_t size, uint32_t height, uint32_t width,
+                             uint8_t *rgb, hr_error *error);
+
 /* Whether it is an upright baseline JPEG, grey or YCbCr, that ends as it should: the kind that a
  * GPU's decoder can be trusted with. */
 bool hr_is_ordinary_jpeg(const uint8_t *data, size_t size);

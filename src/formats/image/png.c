@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "formats/image/image.h"
 #include "formats/image/orientation.h"
 
 enum { SIGNATURE_BYTES = 8, CHUNK_FRAME = 12, HEADER_BYTES = 13, MOST_PROFILE_BYTES = 1 << 20 };
@@ -109,21 +110,21 @@ static void take_bytes(png_structp png, png_bytep into, size_t count)
 }
 
 static void read_pixels(png_structp png, png_infop info, const hr_image_header *header,
-                        uint8_t *rgb)
+                        size_t sample_bytes, uint8_t *rgb)
 {
     png_set_user_limits(png, HR_LONGEST_IMAGE_SIDE, HR_LONGEST_IMAGE_SIDE);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_read_info(png, info);
-    if (png_get_color_type(png, info) == PNG_COLOR_TYPE_GRAY)
+    if (sample_bytes == 1 && png_get_color_type(png, info) == PNG_COLOR_TYPE_GRAY)
         png_set_scale_16(png);
-    else
+    else if (sample_bytes == 1)
         png_set_strip_16(png);
     png_set_expand(png);
     png_set_strip_alpha(png);
     png_set_gray_to_rgb(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    size_t row_bytes = (size_t)header->width * 3;
+    size_t row_bytes = (size_t)header->width * 3 * sample_bytes;
     if (png_get_rowbytes(png, info) != row_bytes ||
         png_get_image_height(png, info) != header->height)
         png_error(png, "its header contradicts itself");
@@ -132,28 +133,48 @@ static void read_pixels(png_structp png, png_infop info, const hr_image_header *
             png_read_row(png, rgb + y * row_bytes, NULL);
 }
 
-static bool attempt(png_structp png, png_infop info, const hr_image_header *header, uint8_t *rgb)
+static bool attempt(png_structp png, png_infop info, const hr_image_header *header,
+                    size_t sample_bytes, uint8_t *rgb)
 {
     if (setjmp(png_jmpbuf(png)))
         return false;
-    read_pixels(png, info, header, rgb);
+    read_pixels(png, info, header, sample_bytes, rgb);
     return true;
 }
 
-static hr_status decode(hr_span file, const hr_image_header *header, uint8_t *rgb, hr_error *error)
+static hr_status decode_samples(hr_span file, const hr_image_header *header, size_t sample_bytes,
+                                uint8_t *rgb, hr_error *error)
 {
     png_structp png =
         hr_must(png_create_read_struct(PNG_LIBPNG_VER_STRING, error, stop, ignore_warning));
     png_infop info = hr_must(png_create_info_struct(png));
     png_set_read_fn(png, &file, take_bytes);
-    bool decoded = attempt(png, info, header, rgb);
+    bool decoded = attempt(png, info, header, sample_bytes, rgb);
     png_destroy_read_struct(&png, &info, NULL);
     return decoded ? HR_OK : HR_BAD_INPUT;
+}
+
+static hr_status decode(hr_span file, const hr_image_header *header, uint8_t *rgb, hr_error *error)
+{
+    return decode_samples(file, header, 1, rgb, error);
 }
 
 static bool recognises(hr_span file)
 {
     return png_sig_cmp(file.data, 0, SIGNATURE_BYTES) == 0;
+}
+
+bool hr_is_deep_png(const uint8_t *data, size_t size)
+{
+    enum { DEPTH_AT = SIGNATURE_BYTES + 16 };
+    return size > DEPTH_AT && recognises((hr_span){data, size}) && data[DEPTH_AT] == 16;
+}
+
+hr_status hr_decode_deep_png(const uint8_t *data, size_t size, uint32_t height, uint32_t width,
+                             uint8_t *rgb, hr_error *error)
+{
+    return decode_samples((hr_span){data, size}, &(hr_image_header){height, width, 0}, 2, rgb,
+                          error);
 }
 
 const hr_codec hr_codec_png = {"PNG", recognises, measure, decode};

@@ -47,6 +47,9 @@ void hr_bag_survey_free(hr_bag_survey *survey);
 hr_status hr_measure_camera(hr_bag *bag, const hr_topic_frames *camera, uint32_t *height,
                             uint32_t *width, char **frame_id, hr_error *error);
 
+/* By ROS's convention for names: image_rect, image_rect_color and the like. */
+bool hr_is_rectified_topic(const char *name);
+
 /* Calibrates the cutting from CameraInfo, if the cameras have any. */
 hr_status hr_calibrate_from_bag(const hr_bag_survey *survey, const hr_bag_options *options,
                                 const hr_input *input, hr_cutting *cutting, hr_error *error);

@@ -8,12 +8,13 @@
 #include "formats/bag/messages.h"
 #include "video/bag/bag_source.h"
 
-/* By ROS's convention: image_rect, image_rect_color and the like. */
-static bool is_rectified(const char *topic)
+bool hr_is_rectified_topic(const char *name)
 {
-    for (const char *at = topic; (at = strstr(at, "rect")); at++)
-        if (at == topic || !isalpha((unsigned char)at[-1]))
+    for (const char *at = name; (at = strstr(at, "rect")); at++) {
+        const char *end = at + strlen(strstr(at, "rectified") == at ? "rectified" : "rect");
+        if ((at == name || !isalpha((unsigned char)at[-1])) && !islower((unsigned char)*end))
             return true;
+    }
     return false;
 }
 
@@ -66,11 +67,13 @@ static hr_advice list_infos(const hr_bag_survey *survey, size_t *count)
 static hr_status read_lens(hr_bag *bag, const hr_topic_frames *info, const char *images,
                            hr_lens *lens, hr_error *error)
 {
-    for (size_t i = 0; i < info->frames.count && lens->intrinsics[0] == 0; i++) {
+    /* In growing strides, as each may cost a chunk. */
+    for (size_t i = 0, last = info->frames.count - 1; i <= last && lens->intrinsics[0] == 0;
+         i += HR_MAX(HR_MIN(i / 2, last - i), (size_t)1)) {
         hr_span message;
         HR_TRY(hr_bag_fetch(bag, info->frames.items[i].place, &message, error));
         if (message.data &&
-            hr_read_camera_info(message, is_rectified(images), lens, error) != HR_OK) {
+            hr_read_camera_info(message, hr_is_rectified_topic(images), lens, error) != HR_OK) {
             hr_error_prefix(error, "%s", info->topic->name);
             return HR_BAD_INPUT;
         }
@@ -100,10 +103,15 @@ hr_status hr_calibrate_from_bag(const hr_bag_survey *survey, const hr_bag_option
                 input->name, images, eye ? "right_" : "", list.text);
         calibration.count += calibration.lenses[eye].intrinsics[0] != 0;
     }
+    bool is_pair = survey->cameras[HR_RIGHT] != NULL;
+    if (calibration.count == 0 && (is_pair || options->camera_info == HR_INFO_ALWAYS))
+        hr_log_warning("%s: no CameraInfo calibrates %s, so its pictures are taken as they are%s; "
+                       "give `calibration`, or `camera_info: never`",
+                       input->name, survey->cameras[HR_LEFT]->topic->name,
+                       is_pair ? " and have no depth" : "");
     if (calibration.count == 0)
         return HR_OK;
-    hr_status status =
-        hr_calibrate(&calibration, survey->cameras[HR_RIGHT] != NULL, cutting, error);
+    hr_status status = hr_calibrate(&calibration, input, is_pair, cutting, error);
     if (status != HR_OK)
         hr_error_prefix(error, "give `calibration`, as the CameraInfo of %s is of no use",
                         infos[HR_LEFT]->topic->name);

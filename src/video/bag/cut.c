@@ -38,17 +38,49 @@ static hr_status measure(const cutter *self, hr_error *error)
     return HR_OK;
 }
 
+/* A file may be meant to correct what the driver did, so its warp is applied all the same. */
+static hr_status calibrate_from_files(const cutter *self, hr_error *error)
+{
+    const hr_input *input = &self->call->input;
+    const char *topic = self->survey.cameras[HR_LEFT]->topic->name;
+    HR_TRY(hr_calibrate_from_files(&self->options->rig, input, self->partners != NULL,
+                                   self->cutting, error));
+    if (hr_rig_warps(&self->cutting->rig) && hr_is_rectified_topic(topic) && !self->call->is_quiet)
+        hr_log_warning("%s: %s is rectified by its name, and `calibration` warps it again; if that "
+                       "is not meant, add the line 'rectified: true' to the file",
+                       input->name, topic);
+    return HR_OK;
+}
+
 static hr_status calibrate(const cutter *self, hr_error *error)
 {
     const hr_bag_options *options = self->options;
     const hr_input *input = &self->call->input;
     if (options->rig.calibration)
-        return hr_calibrate_from_files(&options->rig, input, self->partners != NULL, self->cutting,
-                                       error);
+        return calibrate_from_files(self, error);
     bool is_used = options->camera_info == HR_INFO_ALWAYS ||
                    (options->camera_info == HR_INFO_WHEN_NEEDED && self->call->measures);
     return is_used ? hr_calibrate_from_bag(&self->survey, options, input, self->cutting, error)
                    : HR_OK;
+}
+
+/* Whatever moves between the two moments gets a wrong depth. */
+static void warn_if_out_of_step(const cutter *self, size_t pairs)
+{
+    const double most_seconds = 0.005;
+    size_t apart = 0;
+    double sum = 0;
+    for (size_t i = 0; i < self->survey.cameras[HR_LEFT]->frames.count; i++) {
+        if (self->partners[i] == HR_NO_PARTNER)
+            continue;
+        double gap = fabs(self->seconds[HR_RIGHT][self->partners[i]] - self->seconds[HR_LEFT][i]);
+        apart += gap > most_seconds;
+        sum += gap;
+    }
+    if (2 * apart > pairs)
+        hr_log_warning("%s: its left and right frames are %.0f ms apart on average; unless the "
+                       "cameras are synchronised, motion will spoil the depth",
+                       self->call->input.name, 1000 * sum / (double)pairs);
 }
 
 static hr_status pair(cutter *self, hr_error *error)
@@ -58,6 +90,8 @@ static hr_status pair(cutter *self, hr_error *error)
     hr_times right = {self->seconds[HR_RIGHT], cameras[HR_RIGHT]->frames.count};
     self->partners = HR_NEW(size_t, left.count);
     size_t pairs = hr_pair_by_time(left, right, self->partners);
+    if (!self->call->is_quiet)
+        warn_if_out_of_step(self, pairs);
     return self->call->is_quiet && pairs > 0
                ? HR_OK
                : hr_note_pairs(&self->call->input, left.count, pairs, self->cutting, error);

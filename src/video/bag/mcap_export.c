@@ -24,6 +24,8 @@ typedef struct {
     float *pixels;
     hr_camera camera;
     const char *frame_id;
+    bool has_unusable_stamps;
+    int64_t logged; /* when the current frame's messages are to be played */
 
     const char *const *labels;
     size_t label_count;
@@ -92,6 +94,8 @@ static void describe(exporter *self)
     const hr_attributes *attributes = hr_result_attributes(self->call->result);
     const char *frame_id = hr_attributes_find(attributes, "frame_id");
     self->frame_id = frame_id && *frame_id ? frame_id : "camera";
+    const char *clock = hr_attributes_find(attributes, "clock");
+    self->has_unusable_stamps = clock && hr_equal(clock, "recorder");
     self->camera = hr_stored_camera(attributes);
     const hr_stored_field *label = hr_result_find(self->call->result, "detections", "label");
     self->labels = label ? label->spec.names : NULL;
@@ -122,9 +126,9 @@ static void write_pose(exporter *self, uint64_t row, hr_ros_header header)
     bool follows =
         seconds > 0 && !isnan(pose[-16]) && (!self->pieces || self->pieces[row - 1] == piece);
     hr_make_odometry(&self->message, header, world, pose, follows ? pose - 16 : NULL, seconds);
-    hr_bag_write(self->writer, self->odometry_topic, header.stamp, &self->message);
+    hr_bag_write(self->writer, self->odometry_topic, self->logged, &self->message);
     hr_make_pose_stamped(&self->message, header.stamp, world, pose);
-    hr_bag_write(self->writer, self->pose_topic, header.stamp, &self->message);
+    hr_bag_write(self->writer, self->pose_topic, self->logged, &self->message);
 }
 
 static hr_status write_detections(exporter *self, uint64_t row, hr_ros_header header,
@@ -147,7 +151,7 @@ static hr_status write_detections(exporter *self, uint64_t row, hr_ros_header he
                          (size_t)label < self->label_count ? self->labels[label] : number,
                          self->batch.track[i]);
     }
-    hr_bag_write(self->writer, self->detection_topic, header.stamp, &self->message);
+    hr_bag_write(self->writer, self->detection_topic, self->logged, &self->message);
     return HR_OK;
 }
 
@@ -155,6 +159,9 @@ static hr_status write_frame(exporter *self, uint64_t row, hr_error *error)
 {
     hr_ros_header header = {self->stamps ? self->stamps[row] : llround(self->times[row] * 1e9),
                             self->frame_id};
+    self->logged = header.stamp;
+    if (self->stamps && self->has_unusable_stamps)
+        self->logged = self->stamps[0] + llround((self->times[row] - self->times[0]) * 1e9);
     if (self->pose)
         write_pose(self, row, header);
     if (self->owners)
@@ -165,7 +172,7 @@ static hr_status write_frame(exporter *self, uint64_t row, hr_error *error)
                               error));
         hr_make_disparity_image(&self->message, header, &self->camera, self->pixels, shape[0],
                                 shape[1]);
-        hr_bag_write(self->writer, self->disparity_topic, header.stamp, &self->message);
+        hr_bag_write(self->writer, self->disparity_topic, self->logged, &self->message);
     }
     return self->out.count ? hr_text_file_write(&self->file, &self->out, error) : HR_OK;
 }
@@ -219,7 +226,7 @@ static hr_status write_bag(hr_export_call *call, hr_error *error)
 const hr_exporter hr_exporter_mcap = {
     .name = "mcap",
     .summary = "each recording's poses, detections and disparities as a ROS 2 bag",
-    .version = 1,
+    .version = 2,
     .sources = (const char *const[]){"video", "frames", "bag", NULL},
     .needs =
         (const char *const[]){"time", "?stamp", "?pose", "?piece", "?disparity", "?detections/box",

@@ -106,7 +106,7 @@ void hr_make_disparity_image(hr_bytes *message, hr_ros_header header, const hr_c
     put_words(message, (uint32_t[]){0, 0, height, width}, 4);
     hr_cdr_put_number(message, false, 1);
     float most = least + 16 * (floorf(largest / 16) + 1);
-    hr_cdr_put_floats(message, (float[]){least, most, 1.F / 16}, 3);
+    hr_cdr_put_floats(message, (float[]){least, most, 1.F / 64}, 3);
 }
 
 void hr_begin_detections(hr_bytes *message, hr_ros_header header, uint32_t count)

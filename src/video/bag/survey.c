@@ -6,8 +6,8 @@
 #include "formats/text_output.h"
 #include "video/bag/bag_source.h"
 
-/* A driver may publish an empty CameraInfo or two before it has loaded its calibration. */
-enum { KEPT_INFOS = 8, LONGEST_LIST = 700, MOST_TRIED_FRAMES = 100 };
+/* A driver may publish empty CameraInfo for some seconds before it has its calibration. */
+enum { KEPT_INFOS = 256, LONGEST_LIST = 700, MOST_TRIED_FRAMES = 100 };
 
 typedef struct {
     hr_bag_survey *survey;
