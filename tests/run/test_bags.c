@@ -3,23 +3,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "formats/result_reader.h"
 #include "tests/run/runs.h"
+#include "tests/support/stored_values.h"
 
 #define SEEDS HARROW_SOURCE_DIR "/tests/fuzz/corpus/bag"
 #define RUN "harrow run job.yaml --device cpu --output "
 
 static double value_at(const char *path, const char *name, uint64_t row, int column)
 {
-    hr_error error;
-    hr_result_reader *result;
-    double values[16] = {0};
-    assert_ok(hr_result_open(path, &result, &error));
-    const hr_stored_field *field = hr_result_find(result, "frames", name);
-    assert_non_null(field);
-    assert_ok(hr_result_read(result, field, row, 1, HR_F64, values, &error));
-    hr_result_close(result);
-    return values[column];
+    return stored_value(path, "frames", name, row, (size_t)column);
 }
 
 static void write_job(const char *inputs)

@@ -4,13 +4,11 @@
 #include <string.h>
 
 #include "formats/mjpeg_write.h"
-#include "formats/result_reader.h"
 #include "tests/run/runs.h"
+#include "tests/support/drives.h"
 #include "video/scene.h"
 
 enum { HEIGHT = 144, WIDTH = 192 };
-
-static hr_error error;
 
 typedef struct {
     size_t frames;
@@ -58,26 +56,10 @@ static hr_scene_pose *write_drive(drive plan, const char *pipelines)
     return path;
 }
 
-/* For the caller to free. */
-static double *column(const char *pipeline, const char *table, const char *name, size_t *rows)
-{
-    char *path = hr_format("out/%s/left.h5", pipeline);
-    hr_result_reader *reader = NULL;
-    assert_ok(hr_result_open(path, &reader, &error));
-    const hr_stored_field *field = hr_result_find(reader, table, name);
-    assert_non_null(field);
-    *rows = field->rows;
-    double *values = HR_NEW(double, 1 + field->rows * hr_spec_width(&field->spec));
-    assert_ok(hr_result_read(reader, field, 0, field->rows, HR_F64, values, &error));
-    hr_result_close(reader);
-    free(path);
-    return values;
-}
-
 static size_t loop_count(const char *pipeline)
 {
     size_t count = 0;
-    free(column(pipeline, "loops", "frame", &count));
+    free(drive_column(pipeline, "loops", "frame", &count));
     return count;
 }
 
@@ -89,7 +71,7 @@ static double distance_between(const double *a, const double *b)
 static double end_error(const char *pipeline, const hr_scene_pose *path)
 {
     size_t rows = 0;
-    double *poses = column(pipeline, "frames", "pose", &rows);
+    double *poses = drive_column(pipeline, "frames", "pose", &rows);
     double distance = distance_between(poses + 16 * (rows - 1), path[rows - 1].m);
     free(poses);
     return distance;
@@ -112,8 +94,8 @@ static void a_loop_at_least_halves_the_end_error(void **state)
     assert_int_equal(figure("out", "decodes"), 0);
     for (int i = 0; i < 2; i++) {
         size_t count = 0;
-        double *later = column(names[i], "loops", "frame", &count);
-        double *earlier = column(names[i], "loops", "earlier_frame", &count);
+        double *later = drive_column(names[i], "loops", "frame", &count);
+        double *earlier = drive_column(names[i], "loops", "earlier_frame", &count);
         assert_true(count > 0);
         for (size_t j = 0; j < count; j++)
             assert_true(later[j] - earlier[j] > 95);
@@ -151,7 +133,7 @@ static void a_detached_piece_is_joined_when_it_comes_round(void **state)
                     " && test $(grep -c nan out/exports/p/left.kitti.txt) = 40"
                     " && test ! -e out/exports/p/left.from-55.tum.txt");
     size_t rows = 0;
-    double *poses = column("p", "frames", "pose", &rows);
+    double *poses = drive_column("p", "frames", "pose", &rows);
     for (size_t i = 55; i < rows; i++)
         assert_true(distance_between(poses + 16 * i, path[i].m) < 0.2);
     assert_exits(0, "harrow-sim run job.yaml --device cuda --output sim && harrow diff out sim");

@@ -2,10 +2,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/random.h"
 #include "formats/mjpeg_write.h"
-#include "formats/result_reader.h"
 #include "tests/run/runs.h"
+#include "tests/support/stored_values.h"
 
 #define CLIPS HARROW_SOURCE_DIR "/tests/clips"
 #define FRAMES "harrow run stereo-frames --input s/left --set max_disparity=16 --output "
@@ -64,17 +65,8 @@ static void write_video(const char *path, int eye, uint32_t frame_rate, uint32_t
 /* That of a picture's middle, or the row's only value. */
 static double value_at(const char *path, const char *name, uint64_t row)
 {
-    hr_error error;
-    hr_result_reader *result;
-    double *values = HR_NEW(double, (size_t)HEIGHT *WIDTH);
-    assert_ok(hr_result_open(path, &result, &error));
-    const hr_stored_field *field = hr_result_find(result, "frames", name);
-    assert_non_null(field);
-    assert_ok(hr_result_read(result, field, row, 1, HR_F64, values, &error));
-    hr_result_close(result);
-    double value = values[hr_equal(name, "index") ? 0 : HEIGHT / 2 * WIDTH + WIDTH / 2];
-    free(values);
-    return value;
+    return stored_value(path, "frames", name, row,
+                        hr_equal(name, "index") ? 0 : HEIGHT / 2 * WIDTH + WIDTH / 2);
 }
 
 static void assert_pair(const char *path, uint64_t row, int index)
