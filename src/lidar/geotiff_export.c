@@ -96,26 +96,47 @@ static float value_of(uint32_t key)
     return value;
 }
 
-static double cell_of(const gridding *self, const hr_las_point *point, int axis)
+static double cell_of(const gridding *self, const double *xyz, int axis)
 {
-    const hr_axis *along = &self->axes[axis];
-    return floor(hr_axis_value(along, point->steps[axis]) * along->metres_per_unit / self->cell);
+    return floor(xyz[axis] * self->axes[axis].metres_per_unit / self->cell);
+}
+
+static void raise_top(gridding *self, size_t row, const double *xyz)
+{
+    double x = cell_of(self, xyz, 0) - self->west, y = self->north - cell_of(self, xyz, 1);
+    if (self->noise[row / 8] >> row % 8 & 1 ||
+        !(x >= 0 && x < self->plan.width && y >= 0 && y < self->plan.height))
+        return;
+    _Atomic uint32_t *top = &self->tops[(size_t)y * (size_t)self->plan.width + (size_t)x];
+    uint32_t key = key_of((float)xyz[2]);
+    for (uint32_t seen = atomic_load(top);
+         seen < key && !atomic_compare_exchange_weak(top, &seen, key);)
+        continue;
 }
 
 static void take_points(void *context, size_t row, const hr_las_point *points, size_t count)
 {
     gridding *self = context;
-    for (const hr_las_point *point = points; point < points + count; point++, row++) {
-        double x = cell_of(self, point, 0) - self->west, y = self->north - cell_of(self, point, 1);
-        if (self->noise[row / 8] >> row % 8 & 1 ||
-            !(x >= 0 && x < self->plan.width && y >= 0 && y < self->plan.height))
-            continue;
-        _Atomic uint32_t *top = &self->tops[(size_t)y * (size_t)self->plan.width + (size_t)x];
-        uint32_t key = key_of((float)hr_axis_value(&self->axes[2], point->steps[2]));
-        for (uint32_t seen = atomic_load(top);
-             seen < key && !atomic_compare_exchange_weak(top, &seen, key);)
-            continue;
+    for (size_t i = 0; i < count; i++) {
+        double xyz[3];
+        for (int axis = 0; axis < 3; axis++)
+            xyz[axis] = hr_axis_value(&self->axes[axis], points[i].steps[axis]);
+        raise_top(self, row + i, xyz);
     }
+}
+
+static hr_status take_stored_points(gridding *self, const hr_stored_field *field, hr_error *error)
+{
+    double *xyz = HR_NEW(double, 3 * ROWS_AT_ONCE);
+    hr_status status = HR_OK;
+    for (uint64_t first = 0; first < field->rows && status == HR_OK; first += ROWS_AT_ONCE) {
+        size_t rows = HR_MIN(field->rows - first, ROWS_AT_ONCE);
+        status = hr_result_read(self->result, field, first, rows, HR_F64, xyz, error);
+        for (size_t i = 0; i < rows && status == HR_OK; i++)
+            raise_top(self, first + i, xyz + 3 * i);
+    }
+    free(xyz);
+    return status;
 }
 
 static hr_status find_tops(const hr_export_call *call, const hr_las_file *file, gridding *self,
@@ -129,6 +150,10 @@ static hr_status find_tops(const hr_export_call *call, const hr_las_file *file, 
                        self->plan.width, self->plan.height);
     HR_TRY(mark_noise(self, hr_stored_numbers(call, "noise", 1), false, error));
     HR_TRY(mark_noise(self, hr_stored_numbers(call, "class", 1), true, error));
+    /* Where the result has the coordinates, the input need not be decoded again. */
+    const hr_stored_field *xyz = hr_stored_numbers(call, "xyz", 3);
+    if (xyz && xyz->spec.type == HR_F64)
+        return take_stored_points(self, xyz, error);
     hr_las_request request = {
         .rows = file->header.count, .pool = call->pool, .take = take_points, .context = self};
     return hr_las_read(file, &request, error);

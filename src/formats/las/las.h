@@ -80,6 +80,8 @@ typedef struct {
     void *context;
     /* If set, it is called in place of `take`, with whole records as a LAS file has them. */
     void (*take_records)(void *context, size_t row, const unsigned char *records, size_t count);
+    /* Of those records, layers that need not be decoded. They may repeat their chunk's first. */
+    unsigned skipped_layers;
 } hr_las_request;
 
 /* Needs hr_las_check_body to have passed. After a failure, what was taken is junk. */

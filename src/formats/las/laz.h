@@ -30,6 +30,28 @@ hr_status hr_laz_find_chunks(hr_las_file *file, hr_error *error);
 bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
                          hr_laz_chunk *chunks, size_t count);
 
+/* Fails, for a chunk. */
+hr_status hr_laz_damaged(hr_error *error);
+
+/* A layered chunk is a head and the layers. The head is its first record, its count, and each
+ * layer's size. */
+static inline size_t hr_laz_layer_size_at(size_t record_size, size_t layer)
+{
+    return record_size + 4 + 4 * layer;
+}
+
+size_t hr_laz_layer_count(int format, size_t record_size);
+size_t hr_laz_head_size(const hr_las_header *header);
+
+/* Also checks it against the chunk's size and rows. */
+hr_status hr_laz_read_head(const hr_las_file *file, const hr_laz_chunk *chunk, unsigned char *head,
+                           hr_error *error);
+
+/* Replaces a set of layers in `encoded`, a chunk of the header's records, by those of the file's
+ * chunk. The two must agree in format, rows, returns, channels and those layers' first values. */
+hr_status hr_laz_restore_layers(const hr_las_file *file, const hr_laz_chunk *chunk, unsigned layers,
+                                const hr_las_header *header, hr_bytes *encoded, hr_error *error);
+
 hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *request, size_t index,
                               hr_error *error);
 

@@ -20,7 +20,6 @@ hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *req
 #include <errno.h>
 #include <inttypes.h>
 #include <laszip/laszip_api.h>
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +27,6 @@ hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *req
 #include <unistd.h>
 
 enum {
-    POINT_LAYERS = HR_LAS_GPS_TIME + 1,
     /* Points decoded past a layered chunk's end, and bytes that let all layers but z last so long.
      */
     OVERRUN = 16,
@@ -36,8 +34,8 @@ enum {
     SLACK = 4, /* bytes at a layer's end that an encoder may leave unused */
 };
 
-/* In place of a set of layers: also those of waveforms and extra bytes. */
-#define WHOLE_RECORDS UINT_MAX
+/* In a set of layers: also those of waveforms and extra bytes. */
+#define WHOLE_RECORDS (1U << 31)
 
 /* The start of a record that no survey has. */
 static const unsigned char marker[12] = "end of chunk";
@@ -58,11 +56,6 @@ typedef struct {
     laszip_point_struct *point;
     bool is_open;
 } decoder;
-
-static hr_status damaged(hr_error *error)
-{
-    return HR_FAIL(error, HR_BAD_INPUT, "its bytes do not decode to its points");
-}
 
 /* No encoder starts a stream so, and LASzip would read outside its tables. */
 static bool starts_out_of_range(const unsigned char *stream, size_t size)
@@ -106,38 +99,7 @@ static hr_status cut_pointwise(const hr_las_file *file, const hr_laz_chunk *chun
     size_t extra_bytes = record_size - (has.waveform_at ? has.waveform_at : has.size);
     if (starts_out_of_range(stream, size) ||
         (has.time_at && would_overflow_stack(stream, size, extra_bytes)))
-        return damaged(error);
-    return HR_OK;
-}
-
-static size_t layer_count(int format, size_t record_size)
-{
-    hr_las_format has = hr_las_formats[format];
-    return POINT_LAYERS + (has.rgb_at > 0) + (has.nir_at > 0) + (has.waveform_at > 0) +
-           (record_size - has.size);
-}
-
-/* A layered chunk is its first record, its count, each layer's size, and the layers. */
-static size_t layer_size_at(size_t record_size, size_t layer)
-{
-    return record_size + 4 + 4 * layer;
-}
-
-/* Reads what comes before the layers into `head`, and checks their sizes. */
-static hr_status read_chunk_head(const hr_las_file *file, const hr_laz_chunk *chunk,
-                                 unsigned char *head, hr_error *error)
-{
-    size_t record_size = file->header.record_size;
-    size_t layers = layer_count(file->header.format, record_size);
-    uint64_t total = layer_size_at(record_size, layers);
-    if (total > chunk->size)
-        return damaged(error);
-    HR_TRY(hr_las_read_bytes(file, chunk->at, head, total, error));
-    for (size_t layer = 0; layer < layers; layer++)
-        total += hr_get_le(head + layer_size_at(record_size, layer), 4);
-    if (total != chunk->size || total > INT32_MAX ||
-        hr_get_le(head + record_size, 4) != chunk->rows)
-        return damaged(error);
+        return hr_laz_damaged(error);
     return HR_OK;
 }
 
@@ -151,7 +113,7 @@ static int smallest_format_with(int format, unsigned layers)
 
 static void choose_records(const hr_las_file *file, unsigned wanted, excerpt *cut)
 {
-    if (wanted == WHOLE_RECORDS) {
+    if (wanted & WHOLE_RECORDS) {
         cut->format = file->header.format;
         cut->record_size = file->header.record_size;
         cut->items = hr_get_le(file->laszip.items + HR_LAZ_ITEM_COUNT_AT, 2);
@@ -169,8 +131,8 @@ static hr_status copy_layers(const hr_las_file *file, const hr_laz_chunk *chunk,
     wanted |= 1U << HR_LAS_XY_AND_RETURNS | 1U << HR_LAS_Z;
     choose_records(file, wanted, cut);
     cut->chunk_rows = chunk->rows + OVERRUN;
-    size_t layers = layer_count(cut->format, cut->record_size);
-    cut->size = layer_size_at(cut->record_size, layers);
+    size_t layers = hr_laz_layer_count(cut->format, cut->record_size);
+    cut->size = hr_laz_layer_size_at(cut->record_size, layers);
     cut->bytes = hr_alloc_data(chunk->size + layers * PADDING, 1, error);
     if (!cut->bytes)
         return HR_NO_MEMORY;
@@ -178,24 +140,23 @@ static hr_status copy_layers(const hr_las_file *file, const hr_laz_chunk *chunk,
     hr_set_le(cut->bytes + cut->record_size, 4, cut->chunk_rows);
 
     size_t record_size = file->header.record_size;
-    uint64_t at =
-        chunk->at + layer_size_at(record_size, layer_count(file->header.format, record_size));
+    uint64_t at = chunk->at + hr_laz_head_size(&file->header);
     for (size_t layer = 0; layer < layers; layer++) {
         unsigned char *stream = cut->bytes + cut->size;
-        size_t stored = hr_get_le(head + layer_size_at(record_size, layer), 4);
-        size_t size = wanted == WHOLE_RECORDS || wanted & 1U << layer ? stored : 0;
+        size_t stored = hr_get_le(head + hr_laz_layer_size_at(record_size, layer), 4);
+        size_t size = wanted >> HR_MIN(layer, 31) & 1 ? stored : 0;
         HR_TRY(hr_las_read_bytes(file, at, stream, size, error));
         at += stored;
         if (starts_out_of_range(stream, size) || (layer == HR_LAS_XY_AND_RETURNS && size == 0) ||
             (layer == HR_LAS_GPS_TIME && would_overflow_stack(stream, size, 0)))
-            return damaged(error);
+            return hr_laz_damaged(error);
         if (layer == HR_LAS_Z && shorten_z) {
             size = size > SLACK ? size - SLACK : 1;
         } else if (layer != HR_LAS_Z && size > 0) {
             memset(stream + size, 0, PADDING);
             size += PADDING;
         }
-        hr_set_le(cut->bytes + layer_size_at(cut->record_size, layer), 4, size);
+        hr_set_le(cut->bytes + hr_laz_layer_size_at(cut->record_size, layer), 4, size);
         cut->size += size;
     }
     return HR_OK;
@@ -205,10 +166,8 @@ static hr_status copy_layers(const hr_las_file *file, const hr_laz_chunk *chunk,
 static hr_status cut_layers(const hr_las_file *file, const hr_laz_chunk *chunk, unsigned wanted,
                             bool shorten_z, excerpt *cut, hr_error *error)
 {
-    size_t record_size = file->header.record_size;
-    unsigned char *head = HR_NEW(
-        unsigned char, layer_size_at(record_size, layer_count(file->header.format, record_size)));
-    hr_status status = read_chunk_head(file, chunk, head, error);
+    unsigned char *head = HR_NEW(unsigned char, hr_laz_head_size(&file->header));
+    hr_status status = hr_laz_read_head(file, chunk, head, error);
     if (status == HR_OK)
         status = copy_layers(file, chunk, head, wanted, shorten_z, cut, error);
     free(head);
@@ -329,7 +288,7 @@ static hr_status deliver_points(const decoder *laz, int format, const hr_laz_chu
         size_t count = HR_MIN(chunk->rows - done, HR_LAS_BATCH);
         for (size_t i = 0; i < count; i++) {
             if (laszip_read_point(laz->reader) != 0)
-                return damaged(error);
+                return hr_laz_damaged(error);
             convert_point(format, laz->point, &points[i]);
         }
         hr_las_deliver(request, chunk->first_row + done, points, count);
@@ -360,7 +319,7 @@ static hr_status deliver_records(const decoder *laz, const hr_las_file *file,
     for (uint64_t done = 0; done < chunk->rows && status == HR_OK; done += HR_LAS_BATCH) {
         size_t count = HR_MIN(chunk->rows - done, HR_LAS_BATCH);
         for (size_t i = 0; i < count && status == HR_OK; i++) {
-            status = laszip_read_point(laz->reader) == 0 ? HR_OK : damaged(error);
+            status = laszip_read_point(laz->reader) == 0 ? HR_OK : hr_laz_damaged(error);
             convert_record(&file->header, laz->point, records + i * size);
         }
         if (status == HR_OK)
@@ -396,7 +355,7 @@ static hr_status check_z_is_used_up(const hr_las_file *file, const hr_laz_chunk 
     if (status == HR_OK)
         status = open_decoder(file, &cut, &laz, error);
     if (status == HR_OK && decodes(&laz, chunk->rows))
-        status = damaged(error);
+        status = hr_laz_damaged(error);
     close_decoder(&laz);
     free(cut.bytes);
     return status;
@@ -412,8 +371,8 @@ hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *req
 
     excerpt cut = {0};
     decoder laz = {.descriptor = -1};
-    unsigned layers =
-        request->take_records ? WHOLE_RECORDS : request->layers & ((2U << HR_LAS_NIR) - 1);
+    unsigned layers = request->take_records ? ~request->skipped_layers
+                                            : request->layers & ((2U << HR_LAS_NIR) - 1);
     hr_status status = layered ? cut_layers(file, chunk, layers, false, &cut, error)
                                : cut_pointwise(file, chunk, &cut, error);
     if (status == HR_OK)
@@ -423,7 +382,7 @@ hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *req
         status = request->take_records ? deliver_records(&laz, file, chunk, request, error)
                                        : deliver_points(&laz, cut.format, chunk, request, error);
     if (status == HR_OK && !layered && !marker_follows(&laz))
-        status = damaged(error);
+        status = hr_laz_damaged(error);
     if (status == HR_OK && layered && decodes(&laz, OVERRUN))
         status = check_z_is_used_up(file, chunk, error);
     close_decoder(&laz);

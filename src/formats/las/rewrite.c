@@ -1,5 +1,5 @@
 /* The points of a copy. A few chunks at a time are decoded in parallel, changed in order, and
- * encoded in parallel. */
+ * encoded in parallel. Layers that no change touches are carried over as they are. */
 #include "formats/las/rewrite.h"
 
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #include "formats/las/laz.h"
 
 enum { USUAL_CHUNK_ROWS = 50000, MOST_CHUNK_BYTES = 1 << 24, MOST_CHUNKS_AT_ONCE = 8 };
-enum { LEGACY_CLASS_AT = 15, LEGACY_CLASS_BITS = 31, CLASS_AT = 16 };
+enum { LEGACY_CLASS_AT = 15, LEGACY_CLASS_BITS = 31, CLASS_AT = 16, XYZ_SIZE = 12 };
 
 struct hr_las_records {
     const hr_las_envelope *envelope;
@@ -33,6 +33,7 @@ typedef struct {
     FILE *out;
     hr_las_envelope envelope;
     size_t chunk_rows, batch_rows;
+    unsigned carried_layers;
     unsigned char *decoded; /* room for a batch of the source's records */
     hr_las_records waiting;
     encoded_chunk encoded[MOST_CHUNKS_AT_ONCE];
@@ -74,15 +75,28 @@ void hr_las_set_colour(hr_las_records *records, size_t index, const uint16_t rgb
         hr_set_le(record_at(records, index) + at + 2 * i, 2, rgb[i]);
 }
 
+static inline void set_values(unsigned char *to, size_t record_size, const unsigned char *from,
+                              size_t stride, size_t count, size_t size)
+{
+    for (size_t i = 0; i < count; i++, to += record_size, from += stride) {
+        unsigned char value[sizeof(double)];
+        for (size_t byte = 0; byte < size; byte++)
+            value[byte] = from[BYTE_ORDER == LITTLE_ENDIAN ? byte : size - 1 - byte];
+        memcpy(to, value, size);
+    }
+}
+
 void hr_las_set_extra(hr_las_records *records, size_t extra, const void *values, size_t stride)
 {
     size_t size = hr_type_size(records->extras[extra].type);
-    for (size_t i = 0; i < records->count; i++) {
-        unsigned char *to = record_at(records, i) + records->envelope->extra_at[extra];
-        const unsigned char *from = (const unsigned char *)values + i * stride;
-        for (size_t byte = 0; byte < size; byte++)
-            to[byte] = from[BYTE_ORDER == LITTLE_ENDIAN ? byte : size - 1 - byte];
-    }
+    size_t record_size = records->envelope->header.record_size;
+    unsigned char *first = records->bytes + records->envelope->extra_at[extra];
+    /* A constant size makes the common copy a single move. */
+    if (size == sizeof(float))
+        set_values(first, record_size, values, stride, records->count, sizeof(float));
+    else
+        set_values(first, record_size, values, stride, records->count,
+                   HR_MIN(size, sizeof(double)));
 }
 
 /* A format with colour is its twin without, and some bytes put in. */
@@ -100,10 +114,18 @@ static void encode_chunk(void *context, size_t index)
 {
     copying *self = context;
     encoded_chunk *chunk = &self->encoded[index];
+    const hr_las_header *header = &self->envelope.header;
+    unsigned char *records = record_at(&self->waiting, chunk->first);
+    /* What is to be replaced is quickest to encode if it never changes. */
+    for (size_t i = 1; i < chunk->rows && self->carried_layers; i++)
+        memcpy(records + i * header->record_size, records, XYZ_SIZE);
     chunk->bytes.count = 0;
-    chunk->status = hr_laz_encode_chunk(
-        &self->envelope.header, (uint32_t)HR_MAX(chunk->rows, self->chunk_rows),
-        record_at(&self->waiting, chunk->first), chunk->rows, &chunk->bytes, NULL, &chunk->error);
+    chunk->status = hr_laz_encode_chunk(header, (uint32_t)HR_MAX(chunk->rows, self->chunk_rows),
+                                        records, chunk->rows, &chunk->bytes, NULL, &chunk->error);
+    if (chunk->status == HR_OK && self->carried_layers && chunk->rows > 0)
+        chunk->status = hr_laz_restore_layers(
+            self->source, &self->source->chunks.items[self->envelope.chunks.count + index],
+            self->carried_layers, header, &chunk->bytes, &chunk->error);
 }
 
 /* Returns how many chunks the waiting records make. */
@@ -206,7 +228,10 @@ static hr_status copy_points(copying *self)
                                   .rows = rows,
                                   .pool = fits ? self->changes->pool : NULL,
                                   .context = self,
-                                  .take_records = fits ? take_in_any_order : take_in_order};
+                                  .take_records = fits ? take_in_any_order : take_in_order,
+                                  .skipped_layers =
+                                      self->carried_layers &
+                                      ~(1U << HR_LAS_XY_AND_RETURNS | 1U << HR_LAS_Z)};
         HR_TRY(hr_las_read(self->source, &request, self->error));
         if (fits)
             take_in_order(self, 0, self->decoded, rows);
@@ -235,6 +260,33 @@ static hr_status write_chunk_table(copying *self)
     return written ? HR_OK : hr_output_failed(self->error, "write", self->path);
 }
 
+static bool keeps_chunks(const copying *self)
+{
+    const hr_laz_chunk *chunks = self->source->chunks.items;
+    for (size_t i = 0, count = self->source->chunks.count; i < count && !self->envelope.is_copc;
+         i++)
+        if (i + 1 < count ? chunks[i].rows != self->chunk_rows : chunks[i].rows > self->chunk_rows)
+            return false;
+    return true;
+}
+
+/* The source's layers that the copy, which `laszip` describes, would encode just as they are. */
+static unsigned layers_to_carry(const copying *self, const hr_bytes *laszip)
+{
+    const hr_las_header *old = &self->source->header, *header = &self->envelope.header;
+    hr_las_format has = hr_las_formats[old->format];
+    size_t item_bytes = (size_t)HR_LAZ_ITEM_SIZE * (has.rgb_at ? 2 : 1);
+    if (!old->compressed || !header->compressed || old->format < HR_LAS_FIRST_EXTENDED_FORMAT ||
+        old->format != header->format || !keeps_chunks(self) ||
+        memcmp(self->source->laszip.items + HR_LAZ_ITEMS_AT, laszip->items + HR_LAZ_ITEMS_AT,
+               item_bytes) != 0)
+        return 0;
+    hr_las_layer last = !has.rgb_at || self->changes->needs_colour ? HR_LAS_GPS_TIME
+                        : has.nir_at                               ? HR_LAS_NIR
+                                                                   : HR_LAS_RGB;
+    return ((2U << last) - 1) & ~(1U << HR_LAS_CLASSIFICATION);
+}
+
 static hr_status start_file(copying *self)
 {
     const hr_las_header *header = &self->envelope.header;
@@ -245,8 +297,10 @@ static hr_status start_file(copying *self)
                                      &self->encoded[0].bytes, &laszip, self->error);
     if (laszip.count > 0 && self->envelope.is_copc)
         hr_set_le(laszip.items + HR_LAZ_CHUNK_ROWS_AT, 4, UINT32_MAX); /* which means variable */
-    if (status == HR_OK)
+    if (status == HR_OK) {
+        self->carried_layers = layers_to_carry(self, &laszip);
         status = hr_las_open_envelope(&self->envelope, &laszip, self->out, self->error);
+    }
     if (header->compressed)
         (void)fwrite(&(uint64_t){0}, sizeof(uint64_t), 1, self->out);
     free(laszip.items);

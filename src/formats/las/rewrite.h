@@ -22,7 +22,7 @@ void hr_las_set_extra(hr_las_records *records, size_t extra, const void *values,
 
 typedef struct {
     bool compressed;
-    bool needs_colour; /* a point format without it gives way to the nearest with it */
+    bool needs_colour; /* to set it; a point format without it gives way to the nearest with it */
     /* One that an earlier copy added is overwritten. Any other of the same name stays, and the new
      * one's name gets a prefix. */
     const hr_las_extra *extras;
