@@ -20,4 +20,5 @@ pipelines:
           min_height: 2           # metres above the ground
       - mesh:
           method: poisson         # or extrude, for light blocks
+          walls: scanned          # or plain, without balconies and skylights
     # export: [gpkg, ply]

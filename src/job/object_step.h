@@ -40,6 +40,8 @@ typedef struct {
  * `tile->cache` passes on whatever the steps share. They add the object's rows to `sides`. */
 typedef struct hr_object {
     int64_t id; /* from 1 to 2^52 */
+    /* If they do not all fit the memory, `table` has only one, to say where the object is. */
+    uint64_t member_count;
     uint64_t memory;
     hr_strings *texts; /* keeps the strings of those rows */
     /* Set by a step that leaves something out for want of memory, rather than fail the tile. The
@@ -54,10 +56,12 @@ typedef struct hr_object_step {
      * own table gets each point's id, or 0. */
     const char *members; /* a side table */
     const char *table;   /* the side table with a row for each object, its int64 id first */
+    const char *if_none; /* advice for when there are no objects */
     double (*gap)(const void *options);
     void (*tally)(const void *options, const hr_table *members, size_t first, size_t count,
                   int64_t sums[3]);
     bool (*accepts)(const void *options, const hr_tally *tally);
+    size_t bytes_per_member; /* that its `run` takes */
 
     hr_status (*run)(const hr_step_call *call, hr_error *error);
 } hr_object_step;

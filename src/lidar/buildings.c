@@ -1,6 +1,8 @@
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "formats/hash.h"
 #include "kernels/points/features.h"
 #include "lidar/building/nearest_ground.h"
@@ -15,6 +17,9 @@ enum { BUILDING_CLASS = 6, PLANARITY_NEIGHBOURS = 20 };
 enum { LEAST_HIGH_POINTS = 5 };
 
 static const double PLANARITY_RADIUS = 3, PLANARITY_STEPS = 1 << 16;
+
+/* Scattered points that are farther apart no longer hang together. */
+static const double WIDEST_SPACING_IN_GAPS = 0.65;
 
 enum { FROM_EITHER, FROM_CLASSIFY, FROM_SOURCE };
 
@@ -42,8 +47,8 @@ static const hr_option option_table[] = {
      .least = 0,
      .most = 1000},
     {.name = "planarity",
-     .help = "least mean planarity of its points, as `features` defines it; roofs have about 0.7, "
-             "and trees 0.4",
+     .help = "least mean planarity of its points, as `features` defines it; buildings have about "
+             "0.5 to 0.7, and trees 0.3 to 0.5",
      .kind = HR_OPTION_NUMBER,
      .offset = offsetof(options, planarity),
      .initial = "0",
@@ -277,12 +282,29 @@ static bool accepts(const void *given, const hr_tally *total)
                chosen->planarity * PLANARITY_STEPS * (double)total->count;
 }
 
-static const hr_object_step on_objects = {.members = MEMBERS,
-                                          .table = HR_BUILDINGS,
-                                          .gap = gap,
-                                          .tally = tally,
-                                          .accepts = accepts,
-                                          .run = hr_describe_building};
+static hr_status describe(const hr_step_call *call, hr_error *error)
+{
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    HR_TRY(hr_describe_building(call, error));
+    double spacing = hr_call_building(call)->building.spacing;
+    if (spacing > WIDEST_SPACING_IN_GAPS * gap(call->options) &&
+        !atomic_flag_test_and_set(&has_warned))
+        hr_log_warning("%s: roof points are %.1f m apart, so buildings may fall apart; raise `gap` "
+                       "to twice that, and lower `min_points`",
+                       call->input->name, spacing);
+    return HR_OK;
+}
+
+static const hr_object_step on_objects = {
+    .members = MEMBERS,
+    .table = HR_BUILDINGS,
+    .if_none = "they need points of class 6, from the files or `classify`; in a sparse scan, raise "
+               "`gap` and lower `min_points`",
+    .gap = gap,
+    .tally = tally,
+    .accepts = accepts,
+    .bytes_per_member = HR_MEASURING_BYTES_PER_POINT + HR_WHOLE_BYTES_PER_POINT,
+    .run = describe};
 
 const hr_step hr_step_buildings = {
     .name = "buildings",
@@ -293,7 +315,7 @@ const hr_step hr_step_buildings = {
         "with its western end, and in `/<pipeline>/buildings` of index.h5. The ground level "
         "comes from `ground` if that came before, and else from the nearest points of class 2. "
         "Tiles are `pending` until all have been read.",
-    .version = 1,
+    .version = 2,
     .scope = HR_SCOPE_UNIT,
     .tables = (const char *const[]){"points", NULL},
     .options = option_table,

@@ -7,9 +7,10 @@
 #define FACES "faces"
 
 enum { POISSON, EXTRUDE };
+enum { SCANNED, PLAIN };
 
 typedef struct {
-    int method, depth;
+    int method, depth, walls;
 } options;
 
 static const hr_option option_table[] = {
@@ -29,6 +30,13 @@ static const hr_option option_table[] = {
      .word_for_zero = "auto",
      .least = 2,
      .most = 9},
+    {.name = "walls",
+     .help = "poisson: scanned follows points below the roof too, into balconies and skylights; "
+             "plain keeps walls upright and roofs closed",
+     .kind = HR_OPTION_CHOICE,
+     .offset = offsetof(options, walls),
+     .initial = "scanned",
+     .choices = (const char *const[]){"scanned", "plain", NULL}},
     {0},
 };
 
@@ -81,8 +89,9 @@ static hr_status make_mesh(const hr_step_call *call, hr_mesh *mesh, double *rms,
         return HR_FAIL(error, HR_BAD_INPUT, "it has no footprint");
     if (isnan(whole->building.ground))
         return HR_FAIL(error, HR_BAD_INPUT, "no ground is known near it; add the step `ground`");
-    hr_meshing meshing = {&whole->points, &whole->building, call->exec, given->depth,
-                          call->tile->object->memory};
+    uint64_t memory = call->tile->object->memory - whole->points.count * HR_WHOLE_BYTES_PER_POINT;
+    hr_meshing meshing = {&whole->points, &whole->building, call->exec,
+                          given->depth,   memory,           given->walls == PLAIN};
     HR_TRY((given->method == POISSON ? hr_mesh_by_poisson : hr_mesh_by_extrusion)(&meshing, mesh,
                                                                                   error));
     return hr_mesh_distance(&meshing, mesh, rms, error);
@@ -121,7 +130,7 @@ static hr_status run(const hr_step_call *call, hr_error *error)
     if (status == HR_OK && (status = store_mesh(call, &mesh, error)) == HR_OK) {
         write_row(call, &mesh, rms, "");
     } else if (status == HR_BAD_INPUT || status == HR_NO_MEMORY) {
-        object->lacks_memory = status == HR_NO_MEMORY;
+        object->lacks_memory |= status == HR_NO_MEMORY;
         if (hr_call_building(call)->is_measured &&
             (status == HR_BAD_INPUT || object->has_most_memory))
             hr_name_building(call, "mesh", error->text);
@@ -139,7 +148,7 @@ const hr_step hr_step_mesh = {
     .summary = "one closed, outward-facing mesh for each building",
     .help = "Follows `buildings`. Walls and floor, which airborne scans miss, come from the "
             "footprint. A building that cannot be meshed is named in the log, and has the cause in "
-            "`mesh_error`. Another method or depth decodes nothing.",
+            "`mesh_error`. Changing an option decodes nothing.",
     .version = 1,
     .scope = HR_SCOPE_UNIT,
     .tables = (const char *const[]){"points", NULL},

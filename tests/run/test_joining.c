@@ -308,6 +308,56 @@ static void a_building_that_cannot_be_meshed_costs_only_itself(void **state)
     free(faces.values);
 }
 
+/* Two tiles of 50 m, of which `roof_depth` metres from the south are one flat roof. */
+static void write_hall(size_t count, double roof_depth)
+{
+    uint8_t *classes = HR_NEW(uint8_t, count);
+    for (int tile = 0; tile < 2; tile++) {
+        hr_box box = {{EAST + 50 * tile, NORTH}, {EAST + 50 * tile + 50, NORTH + 50}};
+        double *xyz = scatter_points(box, count, (uint64_t)tile);
+        for (size_t i = 0; i < count; i++) {
+            classes[i] = xyz[3 * i + 1] < NORTH + roof_depth ? 6 : 2;
+            xyz[3 * i + 2] = GROUND + (classes[i] == 6 ? 8 : 0);
+        }
+        write_tile(tile ? "tiles/east.las" : "tiles/west.las", xyz, count,
+                   (tile_style){.offset = {EAST, NORTH}, .classes = classes});
+        free(xyz);
+    }
+    free(classes);
+    write_text_file("job.yaml", "pipelines: {tiles: {lidar: , steps: " BLOCKS "}}");
+}
+
+static void a_large_building_gets_its_ranks_memory_or_is_named(void **state)
+{
+    (void)state;
+    write_hall(60000, 45);
+    assert_exits(1, RUN "out --threads 2 --memory 24M");
+    assert_contains(said, "points need a larger --memory");
+    assert_int_equal(figure("out", "partial"), 1);
+    assert_int_equal(count_buildings("out"), 1);
+    assert_exits(0, RUN "out --threads 2 --memory 40M");
+    assert_int_equal(figure("out", "decodes"), 0);
+
+    /* Here it first shares the rank with the other tile. */
+    assert_exits(0, RUN "shared --threads 2 --memory 40M && harrow diff out shared");
+    assert_null(strstr(said, "warning"));
+    assert_column("shared", "footprint_area", (double[]){4500}, 1, 20);
+}
+
+static void a_sparse_or_unclassified_scan_is_pointed_out(void **state)
+{
+    (void)state;
+    write_hall(2500, 45);
+    assert_exits(0, RUN "out");
+    assert_contains(said, "may fall apart; raise `gap`");
+    assert_exits(0, RUN "out --set gap=2");
+    assert_null(strstr(said, "warning"));
+    assert_int_equal(count_buildings("out"), 1);
+    write_hall(2500, 0);
+    assert_exits(0, RUN "out");
+    assert_contains(said, "no buildings were found: they need points of class 6");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -317,6 +367,8 @@ int main(void)
         scratch_test(a_missing_tile_is_fetched_or_named),
         scratch_test(other_steps_and_units_come_through),
         scratch_test(a_building_that_cannot_be_meshed_costs_only_itself),
+        scratch_test(a_large_building_gets_its_ranks_memory_or_is_named),
+        scratch_test(a_sparse_or_unclassified_scan_is_pointed_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

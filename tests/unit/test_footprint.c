@@ -204,6 +204,22 @@ static void degenerate_points_still_give_a_polygon(void **state)
     }
 }
 
+static void on_a_hillside_the_ground_level_is_between_the_two_sides(void **state)
+{
+    (void)state;
+    hr_error error;
+    scanned_roof roof = {0};
+    scan_roof(&roof, (roof_scan){gabled_house, 8, 4, 0, SCATTERED, 4});
+    measure_roof(&roof);
+    hr_building_free(&roof.building);
+    for (size_t i = 0; i < roof.points.count; i++)
+        roof.terrain[i] += roof.points.xyz[i][1] > 0 ? 1 : -1;
+    roof.terrain[0] = -1000;
+    assert_ok(hr_measure_building(&roof.points, &roof.building, &error));
+    assert_near(roof.building.ground, ROOF_GROUND, 0.15);
+    free_roof(&roof);
+}
+
 static void without_terrain_only_the_heights_are_unknown(void **state)
 {
     (void)state;
@@ -251,6 +267,7 @@ int main(void)
         cmocka_unit_test(parts_that_lie_apart_are_one_polygon),
         cmocka_unit_test(a_kilometre_is_measured_as_well),
         cmocka_unit_test(degenerate_points_still_give_a_polygon),
+        cmocka_unit_test(on_a_hillside_the_ground_level_is_between_the_two_sides),
         cmocka_unit_test(without_terrain_only_the_heights_are_unknown),
         cmocka_unit_test(impossible_points_are_refused),
     };

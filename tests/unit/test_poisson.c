@@ -52,7 +52,8 @@ static void measure(site *s)
     s->points =
         (hr_building_points){s->scanned.count, (const double(*)[3])s->scanned.items, s->terrain};
     assert_int_equal(hr_measure_building(&s->points, &s->building, &s->error), HR_OK);
-    s->meshing = (hr_meshing){&s->points, &s->building, {.isa = hr_best_isa()}, 0, UINT64_MAX};
+    s->meshing =
+        (hr_meshing){&s->points, &s->building, {.isa = hr_best_isa()}, .memory = UINT64_MAX};
 }
 
 static void free_mesh(hr_mesh *mesh)
@@ -159,7 +160,7 @@ static void meshes_have_their_buildings_shapes(void **state)
     }
 }
 
-static void an_overhang_a_light_well_and_an_aerial_are_followed(void **state)
+static void an_overhang_a_light_well_and_an_aerial_are_followed_unless_walls_are_plain(void **state)
 {
     (void)state;
     site s = {0};
@@ -178,6 +179,13 @@ static void an_overhang_a_light_well_and_an_aerial_are_followed(void **state)
             counted[i] = above ? s.points.xyz[i][2] > 7 : s.points.xyz[i][2] < 5;
         assert_true(distance_of(&s, counted) < (above ? 0.4 : 0.15));
     }
+    s.meshing.has_plain_walls = true;
+    make_mesh(&s, 0);
+    for (size_t i = 0; i < s.points.count; i++)
+        counted[i] = s.points.xyz[i][2] < 5;
+    assert_true(distance_of(&s, counted) > 0.9);
+    assert_true(fabs(volume_of(&s.mesh) / (12 * 8 * 6) - 1) < 0.03);
+    assert_int_equal(genus_of(&s.mesh), 0);
     free(counted);
     free_site(&s);
 }
@@ -293,7 +301,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(meshes_have_their_buildings_shapes),
-        cmocka_unit_test(an_overhang_a_light_well_and_an_aerial_are_followed),
+        cmocka_unit_test(
+            an_overhang_a_light_well_and_an_aerial_are_followed_unless_walls_are_plain),
         cmocka_unit_test(depth_halves_the_cell_until_the_points_can_tell_no_more),
         cmocka_unit_test(a_neck_thinner_than_a_cell_loses_no_wing),
         cmocka_unit_test(a_tree_taken_for_a_building_gets_a_sound_mesh),

@@ -40,6 +40,8 @@ typedef struct {
     uint8_t *is_roof; /* for each point: it is on the upper surface, and inside the footprint */
 } hr_building;
 
+enum { HR_MEASURING_BYTES_PER_POINT = 112 };
+
 /* `building` starts zeroed, and is the caller's to free even on failure. */
 hr_status hr_measure_building(const hr_building_points *points, hr_building *building,
                               hr_error *error);
@@ -68,6 +70,7 @@ typedef struct {
     int depth;                   /* for Poisson; 0 to choose it from the points' spacing */
     /* A building that needs more bytes than this fails with HR_NO_MEMORY. It changes no mesh. */
     uint64_t memory;
+    bool has_plain_walls; /* for Poisson: it ignores the points below the roof */
 } hr_meshing;
 
 /* `mesh` starts zeroed, and is the caller's to free even on failure. */

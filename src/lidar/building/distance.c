@@ -1,5 +1,5 @@
 /* Distances from points to a mesh, through a tree of boxes over its faces. Each point starts from
- * the face that was nearest to the one before it, which rules out most of the tree. */
+ * the face that was nearest to the last one at its y, which rules out most of the tree. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +7,7 @@
 #include "lidar/building/building.h"
 
 enum { BRANCHES = 4, MOST_LEVELS = 18, CHUNK_POINTS = 4096, CURVE_BITS = 10 };
+enum { BANDS = 1024, BANDS_PER_METRE = 3 };
 
 typedef struct {
     double x, y, z;
@@ -239,12 +240,14 @@ static void measure_chunk(void *context, size_t chunk)
 {
     const search *tree = context;
     const hr_building_points *points = tree->meshing->points;
-    uint32_t nearest = 0;
+    uint32_t nearest[BANDS] = {0};
     double sum = 0;
     for (size_t i = chunk * CHUNK_POINTS; i < HR_MIN(points->count, (chunk + 1) * CHUNK_POINTS);
          i++)
         if (tree->meshing->building->is_roof[i])
-            sum += squared_to_mesh(tree, points->xyz[i], &nearest);
+            sum += squared_to_mesh(
+                tree, points->xyz[i],
+                &nearest[(uint64_t)(int64_t)(points->xyz[i][1] * BANDS_PER_METRE) % BANDS]);
     tree->sums[chunk] = sum;
 }
 

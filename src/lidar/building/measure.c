@@ -30,6 +30,20 @@ static double quantile(samples *values, double share)
     return found;
 }
 
+/* Releases the samples. NaN if there are none. */
+static double mean_of_middle(samples *values)
+{
+    size_t outer = values->count / 5;
+    double sum = 0;
+    if (values->count > 0)
+        qsort(values->items, values->count, sizeof(double), compare_samples);
+    for (size_t i = outer; i < values->count - outer; i++)
+        sum += values->items[i];
+    free(values->items);
+    return values->count > 0 ? sum / (double)(values->count - 2 * outer) : NAN;
+}
+
+/* Not the median: along a hillside the nearest ground is that of either side, and none between. */
 static double ground_level(const hr_building_points *points)
 {
     size_t known = 0, seen = 0;
@@ -40,7 +54,7 @@ static double ground_level(const hr_building_points *points)
     for (size_t i = 0; i < points->count; i++)
         if (!isnan(points->terrain[i]) && seen++ % stride == 0)
             HR_PUSH(levels, points->terrain[i]);
-    return quantile(&levels, 0.5);
+    return mean_of_middle(&levels);
 }
 
 /* The arc tangent from basic arithmetic, which has the same bits on every machine. */

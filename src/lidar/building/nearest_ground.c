@@ -19,15 +19,32 @@ static int compare_cells(const void *first, const void *second)
     return a->x != b->x ? (a->x < b->x ? -1 : 1) : (a->y > b->y) - (a->y < b->y);
 }
 
-static void add_to(hr_ground_cells *ground, hr_ground_cell cell)
+/* Merges it into the cell at `guess` if that is the same one, and returns where it went. */
+static size_t add_to(hr_ground_cells *ground, hr_ground_cell cell, size_t guess)
 {
-    hr_ground_cell *last = ground->count > 0 ? &ground->cells[ground->count - 1] : NULL;
-    if (last && compare_cells(last, &cell) == 0) {
-        last->sum += cell.sum;
-        last->count += cell.count;
-    } else {
-        ground->cells[ground->count++] = cell;
+    if (guess >= ground->count || compare_cells(&ground->cells[guess], &cell) != 0) {
+        ground->cells[ground->count] = cell;
+        return ground->count++;
     }
+    ground->cells[guess].sum += cell.sum;
+    ground->cells[guess].count += cell.count;
+    return guess;
+}
+
+/* Remembering the latest cells by their place leaves few repeats to sort. */
+static void gather_cells(const double *positions, const uint8_t *classes, size_t rows,
+                         hr_ground_cells *ground)
+{
+    enum { SIDE = 256 };
+    uint32_t *latest = HR_NEW(uint32_t, (size_t)SIDE * SIDE);
+    for (size_t row = 0; row < rows; row++) {
+        if (classes[row] != GROUND_CLASS)
+            continue;
+        hr_ground_cell cell = cell_at(&positions[3 * row]);
+        uint32_t *guess = &latest[(uint64_t)cell.x % SIDE * SIDE + (uint64_t)cell.y % SIDE];
+        *guess = (uint32_t)add_to(ground, cell, *guess);
+    }
+    free(latest);
 }
 
 hr_status hr_bin_ground(const double *positions, const uint8_t *classes, size_t rows,
@@ -36,14 +53,12 @@ hr_status hr_bin_ground(const double *positions, const uint8_t *classes, size_t 
     *ground = (hr_ground_cells){hr_alloc_data(rows, sizeof *ground->cells, error), 0};
     if (!ground->cells)
         return HR_NO_MEMORY;
-    for (size_t row = 0; row < rows; row++)
-        if (classes[row] == GROUND_CLASS)
-            add_to(ground, cell_at(&positions[3 * row]));
+    gather_cells(positions, classes, rows, ground);
     size_t unmerged = ground->count;
     qsort(ground->cells, unmerged, sizeof *ground->cells, compare_cells);
     ground->count = 0;
     for (size_t i = 0; i < unmerged; i++)
-        add_to(ground, ground->cells[i]);
+        add_to(ground, ground->cells[i], ground->count - 1);
     return HR_OK;
 }
 

@@ -128,7 +128,8 @@ static hr_status find_solid(const hr_meshing *meshing, const hr_mesh_grid *grid,
     hr_status status =
         mass.columns && mass.hollows ? hr_lay_roof(meshing, &mass, error) : HR_NO_MEMORY;
     if (status == HR_OK) {
-        hr_hollow_recesses(meshing, &mass);
+        if (!meshing->has_plain_walls)
+            hr_hollow_recesses(meshing, &mass);
         status = solve(meshing, &mass, held, solid, error);
     }
     if (status == HR_OK)

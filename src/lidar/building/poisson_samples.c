@@ -151,6 +151,8 @@ static void add_points(sampling *s, const hr_meshing *meshing)
     float spacing = (float)(meshing->building->spacing / s->grid->cell);
     float area = HR_MIN(HR_MAX(spacing * spacing, 1e-4F), 2);
     for (size_t i = 0; i < meshing->points->count; i++) {
+        if (meshing->has_plain_walls && !meshing->building->is_roof[i])
+            continue;
         hr_poisson_sample sample = {.weight =
                                         area * (meshing->building->is_roof[i] ? OF_ROOF : OF_WALL)};
         if (hr_place_in_grid(s->grid, meshing->points->xyz[i], sample.at))

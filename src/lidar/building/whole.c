@@ -94,11 +94,16 @@ static char *footprint_text(const hr_step_call *call, const hr_polygon *footprin
     return (char *)text.items;
 }
 
+static bool has_all_points(const hr_step_call *call)
+{
+    return call->table->rows == call->tile->object->member_count;
+}
+
 static void write_row(const hr_step_call *call, const hr_whole_building *whole)
 {
     const hr_building *building = &whole->building;
-    int64_t count = (int64_t)whole->points.count;
-    double mean[3] = {0};
+    int64_t count = (int64_t)call->tile->object->member_count;
+    double start = has_all_points(call) ? 0 : NAN, mean[3] = {start, start, start};
     for (size_t i = 0; i < whole->points.count; i++)
         for (int axis = 0; axis < 3; axis++)
             mean[axis] += whole->points.xyz[i][axis];
@@ -124,12 +129,19 @@ hr_status hr_describe_building(const hr_step_call *call, hr_error *error)
     hr_whole_building *whole = HR_NEW(hr_whole_building, 1);
     *call->tile->cache = (hr_block_cache){whole, release};
     HR_TRY(move_to_origin(call, whole, error));
-    hr_status status = hr_measure_building(&whole->points, &whole->building, error);
-    if (status != HR_OK && status != HR_BAD_INPUT)
+    hr_object *object = call->tile->object;
+    hr_status status =
+        has_all_points(call)
+            ? hr_measure_building(&whole->points, &whole->building, error)
+            : HR_FAIL(error, HR_NO_MEMORY, "its %" PRIu64 " points need a larger --memory",
+                      object->member_count);
+    if (status != HR_OK && status != HR_BAD_INPUT && status != HR_NO_MEMORY)
         return status;
+    object->lacks_memory = status == HR_NO_MEMORY;
     whole->is_measured = status == HR_OK;
     if (!whole->is_measured) {
-        hr_name_building(call, "footprint", error->text);
+        if (!object->lacks_memory || object->has_most_memory)
+            hr_name_building(call, "footprint", error->text);
         hr_building_free(&whole->building);
         whole->building = (hr_building){
             .area = NAN, .ground = NAN, .eave = NAN, .ridge = NAN, .volume = NAN, .slope = NAN};

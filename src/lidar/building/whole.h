@@ -13,6 +13,8 @@ typedef struct {
     bool is_measured;
 } hr_whole_building;
 
+enum { HR_WHOLE_BYTES_PER_POINT = sizeof(double[3]) + sizeof(uint8_t) };
+
 static inline const hr_whole_building *hr_call_building(const hr_step_call *call)
 {
     return call->tile->cache->data;

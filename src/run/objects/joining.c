@@ -18,7 +18,8 @@ typedef struct {
     uint32_t pipeline;
     hr_object_survey survey;
     hr_message_kind kind; /* of the orders in hand */
-    hr_indices due;
+    bool is_alone;        /* likewise */
+    hr_indices due, crowded;
     size_t next, outstanding;
     bool wants_drafts, is_unsettled;
     hr_progress progress;
@@ -114,7 +115,8 @@ static void order_next(joining *self, int rank)
                               record->facts.probe.rows,
                               survey->near.count,
                               outcome.verdicts.count,
-                              outcome.loans.count};
+                              outcome.loans.count,
+                              self->is_alone};
     hr_bytes message = HR_MESSAGE(self->kind, order);
     hr_put_input(&message, survey->section, record);
     for (size_t i = 0; i < survey->near.count; i++)
@@ -203,7 +205,9 @@ static void take_report(joining *self, hr_report *arrived)
     const char *cause = hr_take_text(&arrived->body);
     self->outstanding--;
     self->coordinator->longest_task = HR_MAX(self->coordinator->longest_task, report.seconds);
-    if (report.status != HR_OK)
+    if (report.status == HR_NO_MEMORY && self->kind == HR_ORDER_COMPLETE && !report.order.is_alone)
+        HR_PUSH(self->crowded, report.order.record);
+    else if (report.status != HR_OK)
         take_failure(self, &report, cause);
     else if (self->kind == HR_ORDER_OUTLINE)
         take_border(self, &report, &arrived->body, arrived->from);
@@ -214,13 +218,14 @@ static void take_report(joining *self, hr_report *arrived)
 }
 
 /* Returns whether all that was due has been done. */
-static bool see_through(joining *self, hr_message_kind kind)
+static bool see_through(joining *self, hr_message_kind kind, bool is_alone)
 {
     hr_coordinator *coordinator = self->coordinator;
     self->kind = kind;
+    self->is_alone = is_alone;
     self->next = 0;
     hr_begin_round(coordinator, 0);
-    for (int i = 0; i < HR_JOINING_TASKS_PER_RANK; i++)
+    for (int i = 0; i < (is_alone ? 1 : HR_JOINING_TASKS_PER_RANK); i++)
         for (int rank = 0; rank < coordinator->ranks; rank++)
             order_next(self, rank);
     while (self->outstanding > 0) {
@@ -235,6 +240,16 @@ static bool see_through(joining *self, hr_message_kind kind)
     }
     hr_end_round(coordinator);
     return self->next == self->due.count && !self->wants_drafts && !coordinator->faulted;
+}
+
+static bool complete_tiles(joining *self)
+{
+    if (!see_through(self, HR_ORDER_COMPLETE, self->due.count <= (size_t)self->coordinator->ranks))
+        return false;
+    self->due.count = 0;
+    for (size_t i = 0; i < self->crowded.count; i++)
+        HR_PUSH(self->due, self->crowded.items[i]);
+    return self->due.count == 0 || see_through(self, HR_ORDER_COMPLETE, true);
 }
 
 static void list_tiles_with_neighbours(joining *self)
@@ -283,13 +298,13 @@ static hr_joining_end join(joining *self)
         return HR_JOINED;
     }
     list_tiles_with_neighbours(self);
-    if (see_through(self, HR_ORDER_OUTLINE) &&
+    if (see_through(self, HR_ORDER_OUTLINE, false) &&
         !(self->wants_drafts = hr_form_groups(&self->survey))) {
         list_tiles_out_of_date(self);
         if (self->due.count > 0)
             hr_log("%s: %s joined; %zu tile%s to complete", pipeline->name, objects,
                    self->due.count, hr_plural(self->due.count));
-        if (see_through(self, HR_ORDER_COMPLETE)) {
+        if (complete_tiles(self)) {
             tidy_up(self);
             return HR_JOINED;
         }
@@ -309,6 +324,7 @@ hr_joining_end hr_join_objects(hr_coordinator *coordinator)
         end = join(&self);
         hr_object_survey_free(&self.survey);
         free(self.due.items);
+        free(self.crowded.items);
     }
     return end;
 }

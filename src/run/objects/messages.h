@@ -4,7 +4,8 @@
 #include "run/folder/record.h"
 #include "run/objects/pieces.h"
 
-/* One is being synced, or fetched, while the other is worked on. */
+/* One is being synced, or fetched, while the other is worked on. A tile for which its
+ * share of the memory is too little is completed afterwards, alone on its rank. */
 enum { HR_JOINING_TASKS_PER_RANK = 2 };
 
 /* HR_ORDER_OUTLINE and HR_ORDER_COMPLETE. Then path, name and the boxes; for the second also why
@@ -15,6 +16,7 @@ typedef struct {
     hr_box box;
     uint64_t rows;
     uint64_t box_count, verdict_count, loan_count;
+    uint64_t is_alone;
 } hr_joining_order;
 
 /* On a piece that is linked to another tile's. */

@@ -15,6 +15,7 @@ typedef struct {
     int64_t id;
     size_t first, count; /* in the list of own rows */
     size_t first_loan, loan_count;
+    uint64_t whole_count; /* with the borrowed members */
 
     hr_side_tables sides;
     hr_strings texts;
@@ -73,11 +74,13 @@ static hr_status list_objects(worklist *self, hr_error *error)
     for (size_t i = 0; i < self->objects.count; i++) {
         object *one = &self->objects.items[i];
         one->first = rows;
-        rows += one->count;
+        rows += one->whole_count = one->count;
         one->count = 0;
         one->first_loan = loan;
-        for (; loan < tile->report.order.loan_count && tile->loans[loan].id == one->id; loan++)
+        for (; loan < tile->report.order.loan_count && tile->loans[loan].id == one->id; loan++) {
             one->loan_count++;
+            one->whole_count += (uint64_t)tile->loans[loan].piece.tally.count;
+        }
     }
     self->rows = hr_alloc_data(rows, sizeof *self->rows, error);
     if (!self->rows)
@@ -95,9 +98,19 @@ static hr_status list_objects(worklist *self, hr_error *error)
     return HR_OK;
 }
 
+static bool fits_memory(const worklist *self, const object *one)
+{
+    const hr_joined_tile *tile = self->tile;
+    size_t bytes = hr_table_bytes(&tile->members) / tile->members.rows +
+                   hr_finder_of(tile->pipeline)->bytes_per_member;
+    return one->whole_count * bytes <= self->memory;
+}
+
 static hr_status gather(const worklist *self, object *one, hr_table *members, hr_error *error)
 {
     const hr_joined_tile *tile = self->tile;
+    if (!fits_memory(self, one))
+        return hr_add_members(members, &tile->members, self->rows + one->first, 1, error);
     HR_TRY(hr_add_members(members, &tile->members, self->rows + one->first, one->count, error));
     for (size_t i = one->first_loan; i < one->first_loan + one->loan_count; i++) {
         one->damaged = (uint32_t)tile->loans[i].record;
@@ -145,6 +158,7 @@ static hr_status run_stages(const worklist *self, object *one, const hr_table *m
     const hr_workshop *workshop = tile->task->workshop;
     hr_block_cache cache = {0};
     hr_object whole = {.id = one->id,
+                       .member_count = one->whole_count,
                        .memory = self->memory - HR_MIN(self->memory, hr_table_bytes(members)),
                        .texts = &one->texts,
                        .has_most_memory = self->is_most_memory};
@@ -236,14 +250,17 @@ static hr_status run_batch(worklist *self, object *batch, size_t count, uint64_t
     uint64_t width = HR_MIN((uint64_t)hr_pool_width(pool), count);
     self->batch = batch;
     self->memory = memory / width;
-    self->is_most_memory = width == 1;
+    bool is_alone = tile->report.order.is_alone;
+    self->is_most_memory = is_alone && width == 1;
     hr_parallel_for(pool, count, run_object, self);
     self->memory = memory;
-    self->is_most_memory = true;
+    self->is_most_memory = is_alone;
     hr_status status = HR_OK;
     for (size_t i = 0; i < count; i++) {
         if (status == HR_OK && batch[i].lacks_memory && width > 1)
             run_object(self, i);
+        if (status == HR_OK && batch[i].lacks_memory && !is_alone)
+            status = HR_FAIL(error, HR_NO_MEMORY, "it needs its rank's memory to itself");
         if (status == HR_OK)
             status = write_object(tile, &batch[i], error);
         forget_rows(&batch[i]);
@@ -269,9 +286,8 @@ static hr_status read_units(worklist *self, hr_error *error)
 
 hr_status hr_write_objects(hr_joined_tile *tile, hr_error *error)
 {
-    const hr_share *share = &tile->task->workshop->share;
-    uint64_t allowed =
-        hr_unit_memory(share->memory) / (uint64_t)HR_MIN(share->threads, HR_JOINING_TASKS_PER_RANK);
+    uint64_t allowed = hr_unit_memory(tile->task->workshop->share.memory) /
+                       (tile->report.order.is_alone ? 1 : HR_JOINING_TASKS_PER_RANK);
     uint64_t memory = allowed - HR_MIN(2 * hr_table_bytes(&tile->members), allowed / 2);
     worklist self = {.tile = tile};
     hr_status status = read_units(&self, error);
@@ -280,7 +296,7 @@ hr_status hr_write_objects(hr_joined_tile *tile, hr_error *error)
     for (size_t first = 0, end = 0; first < self.objects.count && status == HR_OK; first = end) {
         uint64_t held = 0;
         do
-            held += self.objects.items[end++].count * BATCH_BYTES_PER_MEMBER;
+            held += self.objects.items[end++].whole_count * BATCH_BYTES_PER_MEMBER;
         while (end < self.objects.count && end - first < MOST_IN_BATCH && held < memory / 8);
         status = run_batch(&self, self.objects.items + first, end - first, memory / 8 * 7, error);
     }

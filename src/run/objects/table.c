@@ -1,6 +1,7 @@
 /* The pipeline-wide table of objects, put together from the tiles' own. */
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "run/folder/layout.h"
 #include "run/objects/joining.h"
 #include "run/objects/members.h"
@@ -86,13 +87,18 @@ hr_status hr_index_objects(const char *output, const hr_pipeline *pipeline,
     HR_PUSH(self.specs, (hr_field_spec){0});
     self.columns = HR_NEW(hr_bytes, self.specs.count);
     hr_status status = HR_OK;
+    size_t results = 0;
     for (size_t i = 0; i < section->records.count && status == HR_OK; i++) {
         if (!hr_record_is_finished(&section->records.items[i]))
             continue;
         char *path = hr_result_path(output, section->name, section->records.items[i].name);
         status = add_result(&self, path, error);
         free(path);
+        results++;
     }
+    if (status == HR_OK && results > 0 && self.rows == 0)
+        hr_log_warning("%s: no %s were found: %s", pipeline->name, name,
+                       hr_finder_of(pipeline)->if_none);
     hr_table sorted = {0};
     if (status == HR_OK)
         status = sort_by_id(&self, &sorted, error);

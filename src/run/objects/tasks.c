@@ -15,6 +15,7 @@ static hr_joined_tile *take_order(hr_task *task)
     tile->output = task->workshop->job->settings.output;
     hr_joining_order *order = &tile->report.order;
     HR_TAKE(&task->rest, *order);
+    order->is_alone |= task->workshop->share.threads == 1;
     hr_task_take_input(task, order->pipeline);
     tile->pipeline = task->pipeline;
     tile->report.damaged = order->record;
