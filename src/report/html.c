@@ -9,17 +9,31 @@
 
 #include "formats/text_output.h"
 
+/* The code point, if the valid UTF-8 starts with one that reorders the text after it; else 0. */
+static unsigned direction_mark(const unsigned char *text)
+{
+    unsigned code = text[0] == 0xe2 ? 0x2000U | (text[1] & 63U) << 6 | (text[2] & 63U) : 0;
+    return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+}
+
 static void put_escaped(hr_bytes *html, const char *text)
 {
     hr_bytes valid = {0};
     hr_put_as_utf8(&valid, text);
     for (const unsigned char *next = valid.items; *next; next++) {
-        if (*next < ' ' || *next == 0x7f)
+        unsigned mark = direction_mark(next);
+        if (mark) {
+            char spelt[16];
+            snprintf(spelt, sizeof spelt, "\\u%04x", mark);
+            hr_put_words(html, spelt);
+            next += 2;
+        } else if (*next < ' ' || *next == 0x7f) {
             hr_html(html, "&#%d;", *next == 0x7f ? 0x2421 : 0x2400 + *next); /* its picture */
-        else if (strchr("<>&\"'", *next))
+        } else if (strchr("<>&\"'", *next)) {
             hr_html(html, "&#%d;", *next);
-        else
+        } else {
             HR_PUSH(*html, *next);
+        }
     }
     free(valid.items);
 }
@@ -126,7 +140,7 @@ void hr_show_axis(hr_bytes *html, double span, bool in_seconds)
 {
     double unit = !in_seconds || span < 300 ? 1 : span < 3 * 3600 ? 60 : 3600;
     const char *name = !in_seconds ? "rows" : unit == 1 ? "s" : unit == 60 ? "min" : "h";
-    double step = hr_round_step(span / unit / 2.5);
+    double step = fmax(hr_round_step(span / unit / 2.5), in_seconds ? 0 : 1);
     hr_html(html, "<span></span><div class=axis>");
     for (int i = 0; i * step * unit < 0.92 * span; i++)
         hr_html(html, "<span style=\"left:%.1f%%\">%.9g %s</span>", 100 * i * step * unit / span,

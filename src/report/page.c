@@ -84,8 +84,12 @@ static void show_run_figures(hr_bytes *html, const hr_account *account)
     free(ranks);
     if (run->processed > 0 && run->seconds > 0) {
         double rate = (double)run->processed / run->seconds;
-        show_figure(html, hr_count_text(rate < 1 ? 3600 * rate : rate).text,
-                    rate < 1 ? "inputs an hour" : "inputs a second");
+        if (rate >= 1)
+            show_figure(html, hr_count_text(rate).text, "inputs a second");
+        else if (60 * rate >= 1)
+            show_figure(html, hr_count_text(60 * rate).text, "inputs a minute");
+        else
+            show_figure(html, hr_count_text(3600 * rate).text, "inputs an hour");
     }
     hr_totals totals = hr_total_activity(account->ranks.items, account->ranks.count);
     if (totals.ranks > 0)

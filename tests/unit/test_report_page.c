@@ -28,6 +28,17 @@ static void arguments_stay_text(void **state)
     assert_written(&html, "<b title=\"&#60;&#39;&#34;&#62;&#38;é\\xff&#9226;%s\">-3 7 0.3%</b>");
 }
 
+static void no_name_turns_text_around(void **state)
+{
+    (void)state;
+    hr_bytes html = {0};
+    hr_html(&html, "%s",
+            (const char[]){'a', '\xe2', '\x80', '\xae', 'b', '\xe2', '\x86', '\x92', '\xe2', 0});
+    HR_PUSH(html, 0);
+    assert_string_equal((const char *)html.items, "a\\u202eb→\\xe2");
+    free(html.items);
+}
+
 static void base64_is_that_of_rfc_4648(void **state)
 {
     (void)state;
@@ -277,6 +288,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arguments_stay_text),
+        cmocka_unit_test(no_name_turns_text_around),
         cmocka_unit_test(base64_is_that_of_rfc_4648),
         cmocka_unit_test(shrinking_averages_all_pixels),
         cmocka_unit_test(writing_counts_only_while_nothing_else_runs),
