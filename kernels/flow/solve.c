@@ -13,9 +13,12 @@ enum {
     POLISHING_SWEEPS = 8,
 };
 
+/* A pass reads one place in a dozen planes. Usual sizes are whole pages, which would put all those
+ * in one set of the cache. */
 static size_t plane_floats(hr_flow_size size)
 {
-    return (size_t)size.stride * (size_t)size.height;
+    enum { PAGE = 1024, STAGGER = 96 };
+    return HR_DIVIDE_UP((size_t)size.stride * (size_t)size.height, PAGE) * PAGE + STAGGER;
 }
 
 static hr_flow_size size_of(int width, int height)

@@ -3,6 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 enum {
     HALF_INFINITY = 0x7c00,
     HALF_NAN = 0x7e00,
@@ -43,9 +47,30 @@ static inline uint16_t narrow(float value)
     return (uint16_t)choose(size > SINGLE_INFINITY, HALF_NAN, half);
 }
 
+#ifdef __x86_64__
+/* Returns how many it took. */
+__attribute__((target("avx2,f16c"))) static size_t narrow_vectors(const float *values, size_t count,
+                                                                  uint16_t *halves)
+{
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m256 eight = _mm256_loadu_ps(values + i);
+        eight =
+            _mm256_blendv_ps(eight, _mm256_set1_ps(NAN), _mm256_cmp_ps(eight, eight, _CMP_UNORD_Q));
+        _mm_storeu_si128((void *)(halves + i), _mm256_cvtps_ph(eight, _MM_FROUND_TO_NEAREST_INT));
+    }
+    return i;
+}
+#endif
+
 void hr_to_float16(const float *values, size_t count, uint16_t *halves)
 {
-    for (size_t i = 0; i < count; i++)
+    size_t i = 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        i = narrow_vectors(values, count, halves);
+#endif
+    for (; i < count; i++)
         halves[i] = narrow(values[i]);
 }
 

@@ -37,15 +37,16 @@ static bool is_main(const hr_result_layout *layout, const hr_field_spec *spec)
 }
 
 /* Side tables and rasters hold places, such as boxes and elevations, which need their digits. */
-static hr_type stored_type(const hr_result_layout *layout, const hr_field_spec *spec)
+hr_type hr_result_stored_type(const hr_result_layout *layout, const hr_field_spec *spec)
 {
     return layout->float16 && spec->type == HR_F32 && is_main(layout, spec) ? HR_F16 : spec->type;
 }
 
 static size_t stored_row_bytes(const hr_result_layout *layout, const hr_field_spec *spec)
 {
-    return hr_spec_width(spec) *
-           (spec->type == HR_TEXT ? TYPICAL_TEXT_BYTES : hr_type_size(stored_type(layout, spec)));
+    return hr_spec_width(spec) * (spec->type == HR_TEXT
+                                      ? TYPICAL_TEXT_BYTES
+                                      : hr_type_size(hr_result_stored_type(layout, spec)));
 }
 
 uint64_t hr_result_data_bytes(const hr_result_layout *layout)
@@ -80,7 +81,7 @@ static void add_column(hr_result_writer *writer, const hr_result_layout *layout,
                           .group = hr_h5_make_group(file, file->id, table_of(layout->table, spec)),
                           .spec = spec,
                           .rows_of = spec->is_row_number ? writer->table : NULL,
-                          .type = stored_type(layout, spec),
+                          .type = hr_result_stored_type(layout, spec),
                           .rows = known ? layout->rows : H5S_UNLIMITED,
                           .deflate = layout->deflate && spec->type != HR_TEXT};
     if (column->deflate || (!known && spec->type != HR_TEXT)) {
@@ -151,7 +152,9 @@ hr_status hr_result_create(const char *path, const hr_result_layout *layout,
 {
     *writer = NULL;
     hr_result_writer *made = HR_NEW(hr_result_writer, 1);
-    hr_status status = hr_h5_create_from(&made->file, path, draft_for(layout), error);
+    hr_status status = layout->adopted_bytes > 0
+                           ? hr_h5_create_around(&made->file, path, layout->adopted_bytes, error)
+                           : hr_h5_create_from(&made->file, path, draft_for(layout), error);
     if (status != HR_OK) {
         free(made);
         return status;
@@ -223,6 +226,20 @@ hr_status hr_result_append_field(hr_result_writer *writer, const hr_field_spec *
     column->incoming = values;
     column->incoming_type = spec->type;
     return append_incoming(writer, column, 1, rows, pool, error);
+}
+
+hr_status hr_result_append_stored(hr_result_writer *writer, const hr_field_spec *spec,
+                                  const void *row, uint64_t offset, hr_pool *pool, hr_error *error)
+{
+    hr_column *column = column_of(writer, spec);
+    if (!column)
+        return hr_h5_status(&writer->file, error);
+    column->incoming = row;
+    column->incoming_type = column->type;
+    if (writer->file.disk.adopted_bytes == 0)
+        return append_incoming(writer, column, 1, 1, pool, error);
+    hr_column_adopt_row(column, offset);
+    return hr_h5_status(&writer->file, error);
 }
 
 hr_status hr_result_copy_field(hr_result_writer *writer, const hr_field_spec *spec,

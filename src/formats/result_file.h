@@ -15,7 +15,15 @@ typedef struct {
     bool float16;                 /* store `table`'s float32 fields at half width */
     bool deflate;
     bool bypasses_cache; /* with its long rows: cheaper, unless they are read again soon */
+    /* If not 0, the file exists, and up to here holds rows for hr_result_append_stored. It is
+     * never deleted. Needs unknown `rows`, and no `deflate`. */
+    uint64_t adopted_bytes;
 } hr_result_layout;
+
+/* Adopted rows have at least this size, and leave the file's first page free. */
+enum { HR_LEAST_ADOPTED_BYTES = 64 << 10, HR_RESULT_PAGE = 4096 };
+
+hr_type hr_result_stored_type(const hr_result_layout *layout, const hr_field_spec *spec);
 
 /* A pipeline-scope step's summary of one input. */
 typedef struct {
@@ -42,6 +50,10 @@ hr_status hr_result_append(hr_result_writer *writer, const hr_table *rows, hr_po
  * have been given equally many rows. Text is copied, and held in memory until then. */
 hr_status hr_result_append_field(hr_result_writer *writer, const hr_field_spec *spec,
                                  const void *values, size_t rows, hr_pool *pool, hr_error *error);
+
+/* Appends one row of the stored type. In an adopted file it already lies at `offset`, and stays. */
+hr_status hr_result_append_stored(hr_result_writer *writer, const hr_field_spec *spec,
+                                  const void *row, uint64_t offset, hr_pool *pool, hr_error *error);
 
 /* Appends rows of the same field of an earlier result, in bounded memory. They must be stored with
  * the same type and shape, but the compression may differ. If they are not, or are damaged, the

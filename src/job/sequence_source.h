@@ -3,23 +3,37 @@
  * it in one go. Any thread may call these, each reader from one at a time. */
 #pragma once
 
+#include <stdlib.h>
+
 #include "base/bytes.h"
 #include "base/table.h"
 #include "job/input.h"
 #include "kernels/rectify/rectify.h"
 
-/* All is the caller's to free, even on failure. */
+/* The caller's to free, even on failure. */
 typedef struct {
     uint32_t height, width; /* of every picture, upright; 0 if there are none */
     /* In order, at least one, and each expected to have rows. The bytes are all that `open` needs,
      * and equal bytes must mean equal rows, as they name a segment's stored work. */
     HR_LIST(hr_bytes) segments;
+    /* With pictures, for each segment: its rows if no frame is lost. It may not give more. */
+    HR_LIST(uint64_t) most_rows;
     hr_attributes attributes; /* for the result file */
     char *damage;             /* why the result will be partial, if that is known; else NULL */
     /* Only from a source that `may_be_calibrated`; see video/rig.h. It gives its pictures as they
      * were taken, and the runner rectifies them and tells the steps the camera. */
     hr_rig rig;
 } hr_cutting;
+
+static inline void hr_cutting_free(hr_cutting *cutting)
+{
+    for (size_t i = 0; i < cutting->segments.count; i++)
+        free(cutting->segments.items[i].items);
+    free(cutting->segments.items);
+    free(cutting->most_rows.items);
+    hr_attributes_free(&cutting->attributes);
+    free(cutting->damage);
+}
 
 typedef struct {
     const void *options;

@@ -126,16 +126,18 @@ static void make_segments(cutter *self, const hr_sampling *sampling, hr_cutting 
     const hr_timeline_frame *frames = left->frames.items;
     size_t last_kept = choose_frames(self, sampling), first = 0;
     double length = hr_segment_seconds(sampling, length_of(left)) - 1e-9;
-    bool has_rows = false;
+    uint64_t rows = 0;
     for (size_t i = 0; i <= last_kept; i++) {
-        if (frames[i].is_entry && has_rows && frames[i].time - frames[first].time >= length) {
+        if (frames[i].is_entry && rows > 0 && frames[i].time - frames[first].time >= length) {
             HR_PUSH(cutting->segments, make_segment(self, first, i));
+            HR_PUSH(cutting->most_rows, rows);
             first = i;
-            has_rows = false;
+            rows = 0;
         }
-        has_rows |= self->kept[HR_LEFT][i];
+        rows += self->kept[HR_LEFT][i];
     }
     HR_PUSH(cutting->segments, make_segment(self, first, left->frames.count));
+    HR_PUSH(cutting->most_rows, rows);
 }
 
 hr_status hr_cut_video(const hr_input *input, const char *right, const hr_sampling *sampling,

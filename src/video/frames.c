@@ -108,8 +108,10 @@ static void cut_listing(const options *chosen, const listing *found, hr_cutting 
             HR_PUT(&fresh, cutting->height);
             HR_PUT(&fresh, cutting->width);
             HR_PUSH(cutting->segments, fresh);
+            HR_PUSH(cutting->most_rows, 0);
             began = time;
         }
+        cutting->most_rows.items[cutting->segments.count - 1]++;
         hr_bytes *segment = &cutting->segments.items[cutting->segments.count - 1];
         HR_PUT(segment, i);
         hr_put_text(segment, names->items[i]);

@@ -73,11 +73,8 @@ static void read_bag(const char *path, hr_bag_options options)
         call.segment = cutting.segments.items[i];
         if ((uint64_t)cutting.height * cutting.width <= MOST_PIXELS)
             read_segment(&call, &last_time);
-        free(call.segment.items);
     }
-    free(cutting.segments.items);
-    free(cutting.damage);
-    hr_attributes_free(&cutting.attributes);
+    hr_cutting_free(&cutting);
     hr_unpacked_files_destroy(options.unpacked);
 }
 

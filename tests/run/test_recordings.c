@@ -88,7 +88,7 @@ static void a_new_threshold_decodes_nothing(void **state)
 {
     (void)state;
     double starts[FRAMES];
-    assert_exits(0, RUN "&& ! find out -name '*.wide' | grep .");
+    assert_exits(0, RUN "&& ! find out -name '*.wide' -o -name '*.rows' | grep .");
     assert_int_equal(read_column("events", "start", starts), 2);
     assert_exits(0, RUN HIGHER);
     assert_int_equal(figure("out", "processed"), 1);
@@ -123,6 +123,53 @@ static void a_kill_loses_only_the_open_segments(void **state)
     /* Two segments, and the frames at the ends of those before them. */
     assert_between(figure("out", "decodes"), 3, 5);
     assert_exits(0, AS_IF_FRESH(""));
+}
+
+#define KILLED_AT_THE_LAST_SEGMENT                                                                 \
+    "rm -rf out; " TRAPPED "TRAP_FILE='*/parts/*.2.0.0' TRAP_DOES=9 " RUN "--threads 1; "          \
+    "rows=$(echo out/.harrow/segments/p/*/*.rows); test -f $rows && "
+#define LIKE_THE_COPY "&& harrow verify out && harrow diff out copied"
+
+/* No step reads `flow`, so it goes through the wide file. */
+static void write_wide_job(void)
+{
+    write_text_file("job.yaml", "output: out\npipelines:\n  p:\n    frames: clips/*\n"
+                                "    frame_rate: 4\n    segment: 0.5\n    keep: all\n"
+                                "    dtype: float16\n"
+                                "    steps: [flow, events: {of: flow_magnitude, above: 0.5}]\n");
+}
+
+static void large_frames_are_written_once(void **state)
+{
+    (void)state;
+    write_wide_job();
+    assert_exits(0, "rm clips/a/*");
+    for (int i = 0; i < 6; i++) {
+        char *path = hr_format("clips/a/%d.bmp", i);
+        write_bitmap(path, 129, 131, 1, i * i);
+        free(path);
+    }
+    assert_exits(0, RUN "--output copied --set compression=deflate");
+    assert_exits(0, RUN "--ranks 2 " LIKE_THE_COPY);
+    assert_exits(0, RUN HIGHER "&& " RUN LIKE_THE_COPY);
+    assert_int_equal(figure("out", "decodes"), 0);
+    assert_exits(0, KILLED_AT_THE_LAST_SEGMENT
+                 "ln $rows link && " RUN
+                 "&& test link -ef out/p/a.h5 -a ! -e $rows " LIKE_THE_COPY);
+    assert_between(figure("out", "decodes"), 2, 4);
+    const char *mishaps[] = {"rm $rows", "truncate -s 100000 $rows",
+                             "printf 12345678 | dd of=$rows bs=1 seek=100000 conv=notrunc"};
+    for (size_t i = 0; i < HR_COUNT_OF(mishaps); i++)
+        assert_exits(0, KILLED_AT_THE_LAST_SEGMENT "%s && " RUN LIKE_THE_COPY, mishaps[i]);
+}
+
+static void short_wide_rows_are_copied_from_any_segments(void **state)
+{
+    (void)state;
+    write_wide_job();
+    assert_exits(0, RUN "--output copied --set segment=100");
+    assert_exits(0, KILLED_AT_THE_LAST_SEGMENT RUN "--set segment=1 " LIKE_THE_COPY
+                                                   " && ! test -e $rows");
 }
 
 static void damaged_stored_work_is_made_again(void **state)
@@ -177,6 +224,8 @@ int main(void)
         clip_test(a_new_threshold_decodes_nothing),
         clip_test(large_frames_pass_from_parts_and_from_an_earlier_result),
         clip_test(a_kill_loses_only_the_open_segments),
+        clip_test(large_frames_are_written_once),
+        clip_test(short_wide_rows_are_copied_from_any_segments),
         clip_test(damaged_stored_work_is_made_again),
         clip_test(each_recording_stands_alone),
         clip_test(a_companion_counts_for_its_own_input),

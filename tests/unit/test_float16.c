@@ -3,11 +3,14 @@
 #include "formats/float16.h"
 #include "tests/support/testing.h"
 
+/* Both in a vector and left over. */
 static uint16_t narrow(float value)
 {
-    uint16_t half;
-    hr_to_float16(&value, 1, &half);
-    return half;
+    enum { COUNT = 9 };
+    uint16_t halves[COUNT];
+    hr_to_float16((const float[COUNT]){value, [COUNT - 1] = value}, COUNT, halves);
+    assert_int_equal(halves[0], halves[COUNT - 1]);
+    return halves[0];
 }
 
 static void known_values(void **state)
@@ -25,6 +28,7 @@ static void known_values(void **state)
     assert_int_equal(narrow(INFINITY), 0x7c00);
     assert_int_equal(narrow(NAN), 0x7e00);
     assert_int_equal(narrow(-NAN), 0x7e00);
+    assert_int_equal(narrow(nanf("0x3fffff")), 0x7e00);
     assert_true(isnan(hr_from_float16(0x7e00)));
     assert_true(hr_from_float16(0xfc00) == -INFINITY);
 }

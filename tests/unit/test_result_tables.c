@@ -104,6 +104,48 @@ static void assert_images(const char *file, size_t first, size_t images, size_t 
     hr_result_close(reader);
 }
 
+/* Enough rows for the chunk index to grow, with gaps between them and in no order. */
+static void a_result_is_built_around_rows_that_lie_in_its_file(void **state)
+{
+    (void)state;
+    enum { ROWS = 70, ROOM = HR_LEAST_ADOPTED_BYTES + HR_RESULT_PAGE, SLOTS = 101 };
+    const hr_field_spec grey = {.name = "grey", .type = HR_U8, .shape = {ROOM - 9}};
+    static uint8_t row[ROOM], stored[ROOM];
+    uint64_t offsets[ROWS];
+    FILE *file = fopen("a.h5", "wbe");
+    for (int i = 0; i < ROWS; i++) {
+        offsets[i] = HR_RESULT_PAGE + (uint64_t)(i * 7 % SLOTS) * ROOM;
+        assert_int_equal(fseek(file, (long)offsets[i], SEEK_SET), 0);
+        assert_int_equal(fwrite(memset(row, i, ROOM), 1, ROOM, file), ROOM);
+    }
+    assert_int_equal(fclose(file), 0);
+
+    hr_error error;
+    hr_result_layout layout = {.rows = HR_ROWS_UNKNOWN,
+                               .adopted_bytes = HR_RESULT_PAGE + SLOTS * ROOM};
+    hr_result_abandon(start("a.h5", layout, SPECS(&path, &grey)));
+    hr_result_writer *writer = start("a.h5", layout, SPECS(&path, &grey));
+    for (int i = 0; i < ROWS; i++) {
+        assert_ok(hr_result_append_field(writer, &path, (const char *[]){"a"}, 1, NULL, &error));
+        assert_ok(
+            hr_result_append_stored(writer, &grey, memset(row, i, ROOM), offsets[i], NULL, &error));
+    }
+    assert_ok(hr_result_finish(writer, NULL, NULL, 0, &error));
+
+    struct stat about;
+    assert_int_equal(stat("a.h5", &about), 0);
+    assert_between(about.st_size - (off_t)layout.adopted_bytes, 0, ROOM);
+    assert_ok(hr_result_verify("a.h5", &error));
+    hr_result_reader *reader;
+    assert_ok(hr_result_open("a.h5", &reader, &error));
+    for (int i = 0; i < ROWS; i++) {
+        assert_ok(hr_result_read(reader, hr_result_find(reader, "images", "grey"), (uint64_t)i, 1,
+                                 HR_U8, stored, &error));
+        assert_memory_equal(stored, memset(row, i, ROOM), grey.shape[0]);
+    }
+    hr_result_close(reader);
+}
+
 static void every_storage_and_length_reads_back(void **state)
 {
     (void)state;
@@ -356,6 +398,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(every_storage_and_length_reads_back),
+        scratch_test(a_result_is_built_around_rows_that_lie_in_its_file),
         scratch_test(fields_are_described_in_their_order),
         scratch_test(short_fields_of_unknown_length_are_not_padded),
         scratch_test(rows_are_copied_unless_unlike_or_damaged),

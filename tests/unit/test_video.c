@@ -90,11 +90,8 @@ static hr_status try_reading(const char *path, request asked, reading *got, hr_e
     for (size_t i = 0; i < cutting.segments.count; i++) {
         call.segment = cutting.segments.items[i];
         read_segment(source->sequence, &call, got);
-        free(call.segment.items);
     }
-    free(cutting.segments.items);
-    free(cutting.damage);
-    hr_attributes_free(&cutting.attributes);
+    hr_cutting_free(&cutting);
     return status;
 }
 

@@ -33,3 +33,12 @@ uint64_t hr_checksum_value(const hr_checksum *checksum)
 {
     return XXH3_64bits_digest((const XXH3_state_t *)checksum);
 }
+
+uint64_t hr_checksum_of(const void *data, size_t size)
+{
+    hr_checksum *checksum = hr_checksum_create();
+    hr_checksum_add(checksum, data, size);
+    uint64_t value = hr_checksum_value(checksum);
+    hr_checksum_free(checksum);
+    return value;
+}

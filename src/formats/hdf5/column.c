@@ -293,6 +293,16 @@ static void write_rows(hr_column *column, size_t rows)
     }
 }
 
+void hr_column_adopt_row(hr_column *column, uint64_t offset)
+{
+    if (!column->dataset)
+        make_dataset(column); /* first, or its attributes' texts would take the offer */
+    column->file->disk.offered = offset;
+    if (place_chunk(column, column->rows_taken++, 1, column->incoming) != offset)
+        hr_h5_fail(column->file, "HDF5 gave a chunk another place than its own");
+    hr_checksum_add(column->checksum, column->incoming, column->row_bytes);
+}
+
 typedef struct {
     hr_column *columns;
     size_t rows;

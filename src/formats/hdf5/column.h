@@ -46,6 +46,9 @@ void hr_column_open(hr_column *column);
 hr_status hr_columns_append(hr_column *columns, size_t count, size_t rows, hr_pool *pool,
                             hr_error *error);
 
+/* Takes one `incoming` row, which is a chunk by itself and already lies there in the file. */
+void hr_column_adopt_row(hr_column *column, uint64_t offset);
+
 /* Stores what is left. The dataset then exists, and is ready for sealing. */
 void hr_column_flush(hr_column *column);
 

@@ -15,18 +15,23 @@ static bool fail(hr_disk *disk, int cause)
     return false;
 }
 
-bool hr_disk_open(hr_disk *disk, const char *path, bool writing)
+bool hr_disk_open(hr_disk *disk, const char *path, bool writing, uint64_t adopted_bytes)
 {
     /* Without O_NONBLOCK, opening a named pipe would wait for ever. */
-    int mode = writing ? O_RDWR | O_CREAT | O_TRUNC : O_RDONLY | O_NONBLOCK;
-    *disk = (hr_disk){.descriptor = open(path, mode | O_CLOEXEC, 0666), .bypass = -1};
+    int mode = writing ? O_RDWR | (adopted_bytes ? 0 : O_CREAT | O_TRUNC) : O_RDONLY | O_NONBLOCK;
+    *disk = (hr_disk){.descriptor = open(path, mode | O_CLOEXEC, 0666),
+                      .bypass = -1,
+                      .adopted_bytes = adopted_bytes};
     struct stat about;
     struct rlimit limit;
     if (disk->descriptor < 0 || fstat(disk->descriptor, &about) || getrlimit(RLIMIT_FSIZE, &limit))
         return fail(disk, errno);
-    disk->size = (uint64_t)about.st_size;
+    disk->size = writing ? 0 : (uint64_t)about.st_size;
     disk->size_limit = limit.rlim_cur;
-    return true;
+    if (adopted_bytes > disk->size_limit)
+        return fail(disk, EFBIG);
+    return adopted_bytes == 0 || ftruncate(disk->descriptor, (off_t)adopted_bytes) == 0 ||
+           fail(disk, errno);
 }
 
 void hr_disk_close(hr_disk *disk)
@@ -181,13 +186,29 @@ static herr_t driver_close(H5FD_t *file)
     return 0;
 }
 
-/* No data sieve: it would write stale bytes over those that went past HDF5. */
+/* No data sieve: it would write stale bytes over those that went past HDF5. Room that is offered
+ * must be asked for chunk by chunk. */
 static herr_t driver_query(const H5FD_t *file, unsigned long *features)
 {
-    (void)file;
-    *features = H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_ACCUMULATE_METADATA |
-                H5FD_FEAT_AGGREGATE_SMALLDATA;
+    *features = H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_ACCUMULATE_METADATA;
+    if (!file || ((const driver_file *)file)->disk->adopted_bytes == 0)
+        *features |= H5FD_FEAT_AGGREGATE_SMALLDATA;
     return 0;
+}
+
+/* The first room that HDF5 asks for, which starts with the superblock, is half a page. */
+static haddr_t driver_allocate(H5FD_t *base, H5FD_mem_t kind, hid_t transfer, hsize_t size)
+{
+    (void)transfer;
+    driver_file *file = (driver_file *)base;
+    haddr_t place = kind == H5FD_MEM_DRAW ? file->disk->offered : 0;
+    if (place > 0) {
+        file->disk->offered = 0;
+        return place;
+    }
+    place = file->allocated;
+    file->allocated = HR_MAX(place + size, file->disk->adopted_bytes);
+    return place;
 }
 
 static haddr_t driver_get_allocated(const H5FD_t *file, H5FD_mem_t kind)
@@ -273,6 +294,7 @@ hid_t hr_disk_register(void)
         .open = driver_open,
         .close = driver_close,
         .query = driver_query,
+        .alloc = driver_allocate,
         .get_eoa = driver_get_allocated,
         .set_eoa = driver_set_allocated,
         .get_eof = driver_get_size,

@@ -41,10 +41,14 @@ struct hr_disk {
     /* When HDF5 writes from `withheld`, the driver only notes where, and leaves the rest to us. */
     const void *withheld;
     uint64_t withheld_at;
+    /* If not 0, HDF5 gets no room between the first page and here, but where it is `offered` for
+     * its next chunk. */
+    uint64_t adopted_bytes, offered;
 };
 
-/* Opens a file to read, or makes an empty one to write. Failures are left in `failure`. */
-bool hr_disk_open(hr_disk *disk, const char *path, bool writing);
+/* Opens a file to read, or one to write that is empty but for its adopted bytes. Failures are left
+ * in `failure`. */
+bool hr_disk_open(hr_disk *disk, const char *path, bool writing, uint64_t adopted_bytes);
 void hr_disk_close(hr_disk *disk);
 
 /* These go past HDF5, so any thread may call them without its lock. Reading fails at the end of

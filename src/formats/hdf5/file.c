@@ -146,7 +146,8 @@ void hr_h5_release(hr_h5_file *file, hid_t id)
 
 static hid_t create_in_library(hr_h5_file *file, hid_t access)
 {
-    hr_h5_check(file, H5Pset_alignment(access, HR_LEAST_ALIGNED_BYTES, HR_DISK_PAGE));
+    if (file->disk.adopted_bytes == 0)
+        hr_h5_check(file, H5Pset_alignment(access, HR_LEAST_ALIGNED_BYTES, HR_DISK_PAGE));
     hid_t settings = make_group_settings(H5P_FILE_CREATE);
     hid_t id = hr_h5_check(file, H5Fcreate(file->path, H5F_ACC_TRUNC, settings, access));
     hr_h5_release(file, settings);
@@ -168,11 +169,11 @@ static void open_in_library(hr_h5_file *file, unsigned mode)
 }
 
 static hr_status start(hr_h5_file *file, const char *path, bool writing, hr_h5_draft *draft,
-                       hr_error *error)
+                       uint64_t adopted_bytes, hr_error *error)
 {
     *file = (hr_h5_file){draft ? HR_H5_DRAFT_ROOT : H5I_INVALID_HID, draft, .path = hr_copy(path),
                          .writing = writing};
-    if (hr_disk_open(&file->disk, path, writing) && !draft) {
+    if (hr_disk_open(&file->disk, path, writing, adopted_bytes) && !draft) {
         hr_h5_enter();
         open_in_library(file, writing ? H5F_ACC_TRUNC : H5F_ACC_RDONLY);
         hr_h5_leave();
@@ -182,17 +183,23 @@ static hr_status start(hr_h5_file *file, const char *path, bool writing, hr_h5_d
 
 hr_status hr_h5_create(hr_h5_file *file, const char *path, hr_error *error)
 {
-    return start(file, path, true, NULL, error);
+    return start(file, path, true, NULL, 0, error);
 }
 
 hr_status hr_h5_create_from(hr_h5_file *file, const char *path, hr_h5_draft *draft, hr_error *error)
 {
-    return start(file, path, true, draft, error);
+    return start(file, path, true, draft, 0, error);
+}
+
+hr_status hr_h5_create_around(hr_h5_file *file, const char *path, uint64_t adopted_bytes,
+                              hr_error *error)
+{
+    return start(file, path, true, NULL, adopted_bytes, error);
 }
 
 hr_status hr_h5_open(hr_h5_file *file, const char *path, hr_error *error)
 {
-    return start(file, path, false, NULL, error);
+    return start(file, path, false, NULL, 0, error);
 }
 
 static void end_draft(hr_h5_file *file, bool keep)
@@ -220,7 +227,7 @@ hr_status hr_h5_close(hr_h5_file *file, bool keep, hr_error *error)
     if (file->id > 0)
         hr_h5_check(file, H5Fclose(file->id));
     hr_h5_leave();
-    bool created = file->writing && file->disk.descriptor >= 0;
+    bool created = file->writing && file->disk.descriptor >= 0 && file->disk.adopted_bytes == 0;
     hr_disk_close(&file->disk);
     hr_status status = hr_h5_status(file, error);
     if (created && (status != HR_OK || !keep))

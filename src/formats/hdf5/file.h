@@ -58,12 +58,16 @@ hr_status hr_h5_open(hr_h5_file *file, const char *path, hr_error *error);
 hr_status hr_h5_create_from(hr_h5_file *file, const char *path, hr_h5_draft *draft,
                             hr_error *error);
 
+/* As hr_h5_create, in an existing file whose first bytes stay; see hr_disk. */
+hr_status hr_h5_create_around(hr_h5_file *file, const char *path, uint64_t adopted_bytes,
+                              hr_error *error);
+
 /* Writes a draft out and goes on in the library. Only the file's `id` is valid afterwards. Needs
  * the lock. */
 void hr_h5_leave_draft(hr_h5_file *file);
 
 /* Also closes whatever is open in the file. One being written is deleted unless it is whole and
- * `keep` is set. */
+ * `keep` is set, or it was adopted. */
 hr_status hr_h5_close(hr_h5_file *file, bool keep, hr_error *error);
 
 /* Passes on what a call to HDF5 returned, and notes the cause if that is negative. */

@@ -61,11 +61,7 @@ void hr_playback_close(hr_playback *self)
 {
     close_reader(self);
     hr_pictures_free(&self->pictures);
-    for (size_t i = 0; i < self->cutting.segments.count; i++)
-        free(self->cutting.segments.items[i].items);
-    free(self->cutting.segments.items);
-    free(self->cutting.damage);
-    hr_attributes_free(&self->cutting.attributes);
+    hr_cutting_free(&self->cutting);
     free((void *)self->fields.items);
     if (self->source->release)
         self->source->release(self->options);

@@ -95,9 +95,9 @@ static void put_description(hr_bytes *details, const hr_cutting *cutting)
     free(description.items);
 }
 
-static bool is_stored(const char *folder, uint64_t id, bool needs_wide)
+static bool is_stored(const char *folder, uint64_t id, bool needs_wide, bool is_wide_lost)
 {
-    bool stored = true;
+    bool stored = !(needs_wide && is_wide_lost);
     for (int kind = HR_SMALL; stored && kind <= (needs_wide ? HR_WIDE : HR_SMALL); kind++) {
         char *path = hr_part_path(folder, id, (hr_part_kind)kind);
         stored = access(path, F_OK) == 0;
@@ -106,25 +106,44 @@ static bool is_stored(const char *folder, uint64_t id, bool needs_wide)
     return stored;
 }
 
+static bool has_wide_file(const char *folder, hr_decoding decoding)
+{
+    char *path = hr_wide_path(folder, decoding);
+    bool exists = access(path, F_OK) == 0;
+    free(path);
+    return exists;
+}
+
 static hr_status list_segments(cutter *self, const hr_cutting *cutting, bool needs_wide,
                                hr_error *error)
 {
     const hr_task *task = self->task;
     char *folder = hr_parts_folder(task->workshop->job->settings.output, task->pipeline->name,
                                    task->label.input);
+    hr_decoding *decoding = &self->report.decoding;
+    bool is_wide_lost = !has_wide_file(folder, *decoding);
     HR_LIST(uint64_t) ids = {0};
+    HR_PUSH(ids, decoding->key);
     for (size_t i = 0; i < cutting->segments.count; i++) {
         const hr_bytes *segment = &cutting->segments.items[i];
-        HR_PUSH(ids, hr_body_id(self->report.decoding, segment, i == 0));
-        uint8_t lacks = is_stored(folder, ids.items[ids.count - 1], needs_wide) ? 0 : HR_LACKS_BODY;
+        HR_PUSH(ids, hr_body_id(*decoding, segment, i == 0));
+        uint8_t lacks = is_stored(folder, ids.items[ids.count - 1], needs_wide, is_wide_lost)
+                            ? 0
+                            : HR_LACKS_BODY;
         if (i > 0 && hr_has_seams(task->pipeline)) {
-            HR_PUSH(ids, hr_seam_id(self->report.decoding, segment, segment - 1));
-            lacks |= is_stored(folder, ids.items[ids.count - 1], needs_wide) ? 0 : HR_LACKS_SEAM;
+            HR_PUSH(ids, hr_seam_id(*decoding, segment, segment - 1));
+            lacks |= is_stored(folder, ids.items[ids.count - 1], needs_wide, is_wide_lost)
+                         ? 0
+                         : HR_LACKS_SEAM;
         }
+        hr_slots slots = {decoding->most_rows, decoding->most_rows};
+        slots.end += i < cutting->most_rows.count ? cutting->most_rows.items[i] : 0;
+        decoding->most_rows = slots.end;
         hr_put_bytes(&self->details, segment);
+        HR_PUT(&self->details, slots);
         HR_PUT(&self->details, lacks);
     }
-    hr_delete_other_parts(folder, ids.items, ids.count, false);
+    hr_delete_other_parts(folder, ids.items, ids.count, is_wide_lost);
     hr_status status = hr_make_folders(folder, error);
     free(ids.items);
     free(folder);
@@ -141,8 +160,12 @@ static hr_status describe_cutting(cutter *self, const hr_cutting *cutting, hr_er
     hr_stored_fields_free(&fields);
     hr_fitted_destroy(fitted);
 
-    report->decoding = (hr_decoding){key, cutting->height, cutting->width, cutting->rig.camera};
-    report->segments = (uint32_t)cutting->segments.count;
+    report->decoding = (hr_decoding){key,
+                                     0,
+                                     (uint32_t)cutting->segments.count,
+                                     cutting->height,
+                                     cutting->width,
+                                     cutting->rig.camera};
     report->wide_in_result = has_wide && stored_hash(self, HR_DECODING_ATTRIBUTE, 0, ~key) == key;
     put_description(&self->details, cutting);
     return list_segments(self, cutting, has_wide && !report->wide_in_result, error);
@@ -170,11 +193,7 @@ static hr_status cut(cutter *self, hr_error *error)
         HR_PUT(&cutting.segments.items[i], cutting.rig);
     if (status == HR_OK)
         status = describe_cutting(self, &cutting, error);
-    for (size_t i = 0; i < cutting.segments.count; i++)
-        free(cutting.segments.items[i].items);
-    free(cutting.segments.items);
-    hr_attributes_free(&cutting.attributes);
-    free(cutting.damage);
+    hr_cutting_free(&cutting);
     return status;
 }
 

@@ -61,6 +61,7 @@ static void send_segment(hr_recording_round *round, hr_message_kind kind, hr_seg
     const hr_wanted_recording *one = &round->wanted.items[order.number];
     order.pipeline = one->pipeline;
     order.decoding = one->live->cut.decoding;
+    order.slots = one->live->segments[order.segment].slots;
     hr_bytes message = HR_MESSAGE(kind, order);
     hr_put_input(&message, round->judges[one->pipeline].section, one->record);
     hr_put_bytes(&message, &one->live->segments[order.segment].bytes);
@@ -76,7 +77,7 @@ static int decoder_threads(const hr_recording_round *round, const hr_cut_recordi
 {
     size_t ranks = (size_t)round->coordinator->ranks;
     size_t open = round->wanted.count - round->ended;
-    size_t each = HR_DIVIDE_UP(HR_MAX(open, live->cut.segments), ranks);
+    size_t each = HR_DIVIDE_UP(HR_MAX(open, live->cut.decoding.segments), ranks);
     return (int)HR_MAX((size_t)round->coordinator->offers[rank].threads / each, 1);
 }
 
@@ -88,7 +89,7 @@ static void order_body(hr_recording_round *round, uint32_t number, uint32_t inde
                               .segment = index,
                               .threads = decoder_threads(round, live, rank),
                               .keep_first = segment->lacks & HR_LACKS_SEAM,
-                              .keep_last = index + 1 < live->cut.segments &&
+                              .keep_last = index + 1 < live->cut.decoding.segments &&
                                            segment[1].lacks & HR_LACKS_SEAM};
     send_segment(round, HR_ORDER_BODY, order, rank);
 }
@@ -97,7 +98,7 @@ void hr_order_seam_if_ready(hr_recording_round *round, uint32_t number, uint32_t
                             int spare_rank)
 {
     hr_cut_recording_state *live = round->wanted.items[number].live;
-    if (segment >= live->cut.segments || round->coordinator->stopping)
+    if (segment >= live->cut.decoding.segments || round->coordinator->stopping)
         return;
     hr_segment *own = &live->segments[segment];
     if (own->lacks != HR_LACKS_SEAM || own->seam_ordered || own[-1].lacks & HR_LACKS_BODY)
@@ -165,8 +166,8 @@ static void put_finish_item(hr_recording_round *round, uint32_t number, hr_bytes
     const hr_cut_recording_state *live = one->live;
     HR_LIST(uint64_t) parts = {0};
     bool has_seams = hr_has_seams(hr_pipeline_of(round, one));
-    for (const hr_segment *segment = live->segments; segment < live->segments + live->cut.segments;
-         segment++) {
+    for (const hr_segment *segment = live->segments;
+         segment < live->segments + live->cut.decoding.segments; segment++) {
         if (has_seams && segment > live->segments)
             HR_PUSH(parts, hr_seam_id(live->cut.decoding, &segment->bytes, &segment[-1].bytes));
         HR_PUSH(parts, hr_body_id(live->cut.decoding, &segment->bytes, segment == live->segments));

@@ -52,5 +52,5 @@ hr_duties hr_finishing_duties(const hr_pipeline *pipeline, int level);
 /* For the recordings that have not failed, setting the status of those that do. */
 void hr_run_finishing_steps(hr_finishing *self);
 
-/* To the recording's `temporary`. */
+/* To the recording's `temporary`, which it may change. */
 hr_status hr_write_recording(const hr_finishing *self, hr_recording *recording, hr_error *error);

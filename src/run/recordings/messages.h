@@ -7,7 +7,9 @@
 
 /* What the parts of one recording have in common. */
 typedef struct {
-    uint64_t key; /* covers all that decides them */
+    uint64_t key;       /* covers all that decides them */
+    uint64_t most_rows; /* 0 without pictures */
+    uint32_t segments;
     uint32_t height, width;
     hr_camera camera;
 } hr_decoding;
@@ -20,16 +22,20 @@ typedef struct {
     uint32_t decoding_companions;
 } hr_cut_order;
 
+/* Those of a segment's frames, in the recording's wide file. */
+typedef struct {
+    uint64_t first, end;
+} hr_slots;
+
 enum { HR_LACKS_BODY = 1, HR_LACKS_SEAM = 2 };
 
 /* Then each stage's summary if the result had them. Else the description, and for each segment its
- * bytes and a uint8_t of what it lacks. */
+ * bytes, its hr_slots and a uint8_t of what it lacks. */
 typedef struct {
     uint32_t number;
     hr_status status;
     uint64_t content;
     hr_decoding decoding;
-    uint32_t segments;
     bool summarised;
     bool wide_in_result; /* so the parts need not have those fields */
 } hr_cut_report;
@@ -39,6 +45,7 @@ typedef struct {
 typedef struct {
     uint32_t pipeline, number, segment;
     hr_decoding decoding;
+    hr_slots slots;
     int threads;
     bool keep_first, keep_last; /* frames of a body, for seams to come */
     int from;                   /* the rank that has a seam's earlier frame; -1 if none has */

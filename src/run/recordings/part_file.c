@@ -21,16 +21,6 @@ static uint64_t own_checksum(const piece_head *head)
     return hr_hash(head, offsetof(piece_head, own_checksum), 0);
 }
 
-/* As hr_hash with seed 0, in half the time. */
-static uint64_t checksum_of(const void *values, size_t bytes)
-{
-    hr_checksum *checksum = hr_checksum_create();
-    hr_checksum_add(checksum, values, bytes);
-    uint64_t value = hr_checksum_value(checksum);
-    hr_checksum_free(checksum);
-    return value;
-}
-
 void hr_part_close(hr_part_file *part)
 {
     if (part->file)
@@ -76,7 +66,7 @@ hr_status hr_part_put(hr_part_file *part, const char *table, const hr_field *fie
     if (rows == 0)
         return HR_OK;
     part->columns.items[column].rows += rows;
-    piece_head head = {column, rows, checksum_of(field->host, bytes), 0};
+    piece_head head = {column, rows, hr_checksum_of(field->host, bytes), 0};
     head.own_checksum = own_checksum(&head);
     HR_TRY(put(part, &head, sizeof head, error));
     return put(part, field->host, bytes, error);
@@ -164,7 +154,7 @@ bool hr_part_next(hr_part_file *part, size_t *column, size_t *rows)
 
 bool hr_part_take(hr_part_file *part, void *values, size_t bytes)
 {
-    return take(part, values, bytes) && checksum_of(values, bytes) == part->checksum;
+    return take(part, values, bytes) && hr_checksum_of(values, bytes) == part->checksum;
 }
 
 bool hr_part_skip(hr_part_file *part, size_t bytes)

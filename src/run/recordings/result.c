@@ -4,6 +4,7 @@
 
 #include "run/plan/budget.h"
 #include "run/recordings/finish.h"
+#include "run/recordings/wide_file.h"
 
 enum { STRETCH_BYTES = 32 << 20, LONG_ROW_BYTES = 256 << 10 };
 
@@ -12,6 +13,7 @@ typedef struct {
     hr_recording *recording;
     hr_pool *pool;
     hr_result_writer *file;
+    hr_wide_file wide; /* closed if there are no such fields, or the earlier result has them */
 } writing;
 
 static hr_status write_field(const writing *self, const hr_field_spec *spec, hr_error *error)
@@ -29,44 +31,51 @@ static hr_status write_field(const writing *self, const hr_field_spec *spec, hr_
     return HR_OK;
 }
 
-/* The part's columns are the wide fields, in their order. */
-static hr_status copy_pieces(const writing *self, uint64_t id, hr_part_file *part, hr_bytes *buffer,
-                             hr_error *error)
+static hr_status add_listed_rows(const writing *self, uint64_t id, size_t field,
+                                 const hr_row_place *places, size_t rows, void *row,
+                                 hr_error *error)
 {
-    const hr_field_specs *wide = &self->finishing->stored.of[HR_WIDE];
-    while (part->bytes_left > 0) {
-        size_t column, rows;
-        if (!hr_part_next(part, &column, &rows) || column >= wide->count)
+    for (size_t i = 0; i < rows; i++) {
+        if (!hr_wide_take(&self->wide, field, places[i], row))
             return hr_lose_part(self->recording, id, error);
-        size_t bytes = rows * hr_spec_row_bytes(wide->items[column]);
-        if (bytes > buffer->capacity) {
-            free(buffer->items);
-            *buffer = (hr_bytes){hr_alloc_data(bytes, 1, error), .capacity = bytes};
-        }
-        if (!buffer->items)
-            return HR_NO_MEMORY;
-        if (!hr_part_take(part, buffer->items, bytes))
-            return hr_lose_part(self->recording, id, error);
-        HR_TRY(hr_result_append_field(self->file, wide->items[column], buffer->items, rows,
-                                      self->pool, error));
+        HR_TRY(hr_result_append_stored(self->file, self->wide.layout.fields->items[field], row,
+                                       places[i].offset, self->pool, error));
     }
     return HR_OK;
 }
 
-static hr_status copy_wide_from_parts(const writing *self, hr_error *error)
+/* The part's columns are the wide fields, in their order. */
+static hr_status add_part(const writing *self, uint64_t id, hr_part_file *part, void *row,
+                          hr_error *error)
+{
+    hr_status status = HR_OK;
+    while (part->bytes_left > 0 && status == HR_OK) {
+        size_t field, rows;
+        if (!hr_part_next(part, &field, &rows) || field >= self->wide.layout.fields->count)
+            return hr_lose_part(self->recording, id, error);
+        hr_row_place *places = HR_NEW(hr_row_place, rows);
+        status = hr_part_take(part, places, rows * sizeof *places)
+                     ? add_listed_rows(self, id, field, places, rows, row, error)
+                     : hr_lose_part(self->recording, id, error);
+        free(places);
+    }
+    return status;
+}
+
+static hr_status add_wide_from_parts(const writing *self, hr_error *error)
 {
     hr_recording *recording = self->recording;
-    hr_bytes buffer = {0};
-    hr_status status = HR_OK;
+    void *row = hr_alloc_data(self->wide.slot_bytes, 1, error);
+    hr_status status = row ? HR_OK : HR_NO_MEMORY;
     for (size_t i = 0; i < recording->item.parts && status == HR_OK; i++) {
         hr_part_file part;
         status = hr_open_part_of(recording, recording->parts[i], HR_WIDE, &part)
-                     ? copy_pieces(self, recording->parts[i], &part, &buffer, error)
+                     ? add_part(self, recording->parts[i], &part, row, error)
                      : hr_lose_part(recording, recording->parts[i], error);
         hr_part_close(&part);
         hr_task_moves_on(self->finishing->task, &recording->label);
     }
-    free(buffer.items);
+    free(row);
     return status;
 }
 
@@ -155,23 +164,38 @@ static bool has_long_rows(const hr_field_specs *fields)
     return false;
 }
 
-/* Long rows go past the cache, which their parts already fill. For that they must be stored one by
- * one, as in a table of unknown length. */
+/* Long rows stay where they lie in the wide file, or else go past the cache. For either they must
+ * be stored one by one, as in a table of unknown length. */
+static hr_status create(writing *self, const hr_field_specs *fields, hr_error *error)
+{
+    hr_recording *recording = self->recording;
+    hr_result_layout layout = hr_layout_of(self->finishing->pipeline, HR_ROWS_UNKNOWN);
+    layout.fields = fields;
+    if (self->wide.path && hr_wide_becomes_result(&self->wide)) {
+        layout.adopted_bytes = self->wide.bytes;
+        free(recording->temporary);
+        recording->temporary = hr_copy(self->wide.path);
+    } else if (has_long_rows(fields)) {
+        layout.bypasses_cache = true;
+    } else {
+        layout.rows = recording->columns.table.rows;
+    }
+    return hr_result_create(recording->temporary, &layout, &self->file, error);
+}
+
 static hr_status write_all(writing *self, const hr_field_specs *fields, hr_error *error)
 {
     hr_recording *recording = self->recording;
-    bool bypasses_cache = has_long_rows(fields);
-    hr_result_layout layout =
-        hr_layout_of(self->finishing->pipeline,
-                     bypasses_cache ? HR_ROWS_UNKNOWN : recording->columns.table.rows);
-    layout.fields = fields;
-    layout.bypasses_cache = bypasses_cache;
-    HR_TRY(hr_result_create(recording->temporary, &layout, &self->file, error));
+    const hr_field_specs *wide = &self->finishing->stored.of[HR_WIDE];
+    if (wide->count > 0 && !recording->item.wide_in_result &&
+        hr_wide_open(&self->wide, recording->folder, self->finishing->pipeline, wide,
+                     recording->item.decoding, false, error) != HR_OK)
+        return hr_lose_part(recording, recording->parts[0], error);
+    HR_TRY(create(self, fields, error));
     for (size_t i = 0; i < fields->count; i++)
         HR_TRY(write_field(self, fields->items[i], error));
-    if (self->finishing->stored.of[HR_WIDE].count > 0)
-        HR_TRY((recording->item.wide_in_result ? copy_wide_from_result
-                                               : copy_wide_from_parts)(self, error));
+    if (wide->count > 0)
+        HR_TRY((self->wide.path ? add_wide_from_parts : copy_wide_from_result)(self, error));
     return finish(self, error);
 }
 
@@ -191,6 +215,8 @@ hr_status hr_write_recording(const hr_finishing *self, hr_recording *recording, 
     writing state = {self, recording, .pool = self->task->workshop->pool};
     hr_status status = write_all(&state, &fields, error);
     hr_result_abandon(state.file);
+    hr_error nothing_written;
+    (void)hr_wide_close(&state.wide, &nothing_written);
     free(fields.items);
     return status;
 }

@@ -73,24 +73,26 @@ static void take_segments(hr_recording_round *round, const hr_cut_report *cut, h
 {
     hr_wanted_recording *one = &round->wanted.items[cut->number];
     hr_cut_recording_state *live = one->live =
-        hr_alloc(1, sizeof *live + cut->segments * sizeof(hr_segment));
+        hr_alloc(1, sizeof *live + cut->decoding.segments * sizeof(hr_segment));
     live->cut = *cut;
     hr_put(&live->details, report->body.next, report->body.left);
     hr_cursor details = hr_cursor_over(&live->details);
     live->description = hr_take_bytes(&details);
-    for (uint32_t i = 0; i < cut->segments; i++) {
+    for (uint32_t i = 0; i < cut->decoding.segments; i++) {
         hr_segment *segment = &live->segments[i];
         *segment = (hr_segment){hr_take_bytes(&details), .rank = -1};
+        HR_TAKE(&details, segment->slots);
         HR_TAKE(&details, segment->lacks);
         live->parts_lacking += (size_t)__builtin_popcount(segment->lacks);
         if (!(segment->lacks & HR_LACKS_BODY) && one->retries == 0)
-            count_progress(round, one, i, cut->segments);
+            count_progress(round, one, i, cut->decoding.segments);
     }
     if (live->parts_lacking == 0)
         HR_PUSH(round->ready, cut->number);
     else
-        HR_PUSH(round->ranks[report->from].stretches, (hr_stretch){cut->number, 0, cut->segments});
-    for (uint32_t i = 1; i < cut->segments; i++)
+        HR_PUSH(round->ranks[report->from].stretches,
+                (hr_stretch){cut->number, 0, cut->decoding.segments});
+    for (uint32_t i = 1; i < cut->decoding.segments; i++)
         hr_order_seam_if_ready(round, cut->number, i, report->from);
 }
 
@@ -128,7 +130,7 @@ static void take_part(hr_recording_round *round, hr_report *report)
         if (is_body) {
             segment->rank = report->from;
             if (one->retries == 0)
-                count_progress(round, one, part.segment, one->live->cut.segments);
+                count_progress(round, one, part.segment, one->live->cut.decoding.segments);
             hr_order_seam_if_ready(round, part.number, part.segment, report->from);
             hr_order_seam_if_ready(round, part.number, part.segment + 1, report->from);
         }
@@ -162,7 +164,7 @@ static void take_finished(hr_recording_round *round, hr_report *report)
     const hr_pipeline *pipeline = hr_pipeline_of(round, one);
     const hr_judge *judge = &round->judges[one->pipeline];
     bool is_done = false;
-    if (finished.lost_work && one->retries <= 2 * one->live->cut.segments)
+    if (finished.lost_work && one->retries <= 2 * one->live->cut.decoding.segments)
         retry(round, finished.number);
     else
         is_done = !take_failure(round, one, finished.status, cause);

@@ -11,6 +11,7 @@
 
 typedef struct {
     hr_bytes bytes;
+    hr_slots slots;
     uint8_t lacks;
     bool seam_ordered;
     int rank; /* that decoded its body in this round, or -1 */

@@ -4,9 +4,8 @@
 
 #include "base/clock.h"
 #include "run/folder/layout.h"
-#include "run/recordings/part_file.h"
-#include "run/recordings/storage.h"
 #include "run/recordings/tasks.h"
+#include "run/recordings/wide_file.h"
 #include "run/steps/batch.h"
 #include "run/steps/fitted.h"
 
@@ -22,7 +21,9 @@ typedef struct {
     hr_stepper stepper;
     hr_batch batch;
     hr_stored_fields fields;
+    char *folder;
     hr_part_file parts[HR_PART_KINDS];
+    hr_wide_file wide;
 } decoder;
 
 static hr_status open_reader(decoder *self, hr_bytes segment, bool last_row_only, hr_error *error)
@@ -114,20 +115,35 @@ static bool is_declared(const hr_pipeline *pipeline, const char *name)
     return false;
 }
 
+/* A seam has the segment's first slot. */
+static hr_status store_wide(decoder *self, hr_error *error)
+{
+    const hr_segment_order *order = self->order;
+    hr_part_file *part = &self->parts[HR_WIDE];
+    bool is_seam = self->task->kind == HR_ORDER_SEAM;
+    bool follows_seam = !is_seam && order->segment > 0 && hr_has_seams(self->task->pipeline);
+    uint64_t slot = order->slots.first + follows_seam + part->rows;
+    part->rows += self->batch.columns.rows;
+    if (slot + self->batch.columns.rows > order->slots.end)
+        return HR_FAIL(error, HR_BAD_INPUT, "it has more frames than when it was cut");
+    return hr_wide_put(&self->wide, &self->batch.columns, slot, order->segment, is_seam, part,
+                       error);
+}
+
 static hr_status store_rows(decoder *self, const hr_table *rows, hr_error *error)
 {
     hr_batch *batch = &self->batch;
-    for (int kind = 0; kind < HR_PART_KINDS; kind++) {
-        self->parts[kind].rows += rows->rows;
-        for (size_t i = 0; i < self->fields.of[kind].count; i++) {
-            const hr_field_spec *spec = self->fields.of[kind].items[i];
-            const hr_table *table =
-                spec->table ? hr_side_table_of(&batch->sides, spec->table) : &batch->columns;
-            const hr_field *field = hr_table_find(table, spec->name);
-            if (!field)
-                return HR_FAIL(error, HR_BAD_INPUT, "it has no column '%s'", spec->name);
-            HR_TRY(hr_part_put(&self->parts[kind], spec->table, field, table->rows, error));
-        }
+    if (self->wide.path)
+        HR_TRY(store_wide(self, error));
+    self->parts[HR_SMALL].rows += rows->rows;
+    for (size_t i = 0; i < self->fields.of[HR_SMALL].count; i++) {
+        const hr_field_spec *spec = self->fields.of[HR_SMALL].items[i];
+        const hr_table *table =
+            spec->table ? hr_side_table_of(&batch->sides, spec->table) : &batch->columns;
+        const hr_field *field = hr_table_find(table, spec->name);
+        if (!field)
+            return HR_FAIL(error, HR_BAD_INPUT, "it has no column '%s'", spec->name);
+        HR_TRY(hr_part_put(&self->parts[HR_SMALL], spec->table, field, table->rows, error));
     }
     for (size_t i = 0; self->call.other_fields && i < rows->fields.count; i++)
         if (!is_declared(self->task->pipeline, rows->fields.items[i].name))
@@ -151,18 +167,14 @@ static hr_status process(decoder *self, const hr_table *rows, hr_error *error)
 /* The small file goes last, as its presence says that the part is there. */
 static hr_status commit(decoder *self, uint64_t id, const char *damage, hr_error *error)
 {
-    const hr_task *task = self->task;
-    char *folder = hr_parts_folder(task->workshop->job->settings.output, task->pipeline->name,
-                                   task->label.input);
-    hr_status status = HR_OK;
+    hr_status status = hr_wide_close(&self->wide, error);
     for (int kind = HR_WIDE; kind >= HR_SMALL && status == HR_OK; kind--) {
-        char *path = hr_part_path(folder, id, (hr_part_kind)kind);
+        char *path = hr_part_path(self->folder, id, (hr_part_kind)kind);
         self->parts[kind].used_device = self->stepper.figures.used_device;
         if (self->parts[kind].file)
             status = hr_part_commit(&self->parts[kind], damage, path, error);
         free(path);
     }
-    free(folder);
     return status;
 }
 
@@ -301,7 +313,10 @@ static hr_status prepare(decoder *self, hr_error *error)
         free(suffix);
         HR_TRY(status);
     }
-    return HR_OK;
+    return self->fields.of[HR_WIDE].count == 0
+               ? HR_OK
+               : hr_wide_open(&self->wide, self->folder, self->stepper.pipeline,
+                              &self->fields.of[HR_WIDE], order->decoding, true, error);
 }
 
 static void carry_out(hr_task *task, hr_status (*decode)(decoder *, hr_error *))
@@ -314,7 +329,9 @@ static void carry_out(hr_task *task, hr_status (*decode)(decoder *, hr_error *))
                     .source = task->pipeline->source->sequence,
                     .call = hr_sequence_call_for(task),
                     .stepper = hr_stepper_begin(task->workshop, fitted),
-                    .fields = hr_fields_to_store(fitted)};
+                    .fields = hr_fields_to_store(fitted),
+                    .folder = hr_parts_folder(task->workshop->job->settings.output,
+                                              task->pipeline->name, task->label.input)};
     if (!fitted->source->has_pictures)
         hr_reuse_freed_memory(task->workshop);
     self.call.threads = order->threads;
@@ -328,6 +345,8 @@ static void carry_out(hr_task *task, hr_status (*decode)(decoder *, hr_error *))
     hr_stepper_end(&self.stepper, &task->report);
     for (int kind = 0; kind < HR_PART_KINDS; kind++)
         hr_part_close(&self.parts[kind]);
+    (void)hr_wide_close(&self.wide, &error); /* still open only after a failure */
+    free(self.folder);
     hr_stored_fields_free(&self.fields);
     hr_fitted_destroy(fitted);
 }

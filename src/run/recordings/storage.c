@@ -118,6 +118,11 @@ char *hr_part_path(const char *folder, uint64_t id, hr_part_kind kind)
     return hr_format("%s/%016" PRIx64 "%s", folder, id, extensions[kind]);
 }
 
+char *hr_wide_path(const char *folder, hr_decoding decoding)
+{
+    return hr_format("%s/%016" PRIx64 ".rows", folder, decoding.key);
+}
+
 void hr_delete_other_parts(const char *folder, const uint64_t *ids, size_t count, bool small_only)
 {
     DIR *listing = opendir(folder);

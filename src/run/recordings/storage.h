@@ -10,7 +10,7 @@
 
 typedef enum {
     HR_SMALL, /* loaded for finishing, and kept afterwards */
-    HR_WIDE,  /* such as tensors: only copied to the result, and then deleted */
+    HR_WIDE,  /* such as tensors, which only the result needs: see wide_file.h */
     HR_PART_KINDS,
 } hr_part_kind;
 
@@ -36,9 +36,10 @@ bool hr_has_seams(const hr_pipeline *pipeline);
 uint64_t hr_body_id(hr_decoding decoding, const hr_bytes *segment, bool is_first);
 uint64_t hr_seam_id(hr_decoding decoding, const hr_bytes *segment, const hr_bytes *before);
 
-/* Both for the caller to free. */
+/* All for the caller to free. */
 char *hr_parts_folder(const char *output, const char *pipeline, const char *input);
 char *hr_part_path(const char *folder, uint64_t id, hr_part_kind kind);
+char *hr_wide_path(const char *folder, hr_decoding decoding); /* its id is the decoding's key */
 
 /* Deletes all in the folder but those parts, and the folder itself if `count` is 0. With
  * `small_only` their wide files go too. What cannot be deleted only takes up room. */

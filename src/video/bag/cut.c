@@ -135,8 +135,10 @@ static void make_segments(const cutter *self)
         if (times[i] - began >= length) {
             HR_PUSH(cutting->segments, (hr_bytes){0});
             HR_PUT(&cutting->segments.items[cutting->segments.count - 1], start);
+            HR_PUSH(cutting->most_rows, 0);
             began = times[i];
         }
+        cutting->most_rows.items[cutting->segments.count - 1]++;
         const hr_bag_frame *frame = &left->frames.items[i];
         hr_bag_row row = {(int64_t)i, frame->stamp, times[i], {frame->place}};
         if (right)
