@@ -123,7 +123,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         if arguments.memory == "hour":
-            run_laps(arguments.harrow, scratch, (160, 100), [HOUR])
+            run_laps(arguments.harrow, scratch, (320, 240), [HOUR])
         elif arguments.memory == "growth":
             extrapolate_hour(arguments.harrow, scratch)
         elif arguments.memory == "closing":

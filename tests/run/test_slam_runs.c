@@ -146,13 +146,19 @@ static void only_the_segment_length_changes_the_poses(void **state)
     assert_path("stereo", 0, 37, 0.1);
 }
 
+static void blank_a_seam(size_t frame, hr_scene_view view, uint8_t *rgb)
+{
+    (void)view;
+    memset(rgb, 0, frame == 4 ? PICTURE_BYTES : 0);
+}
+
 static void the_device_gives_the_same_bits(void **state)
 {
     (void)state;
-    write_drive((leg[]){{4, 0.4, 2}, {0}}, NULL);
+    write_drive((leg[]){{6, 0.3, 1.5}, {0}}, blank_a_seam);
 #define SMALL "job.yaml --set segment=0.2 --set slam.features=100 "
     assert_exits(0, "harrow run " SMALL);
-    assert_states("stereo", "t4");
+    assert_states("stereo", "t4 l1 t1");
     assert_exits(0, "HARROW_SIM_FAIL_ALLOC=30 harrow-sim run " SMALL
                     "--device cuda --output sim && harrow diff out sim");
 }
@@ -191,6 +197,27 @@ static void a_short_gap_is_marked_and_bridged(void **state)
     write_drive((leg[]){{30, 0.2, 1}, {0}}, blank_and_garble);
     assert_exits(0, RUN "--set slam.loops=false");
     assert_both("l2 t13 l2 t3 l1 t9", 2, 30, 0.04);
+}
+
+static void blank_and_garble_seams(size_t frame, hr_scene_view view, uint8_t *rgb)
+{
+    if (frame >= 11 && frame <= 13)
+        blank_and_garble(0, view, rgb);
+    if (frame == 24 || frame == 25)
+        blank_and_garble(20, frame % 2 ? view : !view, rgb);
+}
+
+static void a_gap_that_covers_seams_is_bridged(void **state)
+{
+    (void)state;
+    write_drive((leg[]){{32, 0.2, 1}, {0}}, blank_and_garble_seams);
+    assert_exits(0, RUN "--set slam.loops=false");
+    assert_both("t11 l3 t10 l2 t6", 0, 32, 0.04);
+    assert_exits(0, RUN "--set slam.loops=false --set batch=1 --ranks 2 --output ranks && "
+                        "harrow diff out ranks");
+    assert_exits(0, RUN "--set slam.loops=false --set segment=0.2 --force");
+    assert_states("stereo", "t11 l3 t10 l2 t6");
+    assert_path("stereo", 0, 32, 0.1);
 }
 
 static void a_cut_starts_a_piece_of_its_own(void **state)
@@ -257,6 +284,20 @@ static void what_it_cannot_work_with_is_named(void **state)
     assert_int_equal(figure("out", "failed"), 1);
 }
 
+static void a_wrong_rig_is_warned_of(void **state)
+{
+    (void)state;
+    write_drive((leg[]){{5, 0.2, 0}, {0}}, NULL);
+    assert_exits(0, RUN);
+    assert_null(strstr(said, "warning"));
+    assert_exits(0, "mv left other && mv right left && mv other right && " RUN);
+    assert_contains(said, "lost 5 of its 5 frames: their left and right pictures do not match");
+    assert_states("stereo", "l5");
+    assert_exits(0, "echo 'P0: 99 0 400 0 0 99 300 0 0 0 1 0' > calib.txt && "
+                    "echo 'P1: 99 0 400 -9 0 99 300 0 0 0 1 0' >> calib.txt && " RUN);
+    assert_contains(said, "another size of picture");
+}
+
 static void a_real_drive_ends_near_the_truth(void **state)
 {
     (void)state;
@@ -285,11 +326,13 @@ int main(void)
         scratch_test(the_device_gives_the_same_bits),
         scratch_test(other_steps_share_its_seams),
         scratch_test(a_short_gap_is_marked_and_bridged),
+        scratch_test(a_gap_that_covers_seams_is_bridged),
         scratch_test(a_cut_starts_a_piece_of_its_own),
         scratch_test(a_standing_camera_stays_put_and_keeps_its_scale),
         scratch_test(one_camera_says_when_turning_has_cost_it_its_scale),
         scratch_test(a_passing_lorry_does_not_move_the_camera),
         scratch_test(what_it_cannot_work_with_is_named),
+        scratch_test(a_wrong_rig_is_warned_of),
         scratch_test(a_real_drive_ends_near_the_truth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -245,6 +245,20 @@ static hr_status add_frame(odometer *self, size_t row, hr_error *error)
     return turn_or_start(window, row, error);
 }
 
+/* A frame that no other was located from has not been located either. */
+static void drop_lone_frames(hr_trail *trail, int32_t pieces)
+{
+    size_t *sizes = HR_NEW(size_t, pieces);
+    hr_trail_frame *end = trail->frames + trail->frame_count;
+    for (hr_trail_frame *frame = trail->frames; frame < end; frame++)
+        if (frame->piece != HR_NO_PIECE)
+            sizes[frame->piece]++;
+    for (hr_trail_frame *frame = trail->frames; frame < end; frame++)
+        if (frame->piece != HR_NO_PIECE && sizes[frame->piece] == 1)
+            frame->piece = HR_NO_PIECE;
+    free(sizes);
+}
+
 hr_status hr_find_poses(const hr_exec *exec, hr_trail *trail, hr_error *error)
 {
     odometer self = {.window = {*exec, .trail = trail}};
@@ -257,6 +271,8 @@ hr_status hr_find_poses(const hr_exec *exec, hr_trail *trail, hr_error *error)
     for (size_t row = 0; row < trail->frame_count; row++)
         if (trail->frames[row].is_unsure)
             trail->frames[row].piece = HR_NO_PIECE;
+    if (trail->frame_count > 1)
+        drop_lone_frames(trail, self.pieces);
     free(self.window.nodes.items);
     free(self.earlier.nodes.items);
     return status;

@@ -36,7 +36,7 @@ static void list_keyframes(hr_trail *trail, hr_placing *placing)
         bool is_guessed = last && last->piece == frame->piece && last->unit != frame->unit;
         HR_PUSH(placing->keyframes,
                 (hr_keyframe){(int64_t)row, (uint32_t)frame->piece, hr_inverted(&pose), is_guessed,
-                              (uint32_t)frame->count, frame->descriptors,
+                              (uint32_t)frame->own_count, frame->descriptors,
                               trail->sightings + frame->first, frame->snapshot});
         last = frame;
     }

@@ -6,6 +6,7 @@
 #include "video/slam/odometry.h"
 #include "video/slam/placing.h"
 #include "video/slam/tracking.h"
+#include "video/slam/trouble.h"
 
 typedef struct {
     int features;
@@ -34,6 +35,7 @@ static const hr_option option_table[] = {
 #define OBSERVATIONS "slam_observations"
 #define DESCRIPTORS "slam_descriptors"
 #define SNAPSHOTS "slam_snapshots"
+#define GAPS "slam_gaps"
 #define RECORD "record"
 #define OPAQUE(record_type)                                                                        \
     .type = HR_U8, .shape = {sizeof(record_type)}, .unit = "1", .meaning = "what tracking stores", \
@@ -44,6 +46,7 @@ static const hr_field_spec tracked_fields[] = {
     {.name = RECORD, .table = OBSERVATIONS, OPAQUE(hr_observation)},
     {.name = RECORD, .table = DESCRIPTORS, OPAQUE(hr_descriptor)},
     {.name = RECORD, .table = SNAPSHOTS, OPAQUE(hr_snapshot_page)},
+    {.name = RECORD, .table = GAPS, OPAQUE(hr_snapshot_page)},
     {0},
 };
 
@@ -114,6 +117,7 @@ static hr_status prepare(void *given, hr_preparation *preparation, hr_error *err
     hr_will_read(preparation, OBSERVATIONS "/" RECORD);
     hr_will_read(preparation, DESCRIPTORS "/" RECORD);
     hr_will_read(preparation, SNAPSHOTS "/" RECORD);
+    hr_will_read(preparation, GAPS "/" RECORD);
     for (const hr_field_spec *usual = writes; usual->name; usual++) {
         hr_field_spec spec = *usual;
         spec.unit = preparation->has_pairs ? spec.unit : "1"; /* one camera has no metres */
@@ -164,6 +168,10 @@ static hr_status track(const hr_step_call *call, hr_error *error)
     if (status == HR_OK)
         status = store(call, SNAPSHOTS, observed.snapshots.items, observed.snapshots.count,
                        sizeof(hr_snapshot_page), error);
+    if (status == HR_OK)
+        status = store(call, GAPS, observed.gap_pages.items, observed.gap_pages.count,
+                       sizeof(hr_snapshot_page), error);
+    free(observed.gap_pages.items);
     free(observed.snapshots.items);
     free(observed.observations.items);
     free(observed.descriptors.items);
@@ -246,9 +254,16 @@ static hr_status solve(const hr_step_call *call, hr_trail *trail, hr_placing *pl
                                hr_call_side_field(call, DESCRIPTORS, RECORD),
                                call->table->rows,
                                hr_call_side_rows(call, OBSERVATIONS),
-                               hr_call_side_field(call, SNAPSHOTS, RECORD)};
-    HR_TRY(hr_trail_make(&stored, camera_of(call).baseline, trail, error));
+                               hr_call_side_field(call, SNAPSHOTS, RECORD),
+                               hr_call_side_field(call, GAPS, RECORD)};
+    hr_bridges bridges = {0};
+    hr_status status = hr_bridge_gaps(&call->exec, &stored, &bridges, error);
+    if (status == HR_OK)
+        status = hr_trail_make(&stored, &bridges, camera_of(call).baseline, trail, error);
+    hr_bridges_free(&bridges);
+    HR_TRY(status);
     HR_TRY(hr_find_poses(&call->exec, trail, error));
+    hr_warn_of_trouble(call->input->name, trail);
     HR_TRY(hr_place_keyframes(&call->exec, trail, ((const options *)call->options)->loops, placing,
                               error));
     write_frames(call, placing);
@@ -271,7 +286,7 @@ static const char *const frames_only[] = {"frames", NULL};
 
 static const hr_step tracking_half = {
     .name = "slam",
-    .version = 1,
+    .version = 2,
     .scope = HR_SCOPE_UNIT,
     .tables = frames_only,
     .sees_pictures = true,
@@ -294,7 +309,7 @@ const hr_step hr_step_slam = {
         "its own. A frame that cannot be located is `lost`, with a pose of NaN. If nothing "
         "ties the frames after a gap to those before, they are `detached`, and start from the "
         "identity as a new `piece`. Results depend slightly on the source's `segment`.",
-    .version = 1,
+    .version = 2,
     .scope = HR_SCOPE_INPUT,
     .tables = frames_only,
     .first_half = &tracking_half,

@@ -2,15 +2,15 @@
 
 #include <stdlib.h>
 
+#include "video/slam/gap.h"
 #include "video/slam/view.h"
 
 enum {
     CLOSEST_KEYFRAMES = 3,
     KEY_PERCENT = 65,     /* a keyframe is due once no more of the features were in the last one */
     FORGOTTEN_AFTER = 30, /* frames of tracking something else */
+    MOST_GAP_ENDS = 6,    /* a segment's; garbled frames pass for them */
 };
-
-static const float TWIN_PIXELS = 1.5F;
 
 /* A frame's features, to be found again. */
 typedef struct {
@@ -24,6 +24,7 @@ typedef struct {
     reference latest;
     reference dormant; /* the last good frame before tracking was lost */
     uint32_t since_key;
+    uint32_t gap_ends; /* that may yet be stored; none once anything has been followed */
 } memory;
 
 static void put_reference(hr_bytes *bytes, const reference *r)
@@ -50,6 +51,7 @@ static memory recall(const hr_bytes *bytes)
         m.latest = take_reference(&cursor);
         m.dormant = take_reference(&cursor);
         HR_TAKE(&cursor, m.since_key);
+        HR_TAKE(&cursor, m.gap_ends);
     }
     return m;
 }
@@ -135,23 +137,12 @@ static hr_status track(tracker *self, reference *now, hr_tracked_frame *frame, h
     return HR_OK;
 }
 
-/* Each of `fresh` is given out once. */
-static uint16_t find_twin(const hr_feature_list *fresh, bool *taken, hr_spot spot)
-{
-    for (size_t i = 0; i < fresh->count; i++) {
-        float x = fresh->items[i].warp.spot.x - spot.x, y = fresh->items[i].warp.spot.y - spot.y;
-        if (!taken[i] && x * x + y * y <= TWIN_PIXELS * TWIN_PIXELS) {
-            taken[i] = true;
-            return (uint16_t)i;
-        }
-    }
-    return HR_NO_OBSERVATION;
-}
-
 /* The next segment began here with nothing. The features that it chose come first, as its second
  * frame refers to them, and then those that were followed across the seam. */
 static hr_status join(tracker *self, reference *now, hr_tracked_frame *frame, hr_error *error)
 {
+    const hr_camera *camera = &self->view.camera;
+    const size_t first = self->observed->observations.count;
     reference fresh = {0};
     self->memory.since_key = CLOSEST_KEYFRAMES;
     hr_status status = track(self, &fresh, frame, error);
@@ -160,10 +151,30 @@ static hr_status join(tracker *self, reference *now, hr_tracked_frame *frame, hr
     bool *taken = HR_NEW(bool, fresh.features.count);
     for (const hr_feature *feature = now->features.items;
          feature < now->features.items + now->features.count; feature++)
-        observe(self, feature, find_twin(&fresh.features, taken, feature->warp.spot), frame);
+        observe(self, feature,
+                hr_find_twin(camera, self->observed->observations.items + first,
+                             fresh.features.count, taken, hr_sighting_of(camera, feature)),
+                frame);
     free(taken);
     forget(&fresh);
     return status;
+}
+
+/* For a frame that has been remembered. A segment's first is left to the seam. */
+static hr_status store_gap(tracker *self, bool is_first, hr_tracked_frame *frame, hr_error *error)
+{
+    memory *m = &self->memory;
+    if (is_first || frame->back > 0) {
+        m->gap_ends = is_first ? MOST_GAP_ENDS : 0;
+    } else if (m->gap_ends > 0 && frame->observations > 0) {
+        m->gap_ends--;
+        return hr_store_gap_end(self->exec, &self->view, self->given->features, frame,
+                                &self->observed->gap_pages, error);
+    } else if (self->given->carrying.is_seam && m->dormant.features.count > 0) {
+        hr_store_gap_start(&m->dormant.features, m->dormant.back, frame,
+                           &self->observed->gap_pages);
+    }
+    return HR_OK;
 }
 
 static hr_status track_picture(tracker *self, hr_picture picture, hr_tracked_frame *frame,
@@ -191,11 +202,16 @@ hr_status hr_track_frames(const hr_exec *exec, const hr_tracking *tracking,
                     .observed = observed};
     hr_status status =
         hr_view_create(exec, tracking->pictures.each[0], tracking->camera, &self.view, error);
-    for (size_t i = 0; i < tracking->pictures.count && status == HR_OK; i++)
+    for (size_t i = 0; i < tracking->pictures.count && status == HR_OK; i++) {
         status = track_picture(&self, tracking->pictures.each[i], &frames[i], error);
+        if (status == HR_OK)
+            status = store_gap(&self, i == 0 && tracking->carrying.before->count == 0, &frames[i],
+                               error);
+    }
     put_reference(tracking->carrying.after, &self.memory.latest);
     put_reference(tracking->carrying.after, &self.memory.dormant);
     HR_PUT(tracking->carrying.after, self.memory.since_key);
+    HR_PUT(tracking->carrying.after, self.memory.gap_ends);
     forget(&self.memory.latest);
     forget(&self.memory.dormant);
     hr_view_free(exec, &self.view);

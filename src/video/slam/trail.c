@@ -8,18 +8,18 @@ static const double USUAL_BEND = 0.01;
 
 /* A feature that goes on across a seam does so from its twin, a pixel or so away. The same offset
  * is added to all that follow, so that they stay on the landmark. */
-static void link_observation(const hr_stored_tracks *stored, const hr_trail_frame *frame,
-                             size_t own, hr_trail *trail)
+static void link_observation(const hr_trail_frame *frame, hr_observation observation, size_t own,
+                             hr_trail *trail)
 {
-    hr_observation observation = stored->observations[own];
     hr_sighting *seen = &trail->sightings[own];
     *seen = observation.seen;
     trail->landmark_of[own] = HR_NO_LANDMARK;
     if (observation.before == HR_NO_OBSERVATION)
         return;
-    size_t before = trail->frames[frame->reference].first + observation.before;
-    seen->x += trail->sightings[before].x - stored->observations[before].seen.x;
-    seen->y += trail->sightings[before].y - stored->observations[before].seen.y;
+    const hr_trail_frame *reference = &trail->frames[frame->reference];
+    size_t before = reference->first + observation.before;
+    seen->x += trail->sightings[before].x - reference->observations[observation.before].seen.x;
+    seen->y += trail->sightings[before].y - reference->observations[observation.before].seen.y;
     if (trail->landmark_of[before] == HR_NO_LANDMARK)
         trail->landmark_of[before] = (uint32_t)trail->landmark_count++;
     size_t heir = observation.twin == HR_NO_OBSERVATION ? own : frame->first + observation.twin;
@@ -27,29 +27,42 @@ static void link_observation(const hr_stored_tracks *stored, const hr_trail_fram
     trail->sightings[heir] = *seen;
 }
 
-static void link_frames(const hr_stored_tracks *stored, hr_trail *trail)
+static void link_frames(const hr_stored_tracks *stored, const hr_bridges *bridges, hr_trail *trail)
 {
+    const hr_observation *observations = stored->observations;
     const hr_descriptor *descriptors = stored->descriptors;
     const hr_snapshot_page *pages = stored->snapshots;
-    for (size_t row = 0, first = 0; row < trail->frame_count; row++) {
+    for (size_t row = 0, first = 0, crossed = 0; row < trail->frame_count; row++) {
         hr_tracked_frame record = stored->frames[row];
+        hr_bridge bridge = {row, row - record.back, {0}};
+        if (crossed < bridges->count && bridges->items[crossed].row == row)
+            bridge = bridges->items[crossed++];
         hr_trail_frame *frame = &trail->frames[row];
-        *frame = (hr_trail_frame){first, record.observations, row - record.back,
-                                  record.is_key ? descriptors : NULL, .piece = HR_NO_PIECE};
-        for (; first < frame->first + frame->count; first++)
-            link_observation(stored, frame, first, trail);
+        *frame = (hr_trail_frame){first,
+                                  record.observations + bridge.observations.count,
+                                  observations,
+                                  bridge.reference,
+                                  record.is_key ? descriptors : NULL,
+                                  record.observations,
+                                  .piece = HR_NO_PIECE};
+        for (size_t i = 0; i < frame->own_count; i++)
+            link_observation(frame, *observations++, first++, trail);
+        for (size_t i = 0; i < bridge.observations.count; i++)
+            link_observation(frame, bridge.observations.items[i], first++, trail);
         if (record.is_key) {
-            descriptors += frame->count;
+            descriptors += frame->own_count;
             frame->snapshot = (const hr_snapshot *)pages;
             pages += hr_snapshot_page_count(frame->snapshot);
         }
     }
 }
 
-hr_status hr_trail_make(const hr_stored_tracks *stored, double baseline, hr_trail *trail,
-                        hr_error *error)
+hr_status hr_trail_make(const hr_stored_tracks *stored, const hr_bridges *bridges, double baseline,
+                        hr_trail *trail, hr_error *error)
 {
     size_t count = stored->observation_count;
+    for (size_t i = 0; i < bridges->count; i++)
+        count += bridges->items[i].observations.count;
     *trail = (hr_trail){{stored->frames[0].focal, baseline, 0, 1 / (USUAL_BEND * USUAL_BEND)},
                         .frame_count = stored->frame_count};
     if (count >= HR_NO_LANDMARK)
@@ -59,7 +72,7 @@ hr_status hr_trail_make(const hr_stored_tracks *stored, double baseline, hr_trai
     trail->landmark_of = hr_alloc_data(count, sizeof *trail->landmark_of, error);
     if (!trail->frames || !trail->sightings || !trail->landmark_of)
         return HR_NO_MEMORY;
-    link_frames(stored, trail);
+    link_frames(stored, bridges, trail);
     trail->landmarks = hr_alloc_data(trail->landmark_count, sizeof *trail->landmarks, error);
     if (!trail->landmarks)
         return HR_NO_MEMORY;

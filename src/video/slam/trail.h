@@ -2,16 +2,18 @@
 #pragma once
 
 #include "video/slam/bundle.h"
-#include "video/slam/record.h"
+#include "video/slam/gap.h"
 
 enum { HR_NO_PIECE = -1 };
 #define HR_NO_LANDMARK UINT32_MAX
 
 typedef struct {
-    size_t first, count;              /* of its sightings */
-    size_t reference;                 /* its own row if it was tracked from none */
-    const hr_descriptor *descriptors; /* NULL unless it is a keyframe */
-    const hr_snapshot *snapshot;      /* likewise */
+    size_t first, count;                /* of its sightings */
+    const hr_observation *observations; /* its own, as they were stored */
+    size_t reference;                   /* its own row if it was tracked from none */
+    const hr_descriptor *descriptors;   /* NULL unless it is a keyframe */
+    size_t own_count;            /* of sightings, and of those descriptors; a bridge adds others */
+    const hr_snapshot *snapshot; /* NULL unless it is a keyframe */
 
     int32_t piece;
     uint32_t unit; /* counts the times that the piece's unit of length has had to be guessed */
@@ -41,17 +43,9 @@ typedef struct {
     hr_landmark *landmarks;
 } hr_trail;
 
-typedef struct {
-    const hr_tracked_frame *frames;
-    const hr_observation *observations;
-    const hr_descriptor *descriptors; /* must outlast the trail */
-    size_t frame_count, observation_count;
-    const hr_snapshot_page *snapshots; /* must outlast the trail */
-} hr_stored_tracks;
-
 /* No frame has a piece yet. It needs freeing even on failure. */
-hr_status hr_trail_make(const hr_stored_tracks *stored, double baseline, hr_trail *trail,
-                        hr_error *error);
+hr_status hr_trail_make(const hr_stored_tracks *stored, const hr_bridges *bridges, double baseline,
+                        hr_trail *trail, hr_error *error);
 void hr_trail_free(hr_trail *trail);
 
 /* From its piece's world to the camera. */
