@@ -137,9 +137,9 @@ static void advise_on_cores(const inquiry *self, bool or_gpu)
                 cores_used(self), threads_offered(self));
     else
         hr_html(self->html,
-                "run it on %smore cores with <code>--threads</code> or "
+                "use %smore cores with <code>--threads</code> or "
                 "<code>--ranks</code>",
-                or_gpu ? "a GPU, or on " : "");
+                or_gpu ? "a GPU, or " : "");
 }
 
 /* Of a plug-in's step, nothing is known here. */

@@ -124,14 +124,14 @@ static hr_account account_of(const scenario *given)
 }
 
 static const scenario scenarios[] = {
-    {"the features step</b>, at 72% of the run: lower <code>features.k</code>, or run it on a GPU",
+    {"the features step</b>, at 72% of the run: lower <code>features.k</code>, or use a GPU",
      .read = 10, .stepping = 80, .write = 10,
      .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 350}},
     {"use more <code>--ranks</code>, as a rank kept only 1.0 of its 4 threads", .step = "track",
      .stepping = 80, .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 90}},
-    {"run: run it on more cores", .step = "track", .stepping = 80,
+    {"run: use more cores", .step = "track", .stepping = 80,
      .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 350}},
-    {"run: run it on more cores", .step = "track", .stepping = 80, .gpu = true,
+    {"run: use more cores", .step = "track", .stepping = 80, .gpu = true,
      .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 350, .gpu = 85}},
     {"run: a rank got only 0.5 of a core, so run it on free cores", .stepping = 80,
      .each_rank = {.work = {[HR_COMPUTING] = 90}, .cpu = 45}},
