@@ -79,8 +79,9 @@ HR_INLINE void find_centres(const uint8_t *restrict grey, ptrdiff_t stride, int 
         centres[x] = hr_census_centre(grey + x, stride);
 }
 
+/* `right_keys` has room for HR_MOST_DISPARITIES before it. */
 HR_INLINE void check_row(const hr_stereo_row *row, uint16_t *restrict right_keys,
-                         int16_t *restrict matched)
+                         uint16_t *restrict rivals, int16_t *restrict matched)
 {
     const int width = row->width, disparities = row->disparities;
     const uint16_t *keys = row->keys;
@@ -88,14 +89,15 @@ HR_INLINE void check_row(const hr_stereo_row *row, uint16_t *restrict right_keys
     for (int x = 0; x < width; x++)
         matched[x] = hr_refine_match(keys[x], before[x], after[x], disparities);
     memset(right_keys, 0xff, (size_t)width * sizeof *right_keys);
-    for (int x = 0; x < width; x++) {
-        int other = x - (keys[x] & 255);
-        if (other >= 0)
-            right_keys[other] = HR_MIN(right_keys[other], keys[x]);
+    /* Only the two lookups cannot be vectorised, so they have loops of their own. */
+    for (ptrdiff_t x = 0; x < width; x++) {
+        uint16_t *other = right_keys + x - (keys[x] & 255);
+        *other = HR_MIN(*other, keys[x]);
     }
+    for (ptrdiff_t x = 0; x < width; x++)
+        rivals[x] = right_keys[x - (keys[x] & 255)];
     for (int x = 0; x < width; x++) {
-        int other = x - (keys[x] & 255);
-        bool stays = (other >= 0) & hr_is_mutual(keys[x], right_keys[HR_MAX(other, 0)]);
+        bool stays = ((keys[x] & 255) <= x) & hr_is_mutual(keys[x], rivals[x]);
         matched[x] = stays ? matched[x] : (int16_t)HR_NO_MATCH;
     }
 }
@@ -114,7 +116,8 @@ static size_t padded_disparities(const hr_stereo_args *args)
 static size_t row_bytes(size_t width, size_t padded)
 {
     return 3 * aligned(width * padded) + 2 * aligned(HR_CODE_BYTES * (width + padded)) +
-           6 * aligned(width + 1) + 2 * aligned(width * sizeof(uint16_t));
+           6 * aligned(width + 1) + 3 * aligned(width * sizeof(uint16_t)) +
+           HR_MOST_DISPARITIES * sizeof(uint16_t);
 }
 
 HR_INLINE void match_rows(const hr_stereo_pair *pair, uint8_t *memory,
@@ -123,6 +126,8 @@ HR_INLINE void match_rows(const hr_stereo_pair *pair, uint8_t *memory,
     size_t width = (size_t)pair->width, padded = padded_disparities(&pair->args);
     memset(memory, 0, row_bytes(width, padded));
     uint8_t *across = take(&memory, width + 1), *down = take(&memory, width + 1);
+    uint16_t *rivals = take(&memory, width * sizeof *rivals);
+    take(&memory, HR_MOST_DISPARITIES * sizeof(uint16_t));
     uint16_t *right_keys = take(&memory, width * sizeof *right_keys);
     hr_stereo_row row = {pair->width,  pair->args.disparities, (int)padded,
                          pair->stride, .across = across,       .down = down};
@@ -145,7 +150,7 @@ HR_INLINE void match_rows(const hr_stereo_pair *pair, uint8_t *memory,
         find_penalties(row.grey[0], 1, pair->width + 1, across);
         find_penalties(row.grey[0], pair->stride, pair->width, down);
         match_row(&row);
-        check_row(&row, right_keys, pair->matched + at);
+        check_row(&row, right_keys, rivals, pair->matched + at);
     }
 }
 

@@ -179,6 +179,20 @@ def test_rows_are_found_without_the_root_of_their_tree(inputs: Path) -> None:
     assert np.array_equal(result["tensor"], pictures[: len(result["index"])])
 
 
+def test_long_rows_whose_pages_are_scattered(inputs: Path) -> None:
+    pictures = RANDOM.integers(0, 256, (6, 300, 701, 3), np.uint8)
+    frames = [image("/i", int(STAMPS[i]), each, "bgr8") for i, each in enumerate(pictures)]
+    database = sqlite3.connect(write_bag(inputs / "holes", frames[:1], "SQLITE3") / "holes.db3")
+    database.execute("create table filler(data)")
+    database.executemany("insert into filler values(zeroblob(?))", [(30000,)] * 60)
+    database.execute("delete from filler where rowid % 2")
+    rows = [(each.logged, each.data) for each in frames[1:]]
+    database.executemany("insert into messages(topic_id, timestamp, data) values(1, ?, ?)", rows)
+    database.commit()
+    database.close()
+    assert np.array_equal(run(inputs.parent).results["holes"]["tensor"], pictures[..., ::-1])
+
+
 def test_a_spoilt_chunk_costs_only_its_frames(inputs: Path) -> None:
     for codec in ("", "lz4", "zstd"):
         data = bytearray(mcap_without_summary(recording(), codec))
@@ -281,6 +295,7 @@ def test_stamps_of_every_kind(inputs: Path) -> None:
         "simulated": [STEP * i for i in range(6)],
         "zero": [0] * 6,
         "stuck": [START] * 6,
+        "set": [STEP, 2 * STEP, *steady[2:]],
         "reset": [*steady[:3], *(each - 100 * STEP for each in steady[3:])],
     }
     for name, own in stamps.items():
@@ -293,7 +308,7 @@ def test_stamps_of_every_kind(inputs: Path) -> None:
         tenths = [0, 1, 1, 3, 4, 5] if name == "repeated" else range(6)
         assert np.array_equal(result["tensor"], PICTURES[order]), name
         assert np.array_equal(result["time"], np.array(tenths) / 10), name
-        by_recorder = name in ("zero", "stuck", "reset")
+        by_recorder = name in ("zero", "stuck", "set", "reset")
         assert result["clock"] == ("recorder" if by_recorder else "header")
         assert (f"{name}: its header stamps" in done.said) == by_recorder
     assert list(done.results["gaps"]["stamp"]) == steady

@@ -106,9 +106,8 @@ static void opencv_s_keys_are_known_by_their_usual_names(void **state)
         assert_usual(rig_of_text(texts[i]), false);
 }
 
-#define ECHO(shift)                                                                                \
-    "d: [0.1, 0, 0, 0, 0]\nk: " K "\np: [500, 0, 320, " shift ", 0, 500, 240, 0, 0, 0, 1, "        \
-                                                              "0]\n---\n"
+#define ECHO_START "d: [0.1, 0, 0, 0, 0]\nk: " K "\np: [500, 0, 320, "
+#define ECHO(shift) ECHO_START shift ", 0, 500, 240, 0, 0, 0, 1, 0]\n---\n"
 
 static void an_echo_s_messages_are_one_camera(void **state)
 {

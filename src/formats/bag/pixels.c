@@ -133,6 +133,21 @@ HR_INLINE void arrange(const uint8_t *restrict from, uint8_t *restrict to, size_
     }
 }
 
+/* Five pixels at a time. Each store spills a byte, which the next replaces. */
+HR_INLINE void swap_red_and_blue(const uint8_t *restrict from, uint8_t *restrict to, size_t count)
+{
+    typedef uint8_t bytes __attribute__((vector_size(16)));
+    size_t x = 0;
+    for (; x + 6 <= count; x += 5) {
+        bytes v;
+        memcpy(&v, from + 3 * x, sizeof v);
+        v = (bytes){v[2], v[1],  v[0],  v[5], v[4],  v[3],  v[8],  v[7],
+                    v[6], v[11], v[10], v[9], v[14], v[13], v[12], v[15]};
+        memcpy(to + 3 * x, &v, sizeof v);
+    }
+    arrange(from + 3 * x, to + 3 * x, count - x, 3, 2, 1, 0);
+}
+
 /* The nearest of 256 levels. The two shifts divide by 2^bits - 1 exactly. */
 HR_INLINE void narrow(const uint8_t *restrict from, uint8_t *restrict to, size_t count, int bits,
                       size_t high)
@@ -168,7 +183,7 @@ HR_INLINE void convert_row(const row_job *job, const uint8_t *from, uint8_t *to)
     else if (job->kind == GREY)
         arrange(from, to, count, 1, 0, 0, 0);
     else if (job->kind == BGR)
-        arrange(from, to, count, 3, 2, 1, 0);
+        swap_red_and_blue(from, to, count);
     else if (job->kind == RGBA)
         arrange(from, to, count, 4, 0, 1, 2);
     else if (job->kind == BGRA)

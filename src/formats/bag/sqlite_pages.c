@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/uio.h>
 
 #include "formats/bag/wire.h"
 
@@ -217,6 +218,30 @@ bool hr_pages_row(hr_pages *pages, uint32_t page, uint32_t cell, hr_row *row)
            row->size <= (uint64_t)pages->count * pages->page_size;
 }
 
+/* A long row mostly goes on in consecutive pages, each a link and then data. This reads up to
+ * `most` bytes of them straight into place, and returns how many were the row's. */
+static size_t read_run(hr_pages *pages, uint32_t *next, uint8_t *to, size_t most)
+{
+    enum { LONGEST_RUN = 128 };
+    const size_t piece = pages->page_size - 4, count = HR_MIN(most / piece, (size_t)LONGEST_RUN);
+    if (count < 2 || pages->logged.count > 0 || pages->usable != pages->page_size || *next == 0 ||
+        *next + count - 1 > pages->file->size / pages->page_size)
+        return 0;
+    uint8_t links[LONGEST_RUN][4];
+    struct iovec parts[2 * LONGEST_RUN];
+    for (size_t i = 0; i < count; i++) {
+        parts[2 * i] = (struct iovec){links[i], 4};
+        parts[2 * i + 1] = (struct iovec){to + i * piece, piece};
+    }
+    const uint32_t first = *next;
+    ssize_t got = preadv(pages->file->descriptor, parts, 2 * (int)count,
+                         (off_t)(first - 1) * pages->page_size);
+    size_t taken = 0;
+    while ((ssize_t)((taken + 1) * pages->page_size) <= got && *next == first + taken)
+        *next = word(links[taken++]);
+    return taken * piece;
+}
+
 const uint8_t *hr_pages_record(hr_pages *pages, const hr_row *row, uint64_t size)
 {
     if (size <= row->local.size)
@@ -226,6 +251,10 @@ const uint8_t *hr_pages_record(hr_pages *pages, const hr_row *row, uint64_t size
     memcpy(pages->payload.data, row->local.data, row->local.size);
     uint32_t next = row->overflow;
     for (size_t filled = row->local.size; filled < size;) {
+        size_t run = read_run(pages, &next, pages->payload.data + filled, size - filled);
+        filled += run;
+        if (run > 0)
+            continue;
         const uint8_t *data = read_page(pages, next, size - filled + pages->page_size);
         if (!data)
             return NULL;

@@ -86,8 +86,8 @@ hr_status hr_calibrate_from_bag(const hr_bag_survey *survey, const hr_bag_option
 {
     hr_calibration calibration = {0};
     const hr_topic_frames *infos[HR_EYES] = {0};
-    for (int eye = HR_LEFT; eye == calibration.count && eye < HR_EYES && survey->cameras[eye];
-         eye++) {
+    bool is_pair = survey->cameras[HR_RIGHT] != NULL;
+    for (int eye = HR_LEFT; eye == calibration.count && eye <= is_pair; eye++) {
         const char *images = survey->cameras[eye]->topic->name, *name = options->info_topics[eye];
         size_t count;
         hr_advice list = list_infos(survey, &count);
@@ -103,7 +103,6 @@ hr_status hr_calibrate_from_bag(const hr_bag_survey *survey, const hr_bag_option
                 input->name, images, eye ? "right_" : "", list.text);
         calibration.count += calibration.lenses[eye].intrinsics[0] != 0;
     }
-    bool is_pair = survey->cameras[HR_RIGHT] != NULL;
     if (calibration.count == 0 && (is_pair || options->camera_info == HR_INFO_ALWAYS))
         hr_log_warning("%s: no CameraInfo calibrates %s, so its pictures are taken as they are%s; "
                        "give `calibration`, or `camera_info: never`",

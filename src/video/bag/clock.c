@@ -6,6 +6,9 @@
 /* Frames arrive out of order by less than this; a stamp further back is a clock that was reset. */
 static const int64_t LONGEST_DELAY = 2000000000;
 
+/* Beyond the recorder's clock, which a simulation may outrun. More is a clock that was set. */
+static const double LONGEST_LEAP = 86400e9;
+
 static int order_of(int64_t a, int64_t b)
 {
     return (a > b) - (a < b);
@@ -64,6 +67,9 @@ static const char *find_trouble(hr_bag_frame *frames, size_t count)
         if (frames[i].stamp < latest &&
             (uint64_t)latest - (uint64_t)frames[i].stamp > (uint64_t)LONGEST_DELAY)
             return "go back by more than 2 s";
+        if ((double)frames[i].stamp - (double)latest >
+            (double)(frames[i].logged - frames[i - 1].logged) + LONGEST_LEAP)
+            return "leap ahead by more than a day";
         moves |= frames[i].stamp != frames[0].stamp;
         latest = HR_MAX(latest, frames[i].stamp);
     }
