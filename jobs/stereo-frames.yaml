@@ -1,6 +1,6 @@
 # Disparity from two folders of images, which may hold a single pair.
 #
-#   harrow run stereo-frames --input scene/left --output out
+#   harrow run stereo-frames --input scene/left --output scene-out
 #   harrow run stereo-frames --input 'sequences/*/image_0' --set 'right={dir}/image_1' \
 #       --set 'calibration={dir}/calib.txt' --set frame_rate=10 --output out
 #

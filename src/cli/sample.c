@@ -12,6 +12,7 @@
 #include "formats/las/write.h"
 #include "job/options.h"
 #include "lidar/sample.h"
+#include "signal/sample.h"
 #include "video/bag/sample.h"
 #include "video/sample.h"
 
@@ -108,27 +109,28 @@ static int run(int argc, char **argv)
     if (read_arguments(argc, argv, &plan, &error) != HR_OK)
         return hr_usage_error("sample", "%s", error.text);
 
-    hr_sample_files pictures = {0};
-    hr_add_sample_pictures(plan.seed, &pictures);
-    plan.others = &pictures;
+    hr_sample_files others = {0};
+    hr_add_sample_pictures(plan.seed, &others);
+    hr_add_sample_tracks(plan.seed, &others);
+    plan.others = &others;
     uint64_t points;
     char *folder = hr_path_absolute(NULL, argv[optind]);
     hr_pool *pool = pool_for_all_cores();
-    hr_add_sample_bag(plan.seed, pool, &pictures);
+    hr_add_sample_bag(plan.seed, pool, &others);
     hr_status status = hr_write_sample(folder, &plan, pool, &points, &error);
     hr_pool_destroy(pool);
     free(folder);
-    for (size_t i = 0; i < pictures.count; i++)
-        free(pictures.items[i].content.items);
-    free(pictures.items);
+    for (size_t i = 0; i < others.count; i++)
+        free(others.items[i].content.items);
+    free(others.items);
     if (status != HR_OK) {
         hr_log_error("%s", error.text);
         return status == HR_BAD_USAGE ? HR_EXIT_USAGE : HR_EXIT_FAILED;
     }
     size_t tiles = (size_t)plan.columns * (size_t)plan.rows;
     printf("Wrote %zu %s tile%s with %s points, and truth.json; also a video and a few images,\n"
-           "which mixed.yaml runs with the tiles, and a ROS 2 bag for robot.yaml. Next:\n\n  "
-           "harrow run ",
+           "which mixed.yaml runs with the tiles, a ROS 2 bag for robot.yaml, and keypoints in\n"
+           "tracks/. Next:\n\n  harrow run ",
            tiles, plan.compressed ? "LAZ" : "LAS", hr_plural(tiles),
            hr_count_text((double)points).text);
     print_for_shell(argv[optind]);
@@ -138,7 +140,7 @@ static int run(int argc, char **argv)
 
 const hr_command hr_command_sample = {
     .name = "sample",
-    .summary = "generate LiDAR tiles, images, a video and a bag, and jobs to run on them",
+    .summary = "generate LiDAR tiles, images, a video, a bag and keypoints, with jobs",
     .usage =
         "usage: harrow sample DIR [OPTION]...\n\n"
         "Writes adjacent tiles of a generated town to DIR/tiles, with the true classes of its\n"
@@ -146,7 +148,8 @@ const hr_command hr_command_sample = {
         "Also writes a few images to DIR/images; a video to DIR/video, with its true motion and\n"
         "loudness in DIR/video.json; and a job for all three kinds to DIR/mixed.yaml.\n"
         "Also writes a stereo camera's ROS 2 bag to DIR/bags, with its true poses in\n"
-        "DIR/hall-poses.txt and a job in DIR/robot.yaml.\n"
+        "DIR/hall-poses.txt and a job in DIR/robot.yaml; and DeepLabCut's keypoints to "
+        "DIR/tracks.\n"
         "It replaces an earlier sample's unchanged files, and no others.\n\n"
         "  --grid CxR      columns and rows of tiles (3x2)\n"
         "  --tile-size N   a tile's side in whole metres (100)\n"
