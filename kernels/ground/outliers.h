@@ -125,9 +125,10 @@ HR_INLINE bool hr_is_under_plane(hr_neighbours *near)
     return false;
 }
 
+/* Until the strays are dropped, `lows` has each cell's lowest point. */
 HR_INLINE hr_low hr_lowest_beside(const hr_sheet *sheet, ptrdiff_t at, int direction)
 {
-    return hr_low_of(sheet->keys[HR_LOWEST_KEPT * (at + hr_stride(direction, sheet->width))]);
+    return sheet->lows[at + hr_stride(direction, sheet->width)];
 }
 
 /* Whether enough lowest points are around, and rise by over a metre in all. Few do. */

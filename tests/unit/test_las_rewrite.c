@@ -154,8 +154,8 @@ static hr_las_point any_point(hr_random *random)
     return point;
 }
 
-/* Only chunks of the usual size have their layers carried over. */
-static void carried_layers_are_what_encoding_gives(void **state)
+/* Only chunks of the usual size are revised. */
+static void revised_chunks_are_what_encoding_gives(void **state)
 {
     (void)state;
     enum { ROWS = 50500 };
@@ -165,13 +165,13 @@ static void carried_layers_are_what_encoding_gives(void **state)
     for (size_t i = 0; i < ROWS; i++)
         points[i] = any_point(&random);
     for (int format = 6; format <= HR_LAS_LAST_FORMAT; format++) {
-        numbering how = {256, format != 10};
+        numbering how = {256, true};
         size_t rows = format == 8 ? ROWS : 900;
         write_tile_records("usual.laz", points, rows, (tile_style){.format = format});
         write_tile_records("plain.las", points, rows, (tile_style){.format = format});
-        assert_ok(copy("usual.laz", "carried.laz", NULL, how, &error));
+        assert_ok(copy("usual.laz", "revised.laz", NULL, how, &error));
         assert_ok(copy("plain.las", "encoded.laz", NULL, how, &error));
-        assert_same_file("carried.laz", "encoded.laz");
+        assert_same_file("revised.laz", "encoded.laz");
     }
     free(points);
 }
@@ -182,7 +182,7 @@ int main(void)
         cmocka_unit_test(chunk_tables_read_back),
         scratch_test(a_plain_copy_has_the_changes),
         scratch_test(neither_chunks_nor_threads_show),
-        scratch_test(carried_layers_are_what_encoding_gives),
+        scratch_test(revised_chunks_are_what_encoding_gives),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,10 +47,18 @@ size_t hr_laz_head_size(const hr_las_header *header);
 hr_status hr_laz_read_head(const hr_las_file *file, const hr_laz_chunk *chunk, unsigned char *head,
                            hr_error *error);
 
-/* Replaces a set of layers in `encoded`, a chunk of the header's records, by those of the file's
- * chunk. The two must agree in format, rows, returns, channels and those layers' first values. */
-hr_status hr_laz_restore_layers(const hr_las_file *file, const hr_laz_chunk *chunk, unsigned layers,
-                                const hr_las_header *header, hr_bytes *encoded, hr_error *error);
+/* Whether hr_laz_revise_chunk makes chunks of the header's records, as `description` has them. */
+bool hr_laz_can_revise(const hr_las_file *file, const hr_las_header *header,
+                       const hr_bytes *description);
+
+/* The layers that hr_laz_revise_chunk needs in no record but the first. */
+unsigned hr_laz_unrevised_layers(int format);
+
+/* Adds the file's chunk to `revised`, with the classes and extra bytes of `records`, which are its
+ * own in the header's size. */
+hr_status hr_laz_revise_chunk(const hr_las_file *file, const hr_laz_chunk *chunk,
+                              const hr_las_header *header, const unsigned char *records,
+                              hr_bytes *revised, hr_error *error);
 
 hr_status hr_laz_decode_chunk(const hr_las_file *file, const hr_las_request *request, size_t index,
                               hr_error *error);

@@ -1,6 +1,4 @@
 /* The layers of a chunk in point formats 6 to 10. Each is a stream of its own. */
-#include <stdlib.h>
-
 #include "formats/las/laz.h"
 
 enum { POINT_LAYERS = HR_LAS_GPS_TIME + 1 };
@@ -37,35 +35,4 @@ hr_status hr_laz_read_head(const hr_las_file *file, const hr_laz_chunk *chunk, u
         hr_get_le(head + record_size, 4) != chunk->rows)
         return hr_laz_damaged(error);
     return HR_OK;
-}
-
-hr_status hr_laz_restore_layers(const hr_las_file *file, const hr_laz_chunk *chunk, unsigned layers,
-                                const hr_las_header *header, hr_bytes *encoded, hr_error *error)
-{
-    unsigned char *head = HR_NEW(unsigned char, hr_laz_head_size(&file->header));
-    hr_status status = hr_laz_read_head(file, chunk, head, error);
-    size_t capacity = encoded->count + chunk->size, next = hr_laz_head_size(header);
-    unsigned char *joined = memcpy(HR_NEW(unsigned char, capacity), encoded->items, next);
-    size_t size = next;
-    uint64_t at = chunk->at + hr_laz_head_size(&file->header);
-    for (size_t layer = 0; layers >> layer && status == HR_OK; layer++) {
-        unsigned char *stated = joined + hr_laz_layer_size_at(header->record_size, layer);
-        size_t fresh = hr_get_le(stated, 4);
-        size_t stored = hr_get_le(head + hr_laz_layer_size_at(file->header.record_size, layer), 4);
-        if (layers >> layer & 1) {
-            status = hr_las_read_bytes(file, at, joined + size, stored, error);
-            hr_set_le(stated, 4, stored);
-        } else {
-            memcpy(joined + size, encoded->items + next, fresh);
-        }
-        size += hr_get_le(stated, 4);
-        next += fresh;
-        at += stored;
-    }
-    memcpy(joined + size, encoded->items + next, encoded->count - next);
-    size += encoded->count - next;
-    free(encoded->items);
-    *encoded = (hr_bytes){.items = joined, .count = size, .capacity = capacity};
-    free(head);
-    return status;
 }

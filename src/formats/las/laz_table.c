@@ -3,26 +3,21 @@
 #include <stdlib.h>
 
 #include "formats/las/laz.h"
+#include "formats/las/laz_coder.h"
 
-enum { SYMBOL_PRECISION = 15, BIT_PRECISION = 13, MODELLED_BITS = 8, LENGTHS = 33 };
+enum { BIT_PRECISION = 13, LENGTHS = 33 };
 
 typedef struct {
     hr_cursor input;
     uint32_t value, range;
 } decoder;
 
-/* Odds are recomputed from the counts at growing intervals. */
-typedef struct {
-    uint32_t symbols, interval, until_update;
-    uint32_t counts[1 << MODELLED_BITS], starts[1 << MODELLED_BITS];
-} symbol_model;
-
 typedef struct {
     uint32_t zeros, total, zero_share, interval, until_update;
 } bit_model;
 
 typedef struct {
-    symbol_model rows_length, size_length, leading_bits[LENGTHS];
+    hr_laz_model rows_length, size_length, leading_bits[LENGTHS];
     bit_model zero_or_one;
 } table_model;
 
@@ -40,46 +35,14 @@ static void narrow(decoder *coder, uint32_t low, uint32_t high)
         shift_in_byte(coder);
 }
 
-static void update_symbols(symbol_model *model, uint32_t next_interval)
+static uint32_t decode_symbol(decoder *coder, hr_laz_model *model)
 {
-    uint32_t total = 0, below = 0;
-    for (uint32_t i = 0; i < model->symbols; i++)
-        total += model->counts[i];
-    if (total > 1U << SYMBOL_PRECISION) {
-        total = 0;
-        for (uint32_t i = 0; i < model->symbols; i++)
-            total += model->counts[i] = (model->counts[i] + 1) / 2;
-    }
-    for (uint32_t i = 0; i < model->symbols; i++) {
-        model->starts[i] = (0x80000000U / total * below) >> (31 - SYMBOL_PRECISION);
-        below += model->counts[i];
-    }
-    model->until_update = model->interval = HR_MIN(next_interval, (model->symbols + 6) * 8);
-}
-
-static void start_symbols(symbol_model *model, uint32_t symbols)
-{
-    model->symbols = symbols;
-    for (uint32_t i = 0; i < symbols; i++)
-        model->counts[i] = 1;
-    update_symbols(model, (symbols + 6) / 2);
-}
-
-static void count_symbol(symbol_model *model, uint32_t symbol)
-{
-    model->counts[symbol]++;
-    if (--model->until_update == 0)
-        update_symbols(model, model->interval * 5 / 4);
-}
-
-static uint32_t decode_symbol(decoder *coder, symbol_model *model)
-{
-    uint32_t unit = coder->range >> SYMBOL_PRECISION, symbol = 0, last = model->symbols - 1;
+    uint32_t unit = coder->range >> HR_LAZ_SYMBOL_PRECISION, symbol = 0, last = model->symbols - 1;
     while (symbol < last && model->starts[symbol + 1] * unit <= coder->value)
         symbol++;
     narrow(coder, model->starts[symbol] * unit,
            symbol == last ? coder->range : model->starts[symbol + 1] * unit);
-    count_symbol(model, symbol);
+    hr_laz_count_symbol(model, symbol);
     return symbol;
 }
 
@@ -127,7 +90,7 @@ static uint32_t decode_plain_bits(decoder *coder, uint32_t bits)
 }
 
 /* Modulo 2^32. */
-static uint32_t decode_difference(decoder *coder, table_model *model, symbol_model *lengths)
+static uint32_t decode_difference(decoder *coder, table_model *model, hr_laz_model *lengths)
 {
     uint32_t length = decode_symbol(coder, lengths);
     if (length == 0)
@@ -135,18 +98,20 @@ static uint32_t decode_difference(decoder *coder, table_model *model, symbol_mod
     if (length >= 32)
         return 0x80000000U;
     uint32_t bits = decode_symbol(coder, &model->leading_bits[length]);
-    if (length > MODELLED_BITS)
-        bits = bits << (length - MODELLED_BITS) | decode_plain_bits(coder, length - MODELLED_BITS);
+    if (length > HR_LAZ_MODELLED_BITS)
+        bits = bits << (length - HR_LAZ_MODELLED_BITS) |
+               decode_plain_bits(coder, length - HR_LAZ_MODELLED_BITS);
     return bits >= 1U << (length - 1) ? bits + 1 : bits + 1 - (1U << length);
 }
 
 static table_model *start_model(void)
 {
     table_model *model = HR_NEW(table_model, 1);
-    start_symbols(&model->rows_length, LENGTHS);
-    start_symbols(&model->size_length, LENGTHS);
+    hr_laz_start_symbols(&model->rows_length, LENGTHS);
+    hr_laz_start_symbols(&model->size_length, LENGTHS);
     for (uint32_t length = 1; length < LENGTHS; length++)
-        start_symbols(&model->leading_bits[length], 1U << HR_MIN(length, MODELLED_BITS));
+        hr_laz_start_symbols(&model->leading_bits[length],
+                             1U << HR_MIN(length, HR_LAZ_MODELLED_BITS));
     model->zero_or_one = (bit_model){1, 2, 1U << (BIT_PRECISION - 1), 4, 4};
     return model;
 }
@@ -169,59 +134,34 @@ bool hr_laz_decode_table(const unsigned char *coded, size_t size, bool variable,
     return !coder.input.overrun;
 }
 
-typedef struct {
-    hr_bytes *output;
-    uint32_t base, range;
-} encoder;
-
-static void encode_range(encoder *coder, uint32_t low, uint32_t high)
-{
-    coder->base += low;
-    bool carries = coder->base < low;
-    for (size_t i = coder->output->count; carries; i--)
-        carries = ++coder->output->items[i - 1] == 0;
-    for (coder->range = high - low; coder->range < 1U << 24; coder->range <<= 8) {
-        HR_PUSH(*coder->output, (unsigned char)(coder->base >> 24));
-        coder->base <<= 8;
-    }
-}
-
-static void encode_symbol(encoder *coder, symbol_model *model, uint32_t symbol)
-{
-    uint32_t unit = coder->range >> SYMBOL_PRECISION;
-    encode_range(coder, model->starts[symbol] * unit,
-                 symbol == model->symbols - 1 ? coder->range : model->starts[symbol + 1] * unit);
-    count_symbol(model, symbol);
-}
-
-static void encode_bit(encoder *coder, bit_model *model, bool bit)
+static void encode_bit(hr_laz_encoder *coder, bit_model *model, bool bit)
 {
     uint32_t split = model->zero_share * (coder->range >> BIT_PRECISION);
-    encode_range(coder, bit ? split : 0, bit ? coder->range : split);
+    hr_laz_encode_range(coder, bit ? split : 0, bit ? coder->range : split);
     count_bit(model, bit);
 }
 
 /* Takes the lowest `bits` of the value. */
-static void encode_uniform(encoder *coder, uint32_t bits, uint32_t value)
+static void encode_uniform(hr_laz_encoder *coder, uint32_t bits, uint32_t value)
 {
     uint32_t unit = coder->range >> bits, low = (value & ((1U << bits) - 1)) * unit;
-    encode_range(coder, low, low + unit);
+    hr_laz_encode_range(coder, low, low + unit);
 }
 
-static void encode_difference(encoder *coder, table_model *model, symbol_model *lengths,
+static void encode_difference(hr_laz_encoder *coder, table_model *model, hr_laz_model *lengths,
                               int64_t difference)
 {
     uint32_t length = 0;
     for (int64_t rest = difference > 0 ? difference - 1 : -difference; rest; rest >>= 1)
         length++;
-    encode_symbol(coder, lengths, length);
+    hr_laz_encode_symbol(coder, lengths, length);
     if (length == 0) {
         encode_bit(coder, &model->zero_or_one, difference);
         return;
     }
     uint32_t bits = (uint32_t)(difference - 1 + (difference < 0 ? (int64_t)1 << length : 0));
-    uint32_t plain = length - HR_MIN(length, MODELLED_BITS);
-    encode_symbol(coder, &model->leading_bits[length], bits >> plain);
+    uint32_t plain = length - HR_MIN(length, HR_LAZ_MODELLED_BITS);
+    hr_laz_encode_symbol(coder, &model->leading_bits[length], bits >> plain);
     if (plain >= 20) {
         encode_uniform(coder, 16, bits);
         encode_uniform(coder, plain - 16, bits >> 16);
@@ -233,7 +173,9 @@ static void encode_difference(encoder *coder, table_model *model, symbol_model *
 void hr_laz_encode_table(const hr_laz_chunk *chunks, size_t count, bool variable, hr_bytes *coded)
 {
     table_model *model = start_model();
-    encoder coder = {.output = coded, .range = UINT32_MAX};
+    /* An entry is two differences, of up to four ranges each. */
+    hr_laz_encoder coder =
+        hr_laz_start_encoder(HR_NEW(uint16_t, 8 * HR_LAZ_MOST_DIGITS * (count + 1)));
     hr_laz_chunk last = {0};
     for (size_t i = 0; i < count; last = chunks[i++]) {
         if (variable)
@@ -242,7 +184,9 @@ void hr_laz_encode_table(const hr_laz_chunk *chunks, size_t count, bool variable
         encode_difference(&coder, model, &model->size_length,
                           (int64_t)(chunks[i].size - last.size));
     }
-    for (int shift = 24; shift >= 0 && count > 0; shift -= 8)
-        HR_PUSH(*coded, (unsigned char)(coder.base >> shift));
+    for (int i = 0; i < 4 && count > 0; i++)
+        hr_laz_encode_range(&coder, 0, 1U << 23);
+    hr_laz_put_digits(&coder, coded);
+    free(coder.digits);
     free(model);
 }

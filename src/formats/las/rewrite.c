@@ -1,5 +1,5 @@
 /* The points of a copy. A few chunks at a time are decoded in parallel, changed in order, and
- * encoded in parallel. Layers that no change touches are carried over as they are. */
+ * encoded in parallel. Where it can, a chunk keeps the layers that no change touches. */
 #include "formats/las/rewrite.h"
 
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #include "formats/las/laz.h"
 
 enum { USUAL_CHUNK_ROWS = 50000, MOST_CHUNK_BYTES = 1 << 24, MOST_CHUNKS_AT_ONCE = 8 };
-enum { LEGACY_CLASS_AT = 15, LEGACY_CLASS_BITS = 31, CLASS_AT = 16, XYZ_SIZE = 12 };
+enum { LEGACY_CLASS_AT = 15, LEGACY_CLASS_BITS = 31, CLASS_AT = 16 };
 
 struct hr_las_records {
     const hr_las_envelope *envelope;
@@ -33,7 +33,7 @@ typedef struct {
     FILE *out;
     hr_las_envelope envelope;
     size_t chunk_rows, batch_rows;
-    unsigned carried_layers;
+    bool revises;           /* the source's chunks, in place of encoding new ones */
     unsigned char *decoded; /* room for a batch of the source's records */
     hr_las_records waiting;
     encoded_chunk encoded[MOST_CHUNKS_AT_ONCE];
@@ -115,17 +115,16 @@ static void encode_chunk(void *context, size_t index)
     copying *self = context;
     encoded_chunk *chunk = &self->encoded[index];
     const hr_las_header *header = &self->envelope.header;
-    unsigned char *records = record_at(&self->waiting, chunk->first);
-    /* What is to be replaced is quickest to encode if it never changes. */
-    for (size_t i = 1; i < chunk->rows && self->carried_layers; i++)
-        memcpy(records + i * header->record_size, records, XYZ_SIZE);
+    const unsigned char *records = record_at(&self->waiting, chunk->first);
     chunk->bytes.count = 0;
-    chunk->status = hr_laz_encode_chunk(header, (uint32_t)HR_MAX(chunk->rows, self->chunk_rows),
-                                        records, chunk->rows, &chunk->bytes, NULL, &chunk->error);
-    if (chunk->status == HR_OK && self->carried_layers && chunk->rows > 0)
-        chunk->status = hr_laz_restore_layers(
-            self->source, &self->source->chunks.items[self->envelope.chunks.count + index],
-            self->carried_layers, header, &chunk->bytes, &chunk->error);
+    if (self->revises)
+        chunk->status = hr_laz_revise_chunk(
+            self->source, &self->source->chunks.items[self->envelope.chunks.count + index], header,
+            records, &chunk->bytes, &chunk->error);
+    else
+        chunk->status =
+            hr_laz_encode_chunk(header, (uint32_t)HR_MAX(chunk->rows, self->chunk_rows), records,
+                                chunk->rows, &chunk->bytes, NULL, &chunk->error);
 }
 
 /* Returns how many chunks the waiting records make. */
@@ -224,14 +223,14 @@ static hr_status copy_points(copying *self)
         rows = next_rows(self, row, &chunk);
         /* More than a batch is a single chunk, whose points come in order. */
         bool fits = rows <= self->batch_rows;
-        hr_las_request request = {.first_row = row,
-                                  .rows = rows,
-                                  .pool = fits ? self->changes->pool : NULL,
-                                  .context = self,
-                                  .take_records = fits ? take_in_any_order : take_in_order,
-                                  .skipped_layers =
-                                      self->carried_layers &
-                                      ~(1U << HR_LAS_XY_AND_RETURNS | 1U << HR_LAS_Z)};
+        hr_las_request request = {
+            .first_row = row,
+            .rows = rows,
+            .pool = fits ? self->changes->pool : NULL,
+            .context = self,
+            .take_records = fits ? take_in_any_order : take_in_order,
+            .skipped_layers =
+                self->revises ? hr_laz_unrevised_layers(self->source->header.format) : 0};
         HR_TRY(hr_las_read(self->source, &request, self->error));
         if (fits)
             take_in_order(self, 0, self->decoded, rows);
@@ -270,23 +269,6 @@ static bool keeps_chunks(const copying *self)
     return true;
 }
 
-/* The source's layers that the copy, which `laszip` describes, would encode just as they are. */
-static unsigned layers_to_carry(const copying *self, const hr_bytes *laszip)
-{
-    const hr_las_header *old = &self->source->header, *header = &self->envelope.header;
-    hr_las_format has = hr_las_formats[old->format];
-    size_t item_bytes = (size_t)HR_LAZ_ITEM_SIZE * (has.rgb_at ? 2 : 1);
-    if (!old->compressed || !header->compressed || old->format < HR_LAS_FIRST_EXTENDED_FORMAT ||
-        old->format != header->format || !keeps_chunks(self) ||
-        memcmp(self->source->laszip.items + HR_LAZ_ITEMS_AT, laszip->items + HR_LAZ_ITEMS_AT,
-               item_bytes) != 0)
-        return 0;
-    hr_las_layer last = !has.rgb_at || self->changes->needs_colour ? HR_LAS_GPS_TIME
-                        : has.nir_at                               ? HR_LAS_NIR
-                                                                   : HR_LAS_RGB;
-    return ((2U << last) - 1) & ~(1U << HR_LAS_CLASSIFICATION);
-}
-
 static hr_status start_file(copying *self)
 {
     const hr_las_header *header = &self->envelope.header;
@@ -298,7 +280,8 @@ static hr_status start_file(copying *self)
     if (laszip.count > 0 && self->envelope.is_copc)
         hr_set_le(laszip.items + HR_LAZ_CHUNK_ROWS_AT, 4, UINT32_MAX); /* which means variable */
     if (status == HR_OK) {
-        self->carried_layers = layers_to_carry(self, &laszip);
+        self->revises = !self->changes->needs_colour && keeps_chunks(self) &&
+                        hr_laz_can_revise(self->source, header, &laszip);
         status = hr_las_open_envelope(&self->envelope, &laszip, self->out, self->error);
     }
     if (header->compressed)
