@@ -34,10 +34,10 @@ HR_TEAM_INLINE void hr_sample_patch(hr_plane plane, const hr_fixed_warp *warp, i
 {
     for (int32_t own = 0; own < HR_OWN_SLOTS; own++) {
         int32_t slot = HR_TEAM_ITEM(own), u = hr_slot_u(slot), v = hr_slot_v(slot);
-        int32_t x = hr_within(warp->x + warp->xx * u + warp->xy * v, 0,
-                              ((plane.width - 1) << 16) - 1);
-        int32_t y = hr_within(warp->y + warp->yx * u + warp->yy * v, 0,
-                              ((plane.height - 1) << 16) - 1);
+        int32_t x =
+            hr_within(warp->x + warp->xx * u + warp->xy * v, 0, ((plane.width - 1) << 16) - 1);
+        int32_t y =
+            hr_within(warp->y + warp->yx * u + warp->yy * v, 0, ((plane.height - 1) << 16) - 1);
         const uint8_t *above = plane.pixels + (y >> 16) * plane.width + (x >> 16);
         const uint8_t *below = above + plane.width;
         int32_t right = x >> 8 & 255, down = y >> 8 & 255;
@@ -73,22 +73,37 @@ typedef struct {
  * nothing about its size. */
 #define HR_STIFFNESS 2e4
 
-HR_TEAM_INLINE void hr_fill_template(const hr_patch *patch, int unknowns, hr_template *t)
+HR_TEAM_INLINE void hr_fill_slot(const uint8_t *pixel, int32_t own, hr_template *__restrict t)
+{
+    t->values[own] = *pixel;
+    t->slopes[0][own] = (int16_t)(pixel[1] - pixel[-1]);
+    t->slopes[1][own] = (int16_t)(pixel[HR_PATCH_SIDE] - pixel[-HR_PATCH_SIDE]);
+}
+
+HR_TEAM_INLINE void hr_fill_template(const hr_patch *__restrict patch, int unknowns,
+                                     hr_template *__restrict t)
 {
     int16_t us[HR_OWN_SLOTS], vs[HR_OWN_SLOTS];
     for (int32_t own = 0; own < HR_OWN_SLOTS; own++) {
         us[own] = (int16_t)hr_slot_u(HR_TEAM_ITEM(own));
         vs[own] = (int16_t)hr_slot_v(HR_TEAM_ITEM(own));
         t->ones[own] = HR_TEAM_ITEM(own) < HR_INNER_PIXELS;
+        t->values[own] = t->slopes[0][own] = t->slopes[1][own] = 0;
     }
+#if HR_TEAM_SIZE == 1
+    /* A row is two vectors of eight, which overlap. */
+    for (int32_t row = 0; row < HR_INNER_SIDE; row++)
+        for (int32_t first = 0; first <= HR_INNER_SIDE - 8; first += HR_INNER_SIDE - 8)
+#pragma GCC unroll 1
+            for (ptrdiff_t i = 0; i < 8; i++)
+                hr_fill_slot(patch->pixels + (row + 1) * HR_PATCH_SIDE + 1 + first + i,
+                             row * HR_INNER_SIDE + first + (int32_t)i, t);
+#else
     const uint8_t *middle = patch->pixels + HR_PATCH_SIDE * HR_PATCH_SIDE / 2;
-    for (int32_t own = 0; own < HR_OWN_SLOTS; own++) {
-        bool is_used = HR_TEAM_ITEM(own) < HR_INNER_PIXELS;
-        const uint8_t *pixel = middle + (is_used ? vs[own] * HR_PATCH_SIDE + us[own] : 0);
-        t->values[own] = (int16_t)(is_used ? *pixel : 0);
-        t->slopes[0][own] = (int16_t)(is_used ? pixel[1] - pixel[-1] : 0);
-        t->slopes[1][own] = (int16_t)(is_used ? pixel[HR_PATCH_SIDE] - pixel[-HR_PATCH_SIDE] : 0);
-    }
+    for (int32_t own = 0; own < HR_OWN_SLOTS; own++)
+        if (t->ones[own])
+            hr_fill_slot(middle + vs[own] * HR_PATCH_SIDE + us[own], own, t);
+#endif
     for (int k = 2; k < unknowns; k++)
         for (int32_t own = 0; own < HR_OWN_SLOTS; own++)
             t->slopes[k][own] = (int16_t)(t->slopes[k / 4][own] * (k % 2 ? vs[own] : us[own]));
@@ -199,6 +214,8 @@ HR_TEAM_INLINE void hr_row_costs(const hr_patch *patch, hr_plane right, int32_t 
                                  int32_t count, uint16_t *__restrict costs)
 {
     int32_t own_count = HR_DIVIDE_UP(count - HR_MEMBER, HR_TEAM_SIZE), half = HR_PATCH_SIDE / 2;
+    /* The spare places read on into the next row, which a patch always has. */
+    own_count = HR_DIVIDE_UP(own_count, HR_MEMBER_LANES) * HR_MEMBER_LANES;
     for (int32_t own = 0; own < own_count; own++)
         costs[own] = 0;
     for (int32_t row = 1; row < HR_PATCH_SIDE; row += 2) {

@@ -30,20 +30,28 @@ HR_INLINE void measure_row(const uint8_t *row, ptrdiff_t width, int32_t *moments
         strengths[x] = hr_corner_strength(xx + x - 2, xy + x - 2, yy + x - 2);
 }
 
-/* `strengths` are those of row `y`. */
-HR_INLINE void pick_in_row(const search *s, const int32_t *strengths, int32_t y, hr_corner *corner)
+/* Keeps each column's strongest local maximum, and its row. `strengths` are those of row `y`. */
+HR_INLINE void note_peaks(const int32_t *strengths, ptrdiff_t width, int32_t y,
+                          int32_t *restrict peaks, int32_t *restrict peak_rows)
 {
-    int32_t end = s->plane.width - HR_CORNER_MARGIN;
-    for (int32_t left = HR_CORNER_MARGIN; left < end; left += s->cell, corner++) {
-        int32_t best = (int32_t)corner->strength, right = HR_MIN(left + s->cell, end);
-        for (int32_t x = left; x < right; x++) {
-            if (strengths[x] > best && strengths[x] >= strengths[x + 1] &&
-                hr_is_local_maximum(strengths + x, s->plane.width)) {
-                best = strengths[x];
-                *corner = (hr_corner){(uint16_t)x, (uint16_t)y, (uint32_t)best};
-            }
-        }
+    for (ptrdiff_t x = HR_CORNER_MARGIN; x < width - HR_CORNER_MARGIN; x++) {
+        int32_t takes =
+            -(int32_t)(hr_is_local_maximum(strengths + x, width) & (strengths[x] > peaks[x]));
+        peaks[x] += takes & (strengths[x] - peaks[x]);
+        peak_rows[x] += takes & (y - peak_rows[x]);
     }
+}
+
+HR_INLINE hr_corner pick_in_cell(const int32_t *peaks, const int32_t *peak_rows, int32_t left,
+                                 int32_t right)
+{
+    uint64_t best = 0;
+    for (int32_t x = left; x < right; x++)
+        best =
+            HR_MAX(best, (uint64_t)peaks[x] << 32 | ~((uint32_t)peak_rows[x] << 16 | (uint32_t)x));
+    return best >> 32
+               ? (hr_corner){(uint16_t)~best, (uint16_t)(~best >> 16), (uint32_t)(best >> 32)}
+               : (hr_corner){0};
 }
 
 HR_INLINE void search_cells(const search *s, size_t cell_row)
@@ -51,15 +59,16 @@ HR_INLINE void search_cells(const search *s, size_t cell_row)
     ptrdiff_t width = s->plane.width, cells = hr_cells_along(s->plane.width, s->cell);
     int32_t top = HR_CORNER_MARGIN + (int32_t)cell_row * s->cell;
     int32_t rows = HR_MIN(s->cell, s->plane.height - HR_CORNER_MARGIN - top);
-    int32_t *moments = HR_NEW(int32_t, (size_t)(width * (3 + rows + 2)));
-    int32_t *strengths = moments + 4 * width;
+    int32_t *moments = HR_NEW(int32_t, (size_t)(width * (5 + rows + 2)));
+    int32_t *peaks = moments + 3 * width, *peak_rows = peaks + width;
+    int32_t *strengths = peak_rows + 2 * width;
     for (int32_t row = -1; row <= rows; row++)
         measure_row(s->plane.pixels + (top + row) * width, width, moments, strengths + row * width);
-    hr_corner *corners = s->corners + cell_row * cells;
-    for (ptrdiff_t i = 0; i < cells; i++)
-        corners[i] = (hr_corner){0};
     for (int32_t row = 0; row < rows; row++)
-        pick_in_row(s, strengths + row * width, top + row, corners);
+        note_peaks(strengths + row * width, width, top + row, peaks, peak_rows);
+    for (int32_t i = 0, left = HR_CORNER_MARGIN; i < cells; i++, left += s->cell)
+        s->corners[cell_row * cells + i] = pick_in_cell(
+            peaks, peak_rows, left, HR_MIN(left + s->cell, s->plane.width - HR_CORNER_MARGIN));
     free(moments);
 }
 

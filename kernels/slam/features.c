@@ -36,7 +36,44 @@ HR_FOR_AVX2 static inline lanes blend_row(const uint8_t *pixels, const int32_t a
     return (lanes)_mm256_madd_epi16(_mm256_cvtepu8_epi16(packed), (__m256i)weights);
 }
 
-HR_FOR_AVX2 static void sample_avx2(hr_plane plane, const hr_fixed_warp *warp, int16_t *values)
+typedef uint16_t row_lanes __attribute__((vector_size(32)));
+
+HR_FOR_AVX2 static inline __m256i blend_across(const uint8_t *pixels, uint16_t right)
+{
+    row_lanes own = (row_lanes)_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)pixels));
+    row_lanes next =
+        (row_lanes)_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)(pixels + 1)));
+    return (__m256i)((own << 8) + (next - own) * right - 0x8000); /* signed, to be multiplied */
+}
+
+/* A patch that is only shifted has the same weights all over. False if it is not such, or is near
+ * an edge. */
+HR_FOR_AVX2 static inline bool sample_shifted(hr_plane plane, const hr_fixed_warp *warp,
+                                              int16_t *values)
+{
+    int32_t x = (warp->x >> 16) + hr_slot_u(0), y = (warp->y >> 16) + hr_slot_v(0);
+    if (warp->xx != 1 << 16 || warp->yy != 1 << 16 || warp->xy != 0 || warp->yx != 0 ||
+        HR_MIN(x, y) < 0 || x + 16 >= plane.width || y + HR_INNER_SIDE >= plane.height)
+        return false;
+    const uint8_t *pixels = plane.pixels + y * plane.width + x;
+    const int32_t right = warp->x >> 8 & 255, down = warp->y >> 8 & 255;
+    const __m256i weights = _mm256_set1_epi32(down << 16 | (256 - down));
+    const int32_t lift = 0x8000 * 256 + 2048;
+    __m256i upper = blend_across(pixels, (uint16_t)right);
+    for (ptrdiff_t row = 0; row < HR_INNER_SIDE; row++) {
+        __m256i lower = blend_across(pixels + (row + 1) * plane.width, (uint16_t)right);
+        lanes low = (lanes)_mm256_madd_epi16(_mm256_unpacklo_epi16(upper, lower), weights);
+        lanes high = (lanes)_mm256_madd_epi16(_mm256_unpackhi_epi16(upper, lower), weights);
+        _mm256_storeu_si256(
+            (__m256i *)(values + row * HR_INNER_SIDE),
+            _mm256_packs_epi32((__m256i)((low + lift) >> 12), (__m256i)((high + lift) >> 12)));
+        upper = lower;
+    }
+    return true;
+}
+
+HR_FOR_AVX2 static inline void sample_stretched(hr_plane plane, const hr_fixed_warp *warp,
+                                                int16_t *values)
 {
     int32_t at[HR_PATCH_SLOTS];
     lanes across[HR_PATCH_SLOTS / 8], down[HR_PATCH_SLOTS / 8];
@@ -56,10 +93,16 @@ HR_FOR_AVX2 static void sample_avx2(hr_plane plane, const hr_fixed_warp *warp, i
         lanes upper = blend_row(plane.pixels, at + 8 * i, across[i]);
         lanes lower = blend_row(plane.pixels + plane.width, at + 8 * i, across[i]);
         __m256i blended = (__m256i)(((upper << 8) + (lower - upper) * down[i] + 2048) >> 12);
-        _mm_storeu_si128((__m128i *)values + i,
-                         _mm_packs_epi32(_mm256_castsi256_si128(blended),
-                                         _mm256_extracti128_si256(blended, 1)));
+        _mm_storeu_si128(
+            (__m128i *)values + i,
+            _mm_packs_epi32(_mm256_castsi256_si128(blended), _mm256_extracti128_si256(blended, 1)));
     }
+}
+
+HR_FOR_AVX2 static void sample_avx2(hr_plane plane, const hr_fixed_warp *warp, int16_t *values)
+{
+    if (!sample_shifted(plane, warp, values))
+        sample_stretched(plane, warp, values);
     memset(values + HR_INNER_PIXELS, 0, (HR_PATCH_SLOTS - HR_INNER_PIXELS) * sizeof *values);
 }
 #else

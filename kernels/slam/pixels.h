@@ -85,11 +85,11 @@ HR_INLINE int32_t hr_corner_strength(const int32_t *xx, const int32_t *xy, const
 
 HR_INLINE bool hr_is_local_maximum(const int32_t *strength, ptrdiff_t width)
 {
-    bool is_maximum = true;
+    int32_t most = *strength;
     for (ptrdiff_t row = -1; row <= 1; row++)
         for (ptrdiff_t column = -1; column <= 1; column++)
-            is_maximum &= strength[row * width + column] <= *strength;
-    return is_maximum;
+            most = HR_MAX(most, strength[row * width + column]);
+    return most == *strength;
 }
 
 HR_CUDA_ENTRY hr_status hr_plane_pass_cuda(hr_stream *stream, const hr_plane_pass *pass,

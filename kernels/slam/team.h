@@ -3,18 +3,22 @@
  * the same. All members make the same decisions. */
 #pragma once
 
+#include <string.h>
+
 #include "kernels/slam/features.h"
 #include "kernels/slam/pixels.h"
 
 #ifdef __cplusplus
 #define HR_TEAM_INLINE static __device__ __forceinline__
 #define HR_TEAM_SIZE 32
+#define HR_MEMBER_LANES 1
 #define HR_MEMBER ((int32_t)(threadIdx.x % HR_TEAM_SIZE))
 #define HR_TEAM_TOTAL(value) hr_warp_total(value)
 #define HR_TEAM_LEAST(value) hr_warp_least(value)
 #else
 #define HR_TEAM_INLINE HR_INLINE
 #define HR_TEAM_SIZE 1
+#define HR_MEMBER_LANES 16 /* items that it does as quickly as one */
 #define HR_MEMBER 0
 #define HR_TEAM_TOTAL(value) (value)
 #define HR_TEAM_LEAST(value) (value)
@@ -46,8 +50,8 @@ HR_TEAM_INLINE int32_t hr_nearest_pixel(float place)
 /* The edge goes on for ever. */
 HR_TEAM_INLINE uint8_t hr_pixel_near(hr_plane plane, int32_t x, int32_t y)
 {
-    return plane.pixels[hr_within(y, 0, plane.height - 1) * plane.width +
-                        hr_within(x, 0, plane.width - 1)];
+    return plane
+        .pixels[hr_within(y, 0, plane.height - 1) * plane.width + hr_within(x, 0, plane.width - 1)];
 }
 
 HR_TEAM_INLINE hr_spot hr_spot_scaled(hr_spot spot, float factor)
@@ -61,10 +65,15 @@ HR_TEAM_INLINE void hr_cut_patch(hr_plane plane, hr_spot spot, int32_t member, i
                                  hr_patch *patch)
 {
     int32_t x = hr_nearest_pixel(spot.x), y = hr_nearest_pixel(spot.y), half = HR_PATCH_SIDE / 2;
-    for (int32_t row = 0; row < HR_PATCH_SIDE; row++)
-        for (int32_t column = member; column < HR_PATCH_SIDE; column += members)
-            patch->pixels[row * HR_PATCH_SIDE + column] =
-                hr_pixel_near(plane, x - half + column, y - half + row);
+    bool is_inside = HR_MIN(x, y) >= half && HR_MIN(plane.width - x, plane.height - y) > half;
+    for (int32_t row = 0; row < HR_PATCH_SIDE; row++) {
+        uint8_t *line = patch->pixels + row * HR_PATCH_SIDE;
+        if (is_inside && members == 1)
+            memcpy(line, plane.pixels + (y - half + row) * plane.width + x - half, HR_PATCH_SIDE);
+        else
+            for (int32_t column = member; column < HR_PATCH_SIDE; column += members)
+                line[column] = hr_pixel_near(plane, x - half + column, y - half + row);
+    }
     if (member > 0)
         return;
     patch->anchor.x = spot.x - (float)x;

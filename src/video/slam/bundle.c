@@ -1,6 +1,7 @@
 #include "video/slam/bundle.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "kernels/slam/cholesky.h"
@@ -151,8 +152,9 @@ void hr_triangulate(const hr_bundle *bundle, hr_bundle_point *point)
 /* A point's part of the normal equations. Its unknowns are two turns and the nearness. */
 typedef struct {
     double factor[9], right[3], with_bend[3];
-    double with_pose[HR_MOST_VIEWS][6][3];
-    bool has_view[HR_MOST_VIEWS], is_solvable;
+    double with_pose[3][6 * HR_MOST_VIEWS]; /* by the poses' unknowns, from `first` to `end` */
+    int first, end;
+    bool is_solvable;
 } point_block;
 
 typedef struct {
@@ -180,7 +182,14 @@ static void add_sighting(adjustment *self, const hr_bundle_point *point, const h
     weigh(m, count, CAUCHY_PIXELS);
     hr_vector moves[3] = {hr_rotated(pose, across[0]), hr_rotated(pose, across[1]),
                           hr_moved(pose, point->point.origin)};
-    block->has_view[view] = view >= self->bundle->fixed;
+    const int row = 6 * (view - self->bundle->fixed);
+    if (row >= 0) {
+        block->first = block->end > 0 ? block->first : row;
+        for (int j = 0; j < 3; j++)
+            for (int i = HR_MAX(block->first, block->end); i < row + 6; i++)
+                block->with_pose[j][i] = 0;
+        block->end = row + 6;
+    }
     for (int k = 0; k < count; k++) {
         double own[3] = {hr_dot(m[k].slope, moves[0]), hr_dot(m[k].slope, moves[1]),
                          hr_dot(m[k].slope, moves[2]) + m[k].by_nearness};
@@ -195,16 +204,15 @@ static void add_sighting(adjustment *self, const hr_bundle_point *point, const h
         double bend = m[k].weight * m[k].by_bend;
         bend_row(self)[self->size - 1] += bend * m[k].by_bend;
         self->right[self->size - 1] += bend * m[k].error;
-        if (!block->has_view[view])
+        if (row < 0)
             continue;
         slope_by_pose(&m[k], p, point->point.nearness, by_pose);
         hr_add_equation(&self->poses[view], by_pose, m[k].error, m[k].weight);
         for (int i = 0; i < 6; i++)
-            bend_row(self)[6 * (view - self->bundle->fixed) + i] += bend * by_pose[i];
-        for (int i = 0; i < 6; i++)
-            for (int j = 0; j < 3; j++)
-                block->with_pose[view][i][j] =
-                    (k ? block->with_pose[view][i][j] : 0) + by_pose[i] * weighted[j];
+            bend_row(self)[row + i] += bend * by_pose[i];
+        for (int j = 0; j < 3; j++)
+            for (int i = 0; i < 6; i++)
+                block->with_pose[j][row + i] += by_pose[i] * weighted[j];
     }
 }
 
@@ -214,26 +222,27 @@ static double dot3(const double *a, const double *b)
 }
 
 /* Takes the point out of the poses' equations: Schur's complement. */
-static void eliminate(adjustment *self, const point_block *block)
+static void eliminate(adjustment *restrict self, const point_block *restrict block)
 {
-    int fixed = self->bundle->fixed;
     double bend[3] = {block->with_bend[0], block->with_bend[1], block->with_bend[2]};
     hr_cholesky_solve(block->factor, 3, bend);
     bend_row(self)[self->size - 1] -= dot3(bend, block->with_bend);
     self->right[self->size - 1] -= dot3(bend, block->right);
-    for (int view = fixed; view < self->bundle->views; view++) {
-        for (int i = 0; block->has_view[view] && i < 6; i++) {
-            const double *coupling = block->with_pose[view][i];
-            double solved[3] = {coupling[0], coupling[1], coupling[2]};
-            hr_cholesky_solve(block->factor, 3, solved);
-            int row = 6 * (view - fixed) + i;
-            self->right[row] -= dot3(solved, block->right);
-            bend_row(self)[row] -= dot3(solved, block->with_bend);
-            for (int other = fixed; other <= view; other++)
-                for (int j = 0; block->has_view[other] && j < 6; j++)
-                    self->matrix[row * self->size + 6 * (other - fixed) + j] -=
-                        dot3(solved, block->with_pose[other][j]);
-        }
+    const double *a = block->with_pose[0], *b = block->with_pose[1], *c = block->with_pose[2];
+    double solved[6 * HR_MOST_VIEWS][3];
+    for (int row = block->first; row < block->end; row++) {
+        double own[3] = {a[row], b[row], c[row]};
+        hr_cholesky_solve(block->factor, 3, own);
+        self->right[row] -= dot3(own, block->right);
+        bend_row(self)[row] -= dot3(own, block->with_bend);
+        memcpy(solved[row], own, sizeof own);
+    }
+    /* Two columns at a time, which may pass the diagonal. */
+    for (ptrdiff_t row = block->first; row < block->end; row++) {
+        const double *own = solved[row];
+        double *line = self->matrix + row * self->size;
+        for (ptrdiff_t column = block->first; column <= (row | 1); column++)
+            line[column] -= own[0] * a[column] + own[1] * b[column] + own[2] * c[column];
     }
 }
 
@@ -247,11 +256,10 @@ static void add_point(adjustment *self, const hr_bundle_point *point, point_bloc
     for (int i = 0; i < 3; i++)
         block->right[i] = block->with_bend[i] = 0;
     block->right[2] = belief * (point->expected - point->point.nearness);
-    for (int view = 0; view < self->bundle->views; view++) {
-        block->has_view[view] = false;
+    block->first = block->end = 0;
+    for (int view = 0; view < self->bundle->views; view++)
         if (!isnan(point->seen[view].x))
             add_sighting(self, point, across, view, block);
-    }
     block->is_solvable = hr_cholesky_factor(block->factor, 3);
     if (block->is_solvable)
         eliminate(self, block);
@@ -279,14 +287,12 @@ static bool solve_poses(adjustment *self, hr_optics before)
 
 static void step_point(const adjustment *self, point_block *block, hr_point *point)
 {
-    int fixed = self->bundle->fixed;
     double *step = block->right;
     for (int j = 0; j < 3; j++)
         step[j] -= block->with_bend[j] * self->right[self->size - 1];
-    for (int view = fixed; view < self->bundle->views; view++)
-        for (int i = 0; block->has_view[view] && i < 6; i++)
-            for (int j = 0; j < 3; j++)
-                step[j] -= block->with_pose[view][i][j] * self->right[6 * (view - fixed) + i];
+    for (int row = block->first; row < block->end; row++)
+        for (int j = 0; j < 3; j++)
+            step[j] -= block->with_pose[j][row] * self->right[row];
     hr_cholesky_solve(block->factor, 3, step);
     hr_vector u = hr_across(point->direction), v = hr_cross(point->direction, u);
     point->direction =

@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
+#include "video/slam/shifts.h"
+
 enum {
-    NEIGHBOURS = 7,    /* matches whose median shift a feature is expected to share */
     ALIKE_BITS = 48,   /* descriptors this near are evidence of the same place */
     UNLIKE_BITS = 80,  /* and these of an occlusion or a slip */
     FEWEST_ALIKE = 12, /* and at least one in LEAST_SHARE of the earlier features */
@@ -15,10 +16,6 @@ enum {
 
 static const float LEAST_LIKENESS = 0.8F;
 static const double RIGID_PIXELS = 2, EPIPOLAR_PIXELS = 1.2;
-
-typedef struct {
-    hr_spot from, shift;
-} match;
 
 typedef struct {
     const hr_exec *exec;
@@ -35,46 +32,13 @@ hr_sighting hr_sighting_of(const hr_camera *camera, const hr_feature *feature)
     double parallax = feature->disparity + camera->right_cx - camera->cx;
     return (hr_sighting){(float)((feature->warp.spot.x - camera->cx) / camera->fx),
                          (float)((feature->warp.spot.y - camera->cy) / camera->fy),
-                         isnan(parallax) ? NAN : (float)(parallax / (camera->fx * camera->baseline))};
+                         isnan(parallax) ? NAN
+                                         : (float)(parallax / (camera->fx * camera->baseline))};
 }
 
 static float squared_gap(hr_spot a, hr_spot b)
 {
     return (a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y);
-}
-
-static float median_of(float *values, size_t count)
-{
-    for (size_t i = 1; i < count; i++)
-        for (size_t j = i; j > 0 && values[j] < values[j - 1]; j--) {
-            float lesser = values[j];
-            values[j] = values[j - 1];
-            values[j - 1] = lesser;
-        }
-    return values[count / 2];
-}
-
-/* There must be a match. */
-static hr_spot shift_around(const match *matches, size_t count, hr_spot spot)
-{
-    float gaps[NEIGHBOURS + 1], xs[NEIGHBOURS + 1], ys[NEIGHBOURS + 1];
-    size_t near = 0;
-    for (size_t i = 0; i < count; i++) {
-        float gap = squared_gap(matches[i].from, spot);
-        if (near == NEIGHBOURS && gap >= gaps[near - 1])
-            continue;
-        size_t place = near;
-        for (; place > 0 && gaps[place - 1] > gap; place--) {
-            gaps[place] = gaps[place - 1];
-            xs[place] = xs[place - 1];
-            ys[place] = ys[place - 1];
-        }
-        gaps[place] = gap;
-        xs[place] = matches[i].shift.x;
-        ys[place] = matches[i].shift.y;
-        near = HR_MIN(near + 1, NEIGHBOURS);
-    }
-    return near ? (hr_spot){median_of(xs, near), median_of(ys, near)} : (hr_spot){0, 0};
 }
 
 static hr_pursuit pursuit_of(const hr_feature *feature, hr_spot shift, int32_t first_level)
@@ -94,19 +58,24 @@ static hr_spot matched_shift(const search *s, size_t i)
 /* A feature's own match counts if its neighbours bear it out. */
 static void guess_from_matches(const search *s, hr_pursuit *pursuits)
 {
-    match *matches = HR_NEW(match, s->count);
+    hr_shifted_spot *matches = HR_NEW(hr_shifted_spot, s->count),
+                    *all = HR_NEW(hr_shifted_spot, s->count);
     size_t count = 0;
-    for (size_t i = 0; i < s->count; i++)
-        if (s->corner_of[i] != HR_NO_MATCH)
-            matches[count++] = (match){s->earlier[i].warp.spot, matched_shift(s, i)};
     for (size_t i = 0; i < s->count; i++) {
-        hr_spot usual = shift_around(matches, count, s->earlier[i].warp.spot);
+        all[i].spot = s->earlier[i].warp.spot;
+        if (s->corner_of[i] != HR_NO_MATCH)
+            matches[count++] = (hr_shifted_spot){all[i].spot, matched_shift(s, i)};
+    }
+    hr_spread_shifts(s->exec->isa, matches, count, all, s->count);
+    for (size_t i = 0; i < s->count; i++) {
+        hr_spot usual = all[i].shift;
         float leeway = 100 + squared_gap(usual, (hr_spot){0, 0}) / 4;
         pursuits[i] =
             s->corner_of[i] != HR_NO_MATCH && squared_gap(matched_shift(s, i), usual) < leeway
                 ? pursuit_of(&s->earlier[i], matched_shift(s, i), 0)
                 : pursuit_of(&s->earlier[i], usual, HR_PYRAMID_LEVELS - 1);
     }
+    free(all);
     free(matches);
 }
 
@@ -145,8 +114,12 @@ static hr_status pursue(const search *s, hr_pursuit *pursuits, hr_spot *spots, h
 {
     for (size_t i = 0; i < s->count; i++)
         s->descriptors[i] = s->earlier[i].descriptor;
-    hr_match_args args = {s->descriptors, s->view->descriptors, (uint32_t)s->count,
-                          (uint32_t)s->view->corner_count, 64, 85};
+    hr_match_args args = {s->descriptors,
+                          s->view->descriptors,
+                          (uint32_t)s->count,
+                          (uint32_t)s->view->corner_count,
+                          64,
+                          85};
     HR_TRY(hr_match_descriptors(s->exec, &args, s->corner_of, error));
     guess_from_matches(s, pursuits);
     HR_TRY(hr_pursue(s->exec, &s->view->left, pursuits, s->count, s->warps, error));
@@ -195,14 +168,19 @@ static hr_status find_group(const search *s, const hr_feature_list *found, hr_mo
             continue;
         const hr_feature *now = &found->items[i];
         hr_sighting seen = hr_sighting_of(&s->view->camera, now);
-        pairs[count] = (hr_sighting_pair){hr_sighting_of(&s->view->camera, &s->earlier[now->before]),
-                                          seen.x, seen.y, HR_MIN(now->age, 3)};
+        pairs[count] =
+            (hr_sighting_pair){hr_sighting_of(&s->view->camera, &s->earlier[now->before]), seen.x,
+                               seen.y, HR_MIN(now->age, 3)};
         members[count++] = i;
     }
     bool is_rigid = model == HR_MOTION_RIGID, *agrees = HR_NEW(bool, count);
     hr_motion_search motion = {
-        model, pairs, (uint32_t)count,
-        .trials = count < fewest ? 0 : is_rigid ? RIGID_TRIALS : EPIPOLAR_TRIALS,
+        model,
+        pairs,
+        (uint32_t)count,
+        .trials = count < fewest ? 0
+                  : is_rigid     ? RIGID_TRIALS
+                                 : EPIPOLAR_TRIALS,
         .tolerance = (float)((is_rigid ? RIGID_PIXELS : EPIPOLAR_PIXELS) / s->view->camera.fx),
         .guess = hr_no_motion()};
     hr_status status = hr_find_motion(s->exec, &motion, &(hr_found_motion){0}, agrees, error);
@@ -249,7 +227,12 @@ hr_status hr_follow_features(const hr_exec *exec, const hr_view *view,
     size_t count = earlier->count;
     if (count < FEWEST_ALIKE || view->corner_count < FEWEST_ALIKE)
         return HR_OK;
-    search s = {exec,  view, earlier->items, count, HR_NEW(int32_t, count), HR_NEW(hr_warp, count),
+    search s = {exec,
+                view,
+                earlier->items,
+                count,
+                HR_NEW(int32_t, count),
+                HR_NEW(hr_warp, count),
                 HR_NEW(hr_descriptor, count)};
     hr_pursuit *pursuits = HR_NEW(hr_pursuit, count);
     hr_spot *spots = HR_NEW(hr_spot, count);
