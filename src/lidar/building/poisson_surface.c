@@ -167,6 +167,17 @@ static void trace_cube(tracing *t, const cube_case *cube, int x, int y, int z)
     }
 }
 
+/* A bit for each node of a block's row. Written so that it compiles to vector comparisons. */
+static unsigned inside_of(const float *row)
+{
+    static const unsigned bits[SIDE] = {1, 2, 4, 8, 16, 32, 64, 128};
+    unsigned inside = 0;
+#pragma GCC unroll 1
+    for (int x = 0; x < SIDE; x++)
+        inside |= bits[x] & -(unsigned)(row[x] > 0);
+    return inside;
+}
+
 /* Says whether the block's cubes may hold any of the surface. */
 static bool load_block(tracing *t, int block_x, int block_y, int block_z)
 {
@@ -187,9 +198,8 @@ static bool load_block(tracing *t, int block_x, int block_y, int block_z)
             float *values = t->values[z][y];
             memcpy(values, row + (size_t)pair[0] * HR_POISSON_NODES, SIDE * sizeof *row);
             values[SIDE] = row[(size_t)pair[1] * HR_POISSON_NODES];
-            unsigned inside = 0;
-            for (int x = 0; x <= SIDE; x++)
-                inside |= (unsigned)(values[x] > 0) << x;
+            unsigned inside = inside_of(row + (size_t)pair[0] * HR_POISSON_NODES) |
+                              (unsigned)(values[SIDE] > 0) << SIDE;
             t->inside[z][y] = inside;
             any |= inside;
             all &= inside;
