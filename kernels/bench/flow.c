@@ -36,7 +36,10 @@ static hr_status run_flow(const hr_exec *exec, const void *input, void *output, 
 {
     hr_picture frames[] = {frame_for(items, 0), frame_for(items, 1)};
     hr_picture_view view = {input, frames + 1, items >= FEWEST_ITEMS, true};
-    return hr_flow(exec, &view, HR_FLOW_MEDIUM, output, NULL, error);
+    hr_scratch scratch = {0};
+    hr_status status = hr_flow(exec, &view, HR_FLOW_MEDIUM, &scratch, output, NULL, error);
+    free(scratch.memory);
+    return status;
 }
 
 static hr_status run_motion(const hr_exec *exec, const void *input, void *output, size_t items,

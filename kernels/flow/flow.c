@@ -45,20 +45,19 @@ static void solve_run(void *context, size_t run)
     }
 }
 
-static hr_status solve_on_cpu(batch *b, hr_error *error)
+static hr_status solve_on_cpu(batch *b, hr_scratch *scratch, hr_error *error)
 {
     size_t threads = (size_t)hr_pool_width(b->exec.pool);
     b->run_floats = 2 * b->layout.frame_floats + b->layout.pair_floats;
     size_t affordable = HR_MAX(HOST_BYTES / sizeof(float) / b->run_floats, 1);
     b->runs = HR_MIN(HR_MIN(b->pairs, threads), affordable);
-    b->memory = hr_alloc_data(b->runs * b->run_floats, sizeof(float), error);
+    b->memory = hr_scratch_take(scratch, b->runs * b->run_floats * sizeof(float), error);
     if (!b->memory)
         return HR_NO_MEMORY;
     hr_pool *pool = b->exec.pool;
     if (b->runs == threads)
         b->exec.pool = NULL; /* no thread is left to share a run's rows with */
     hr_parallel_for(pool, b->runs, solve_run, b);
-    free(b->memory);
     return HR_OK;
 }
 
@@ -100,7 +99,7 @@ static hr_status skip_first_row(batch *b, hr_error *error)
 }
 
 hr_status hr_flow(const hr_exec *exec, const hr_picture_view *pictures, hr_flow_quality quality,
-                  float *fields, double *magnitudes, hr_error *error)
+                  hr_scratch *scratch, float *fields, double *magnitudes, hr_error *error)
 {
     if (pictures->count == 0 || !(fields || magnitudes))
         return HR_OK;
@@ -117,5 +116,5 @@ hr_status hr_flow(const hr_exec *exec, const hr_picture_view *pictures, hr_flow_
         HR_TRY(skip_first_row(&b, error));
     if (b.pairs == 0)
         return HR_OK;
-    return exec->stream ? solve_on_device(&b, error) : solve_on_cpu(&b, error);
+    return exec->stream ? solve_on_device(&b, error) : solve_on_cpu(&b, scratch, error);
 }

@@ -1,6 +1,7 @@
 /* Dense optical flow between consecutive frames. docs/flow.md describes the method. */
 #pragma once
 
+#include "base/scratch.h"
 #include "kernels/pictures.h"
 
 /* The finest level that is searched has a quarter, half or all of the picture's width. */
@@ -10,4 +11,4 @@ typedef enum { HR_FLOW_FAST, HR_FLOW_MEDIUM, HR_FLOW_FINE } hr_flow_quality;
  * earlier picture's pixels, and the mean of its length in `magnitudes`. Either may be NULL. Both
  * are NaN for a first picture without a previous one. All pictures must have one size. */
 hr_status hr_flow(const hr_exec *exec, const hr_picture_view *pictures, hr_flow_quality quality,
-                  float *fields, double *magnitudes, hr_error *error);
+                  hr_scratch *scratch, float *fields, double *magnitudes, hr_error *error);

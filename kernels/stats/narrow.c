@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 /* A value is cut into an upper and a lower part of these many bits. */
 enum { UPPER_BITS = 22, LOWER_BITS = 23, FRACTION_BITS = 23, BIAS = 127, FARTHEST_EXPONENT = 100 };
 
@@ -35,28 +39,78 @@ HR_INLINE bool are_narrow(const float *values, size_t count, hr_narrow_sums *sum
            spread < UPPER_BITS + LOWER_BITS - FRACTION_BITS;
 }
 
-HR_INLINE bool sum_narrow(const float *values, size_t count, hr_narrow_sums *sums)
+typedef struct {
+    int64_t uppers, lowers, upper_squares, products, lower_squares;
+} part_sums;
+
+#ifdef __x86_64__
+#define AVX2_INLINE HR_INLINE __attribute__((target("avx2")))
+
+AVX2_INLINE __m256i products_of(__m256i a, __m256i b)
+{
+    return _mm256_mul_epi32(a, b) +
+           _mm256_mul_epi32(_mm256_srli_epi64(a, 32), _mm256_srli_epi64(b, 32));
+}
+
+/* The loop of sum_narrow, which compilers widen lane by lane. Returns how many it took. */
+__attribute__((target("avx2"))) static size_t sum_vectors(const float *values, size_t count,
+                                                          float scale, part_sums *total)
+{
+    enum { RUN = 8 * 64 }; /* whose parts add up within 32 bits a lane */
+    __m256i ones = _mm256_set1_epi32(1), wide[5] = {{0}};
+    size_t done = 0;
+    for (; done + RUN <= count; done += RUN) {
+        __m256i uppers = {0}, lowers = {0};
+        for (size_t i = done; i < done + RUN; i += 8) {
+            __m256 scaled = _mm256_loadu_ps(values + i) * scale;
+            __m256i upper = _mm256_cvttps_epi32(scaled);
+            __m256i lower = _mm256_cvttps_epi32((scaled - _mm256_cvtepi32_ps(upper)) *
+                                                (float)(1 << LOWER_BITS));
+            uppers = _mm256_add_epi32(uppers, upper);
+            lowers = _mm256_add_epi32(lowers, lower);
+            wide[2] += products_of(upper, upper);
+            wide[3] += products_of(upper, lower);
+            wide[4] += products_of(lower, lower);
+        }
+        wide[0] += products_of(uppers, ones);
+        wide[1] += products_of(lowers, ones);
+    }
+    int64_t sums[5];
+    for (int i = 0; i < 5; i++)
+        sums[i] = wide[i][0] + wide[i][1] + wide[i][2] + wide[i][3];
+    *total = (part_sums){sums[0], sums[1], sums[2], sums[3], sums[4]};
+    return done;
+}
+#endif
+
+HR_INLINE bool sum_narrow(hr_isa isa, const float *values, size_t count, hr_narrow_sums *sums)
 {
     int exponent = 0;
     if (!are_narrow(values, count, sums, &exponent))
         return false;
     float scale = ldexpf(1, UPPER_BITS - exponent - 1);
-    int64_t uppers = 0, lowers = 0, upper_squares = 0, products = 0, lower_squares = 0;
-    for (size_t i = 0; i < count; i++) {
+    part_sums total = {0};
+    size_t done = 0;
+#ifdef __x86_64__
+    if (isa != HR_ISA_PLAIN)
+        done = sum_vectors(values, count, scale, &total);
+#endif
+    (void)isa;
+    for (size_t i = done; i < count; i++) {
         float scaled = values[i] * scale;
         int32_t upper = (int32_t)scaled;
         int32_t lower = (int32_t)((scaled - (float)upper) * (1 << LOWER_BITS));
-        uppers += upper;
-        lowers += lower;
-        upper_squares += (int64_t)upper * upper;
-        products += (int64_t)upper * lower;
-        lower_squares += (int64_t)lower * lower;
+        total.uppers += upper;
+        total.lowers += lower;
+        total.upper_squares += (int64_t)upper * upper;
+        total.products += (int64_t)upper * lower;
+        total.lower_squares += (int64_t)lower * lower;
     }
     sums->place = (uint32_t)(HR_MOMENTS_POINT + exponent + 1 - UPPER_BITS - LOWER_BITS);
-    sums->subtotal =
-        (hr_subtotal){.sum = ((hr_u128)uppers << LOWER_BITS) + (hr_u128)lowers,
-                      .squares = ((hr_u128)upper_squares << 2 * LOWER_BITS) +
-                                 ((hr_u128)products << (LOWER_BITS + 1)) + (hr_u128)lower_squares};
+    sums->subtotal = (hr_subtotal){
+        .sum = ((hr_u128)total.uppers << LOWER_BITS) + (hr_u128)total.lowers,
+        .squares = ((hr_u128)total.upper_squares << 2 * LOWER_BITS) +
+                   ((hr_u128)total.products << (LOWER_BITS + 1)) + (hr_u128)total.lower_squares};
     return true;
 }
 
@@ -64,7 +118,7 @@ HR_INLINE bool sum_narrow(const float *values, size_t count, hr_narrow_sums *sum
 __attribute__((target("avx2"))) static bool sum_with_avx2(const float *values, size_t count,
                                                           hr_narrow_sums *sums)
 {
-    return sum_narrow(values, count, sums);
+    return sum_narrow(HR_ISA_AVX2, values, count, sums);
 }
 #endif
 
@@ -75,5 +129,5 @@ bool hr_sum_narrow(hr_isa isa, const float *values, size_t count, hr_narrow_sums
         return sum_with_avx2(values, count, sums);
 #endif
     (void)isa;
-    return sum_narrow(values, count, sums);
+    return sum_narrow(HR_ISA_PLAIN, values, count, sums);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/scratch.h"
 #include "base/table.h"
 #include "job/input.h"
 #include "job/option.h"
@@ -45,6 +46,7 @@ typedef struct {
     const hr_field_specs *reads;  /* what the job resolved the step's inputs to */
     const hr_field_specs *writes; /* its needed outputs, with their shapes for this input */
     hr_side_tables *sides;
+    hr_scratch *scratch;   /* images and frames: shared with the other steps */
     const hr_input *input; /* NULL where the rows may be of several */
 
     const double *metres_per_unit;   /* points: for x, y and z in the input's own coordinates */

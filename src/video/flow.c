@@ -68,7 +68,7 @@ static double reach(const void *given)
 static hr_status run(const hr_step_call *call, hr_error *error)
 {
     const options *given = call->options;
-    return hr_flow(&call->exec, &call->pictures, (hr_flow_quality)given->quality,
+    return hr_flow(&call->exec, &call->pictures, (hr_flow_quality)given->quality, call->scratch,
                    hr_call_field(call, writes[FIELD].name), hr_call_field(call, given->as), error);
 }
 

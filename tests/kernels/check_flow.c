@@ -73,13 +73,15 @@ static flow_result compute_flow(checker *check, const check_path *path, const sc
     const hr_picture_view views[] = {
         {pixels.data, pictures->list.items, cut, false},
         {pixels.data, pictures->list.items + cut, s->frames - cut, true}};
+    hr_scratch scratch = {0};
     for (size_t i = 0; i < 2; i++) {
         hr_error error = {""};
         float *fields = without_fields ? NULL : (float *)r.fields.data + i * cut * values;
-        hr_status status = hr_flow(&path->exec, &views[i], s->quality, fields,
+        hr_status status = hr_flow(&path->exec, &views[i], s->quality, &scratch, fields,
                                    (double *)r.magnitudes.data + i * cut, &error);
         check_that(check, path, status == HR_OK, "%s", error.text);
     }
+    free(scratch.memory);
     check_array_fetch(check, &r.fields);
     check_array_fetch(check, &r.magnitudes);
     check_array_free(&pixels);

@@ -6,7 +6,7 @@
 
 #include "kernels/preprocess/cpu/rows.h"
 
-#define AVX2 __attribute__((target("avx2,f16c")))
+#define AVX2 __attribute__((target("avx2,f16c,fma")))
 #define AVX2_INLINE AVX2 static inline __attribute__((always_inline))
 
 enum { LOW_BITS = 11, GROUP = 8, WINDOW = 16, SLACK = 64 };
@@ -42,8 +42,8 @@ AVX2_INLINE __m256i whole_levels(__m256i high, __m256i low)
     F(a, b, 0), F(a, b, 1), F(a, b, 2), F(a, b, 3), F(a, b, 4), F(a, b, 5), F(a, b, 6),            \
         F(a, b, 7), F(a, b, 8), F(a, b, 9), F(a, b, 10), F(a, b, 11), F(a, b, 12), F(a, b, 13),    \
         F(a, b, 14), F(a, b, 15)
-#define FROM_PART(plane, part, i)                                                                  \
-    ((3 * (i) + (plane)) / 16 == (part) ? (3 * (i) + (plane)) % 16 : -1)
+#define OF_PLANE(plane, row, i)                                                                    \
+    ((row) == 0 ? (3 * (i) + (plane)) % 16 : ((row) + (i)) % 3 == (plane) ? -1 : 0)
 #define FROM_PLANE(part, plane, i)                                                                 \
     ((16 * (part) + (i)) % 3 == (plane) ? (16 * (part) + (i)) / 3 : -1)
 #define SHUFFLES(F, a)                                                                             \
@@ -53,17 +53,23 @@ AVX2_INLINE __m256i whole_levels(__m256i high, __m256i low)
             EACH_BYTE(F, a, 2)                                                                     \
         }                                                                                          \
     }
-static const int8_t to_plane[3][3][16] = {SHUFFLES(FROM_PART, 0), SHUFFLES(FROM_PART, 1),
-                                          SHUFFLES(FROM_PART, 2)};
+/* No two parts have a plane's bytes at the same place. So for each plane: the order of its bytes
+ * once the parts are blended, and then the masks that take them from the second and third. */
+static const int8_t to_plane[3][3][16] = {SHUFFLES(OF_PLANE, 0), SHUFFLES(OF_PLANE, 1),
+                                          SHUFFLES(OF_PLANE, 2)};
 static const int8_t to_part[3][3][16] = {SHUFFLES(FROM_PLANE, 0), SHUFFLES(FROM_PLANE, 1),
                                          SHUFFLES(FROM_PLANE, 2)};
+
+AVX2_INLINE __m256i load_twice(const int8_t bytes[16])
+{
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)bytes));
+}
 
 AVX2_INLINE __m256i gather_three(const __m256i from[3], const int8_t shuffles[3][16])
 {
     __m256i all = _mm256_setzero_si256();
     for (int i = 0; i < 3; i++)
-        all |= _mm256_shuffle_epi8(
-            from[i], _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)shuffles[i])));
+        all |= _mm256_shuffle_epi8(from[i], load_twice(shuffles[i]));
     return all;
 }
 
@@ -72,8 +78,13 @@ AVX2_INLINE void split_32(const uint8_t *rgb, uint8_t *planes, size_t pitch)
     __m256i parts[3];
     for (size_t i = 0; i < 3; i++)
         parts[i] = load_halves(rgb + 16 * i, rgb + 48 + 16 * i);
-    for (size_t c = 0; c < 3; c++)
-        _mm256_storeu_si256((void *)(planes + c * pitch), gather_three(parts, to_plane[c]));
+    for (size_t c = 0; c < 3; c++) {
+        __m256i plane = parts[0];
+        for (size_t i = 1; i < 3; i++)
+            plane = _mm256_blendv_epi8(plane, parts[i], load_twice(to_plane[c][i]));
+        _mm256_storeu_si256((void *)(planes + c * pitch),
+                            _mm256_shuffle_epi8(plane, load_twice(to_plane[c][0])));
+    }
 }
 
 /* Reads at most 45 bytes past the row, which a batch of pictures allows. */
@@ -125,6 +136,22 @@ static bool fits_groups(const hr_axis *axis)
     return 3 * (uint64_t)axis->source <= (WINDOW - 3) * (uint64_t)axis->resized;
 }
 
+/* Whether even eight outputs find their taps within 16 bytes. */
+static bool is_close(const hr_axis *axis)
+{
+    return axis->filter == HR_FILTER_PLAIN_BILINEAR &&
+           7 * (uint64_t)axis->source <= (WINDOW - 3) * (uint64_t)axis->resized;
+}
+
+/* resize_plain packs two groups into one vector, which takes four lanes from each in turn. */
+static size_t output_at(const hr_axis *axis, size_t index, size_t lane)
+{
+    size_t x = axis->filter == HR_FILTER_PLAIN_BILINEAR
+                   ? index / 2 * 2 * GROUP + lane / 4 * GROUP + index % 2 * 4 + lane % 4
+                   : index * GROUP + lane;
+    return HR_MIN(x, axis->count - 1);
+}
+
 static void set_weight(halves *to, size_t lane, int32_t weight)
 {
     to->high[lane] = high_part(weight);
@@ -137,13 +164,14 @@ static void pack_group(const hr_row_resizer *resizer, size_t index, packed_table
     group *into = &packed->groups[index];
     halves *weights = &packed->weights[index * packed->steps];
     for (size_t lane = 0; lane < GROUP; lane++) {
-        size_t x = HR_MIN(index * GROUP + lane, axis->count - 1);
+        size_t x = output_at(axis, index, lane);
         uint32_t first = hr_clamp_tap(resizer->table[x], axis->source) - (uint32_t)packed->first;
         uint32_t second = first + 1;
         if (axis->filter == HR_FILTER_PLAIN_BILINEAR)
             second = hr_clamp_tap(resizer->table[x] + 1, axis->source) - (uint32_t)packed->first;
         if (lane % 4 == 0)
-            into->starts[lane / 4] = first;
+            into->starts[lane / 4] =
+                index % 2 && is_close(axis) ? into[-1].starts[lane / 4] : first;
         uint32_t start = into->starts[lane / 4];
         const int8_t pair[4] = {(int8_t)(first - start), -1, (int8_t)(second - start), -1};
         memcpy(&into->pairs[4 * lane], pair, sizeof pair);
@@ -280,31 +308,42 @@ AVX2 static void resize(const hr_row_resizer *resizer, const uint8_t *rgb, uint8
     }
 }
 
+AVX2_INLINE void resize_pairs(packed_table packed, bool share_starts, size_t count,
+                              const uint8_t *next_row, int16_t *planes, size_t pitch)
+{
+    for (size_t x = 0; x < count; x += 2 * GROUP, packed.groups += 2, packed.weights += 2) {
+        const group *pair = packed.groups;
+        __m256i weights[2] = {load(packed.weights[0].low), load(packed.weights[1].low)};
+        __m256i shuffles[2] = {load(pair[0].pairs), load(pair[1].pairs)}, sums[3][2];
+        __builtin_prefetch(next_row + 3 * (size_t)pair->starts[0]);
+        for (size_t c = 0; c < 3; c++)
+            for (size_t i = 0; i < 2; i++) {
+                const uint32_t *starts = pair[share_starts ? 0 : i].starts;
+                const uint8_t *plane = packed.planes + c * packed.pitch;
+                __m256i pairs = _mm256_shuffle_epi8(
+                    load_halves(plane + starts[0], plane + starts[1]), shuffles[i]);
+                sums[c][i] = _mm256_srai_epi32(_mm256_madd_epi16(pairs, weights[i]), 4);
+            }
+        for (size_t c = 0; c < 3; c++)
+            _mm256_storeu_si256((void *)(planes + c * pitch + x),
+                                _mm256_packs_epi32(sums[c][0], sums[c][1]));
+    }
+}
+
 AVX2 static void resize_plain(const hr_row_resizer *resizer, const uint8_t *rgb, int16_t *planes)
 {
     if (!resizer->packed) {
         hr_rows_plain.resize_plain(resizer, rgb, planes);
         return;
     }
+    const hr_axis *axis = resizer->axis;
     packed_table packed = *(const packed_table *)resizer->packed;
-    size_t count = resizer->axis->count, pitch = resizer->pitch;
     split(rgb + 3 * packed.first, packed.pixels, packed.planes, packed.pitch);
-    const uint8_t *next_row = rgb + 3 * (size_t)resizer->axis->source;
-    for (size_t x = 0; x < count; x += 2 * GROUP, packed.groups += 2, packed.weights += 2) {
-        const group pair[2] = {packed.groups[0], packed.groups[1]};
-        __m256i weights[2] = {load(packed.weights[0].low), load(packed.weights[1].low)};
-        __builtin_prefetch(next_row + 3 * (packed.first + pair[0].starts[0]));
-        for (size_t c = 0; c < 3; c++) {
-            __m256i sums[2];
-            for (size_t i = 0; i < 2; i++) {
-                __m256i pairs = load_pairs(packed.planes + c * packed.pitch, &pair[i]);
-                sums[i] = _mm256_srai_epi32(_mm256_madd_epi16(pairs, weights[i]), 4);
-            }
-            _mm256_storeu_si256(
-                (void *)(planes + c * pitch + x),
-                _mm256_permute4x64_epi64(_mm256_packs_epi32(sums[0], sums[1]), 0xd8));
-        }
-    }
+    const uint8_t *next_row = rgb + 3 * (axis->source + packed.first);
+    if (is_close(axis))
+        resize_pairs(packed, true, axis->count, next_row, planes, resizer->pitch);
+    else
+        resize_pairs(packed, false, axis->count, next_row, planes, resizer->pitch);
 }
 
 AVX2_INLINE __m256i pair_of(int16_t first, int16_t second)
@@ -371,7 +410,7 @@ AVX2 static void blend_plain(const int16_t *upper, const int16_t *lower, const i
     }
 }
 
-/* Takes 8 values at a time; interleaved channels repeat after 24. Returns how many it took. */
+/* Takes 16 values at a time; interleaved channels repeat after 24. Returns how many it took. */
 AVX2_INLINE size_t convert_runs(const hr_preprocess_plan *plan, int channel, bool normalises,
                                 bool to_halves, const uint8_t *levels, size_t count, void *values)
 {
@@ -381,22 +420,24 @@ AVX2_INLINE size_t convert_runs(const hr_preprocess_plan *plan, int channel, boo
         deviation[i] = plan->format->deviation[channel == HR_INTERLEAVED ? i % 3 : channel];
     }
     __m256 high = _mm256_set1_ps(plan->scale.high), low = _mm256_set1_ps(plan->scale.low);
-    count -= channel == HR_INTERLEAVED ? count % 24 : 0;
+    count -= channel == HR_INTERLEAVED ? count % 48 : 0;
     size_t done = 0;
-#pragma GCC unroll 2
-    for (size_t i = 0; done + 8 <= count; done += 8, i = i == 16 ? 0 : i + 8) {
-        __m256 value = _mm256_cvtepi32_ps(
-            _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(levels + done))));
-        value = value * high + value * low;
-        if (normalises)
-            value = (value - _mm256_loadu_ps(mean + i)) / _mm256_loadu_ps(deviation + i);
-        if (to_halves)
-            _mm_storeu_si128((void *)((uint16_t *)values + done),
-                             _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
-        else
-            _mm256_storeu_ps((float *)values + done, value);
+    for (size_t i = 0; done + 16 <= count;) {
         /* The same place in the next row. */
         __builtin_prefetch((char *)values + (count + done) * (to_halves ? 2 : 4), 1, 2);
+#pragma GCC unroll 2
+        for (int half = 0; half < 2; half++, done += 8, i = i == 16 ? 0 : i + 8) {
+            __m256 value = _mm256_cvtepi32_ps(
+                _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(levels + done))));
+            value = _mm256_fmadd_ps(value, high, value * low); /* the first product is exact */
+            if (normalises)
+                value = (value - _mm256_loadu_ps(mean + i)) / _mm256_loadu_ps(deviation + i);
+            if (to_halves)
+                _mm_storeu_si128((void *)((uint16_t *)values + done),
+                                 _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+            else
+                _mm256_storeu_ps((float *)values + done, value);
+        }
     }
     return done;
 }

@@ -332,8 +332,7 @@ static void carry_out(hr_task *task, hr_status (*decode)(decoder *, hr_error *))
                     .fields = hr_fields_to_store(fitted),
                     .folder = hr_parts_folder(task->workshop->job->settings.output,
                                               task->pipeline->name, task->label.input)};
-    if (!fitted->source->has_pictures)
-        hr_reuse_freed_memory(task->workshop);
+    hr_reuse_freed_memory(task->workshop);
     self.call.threads = order->threads;
     hr_error error;
     hr_segment_report report = {order->number, order->segment, prepare(&self, &error)};

@@ -35,6 +35,6 @@ hr_status hr_batch_begin(hr_batch *batch, bool keep_last, hr_error *error);
 hr_status hr_batch_run(hr_batch *batch, const hr_table *rows, const hr_input *input,
                        hr_error *error);
 
-/* For the rest of the process. Each shard, or table, takes the same few large buffers, and fresh
- * pages would cost up to a sixth of the run. */
+/* For the rest of the process. Each shard, segment or table takes the same few large buffers, and
+ * fresh pages would cost up to a sixth of the run. */
 void hr_reuse_freed_memory(const hr_workshop *workshop);

@@ -25,6 +25,7 @@ void hr_stepper_end(hr_stepper *stepper, hr_bytes *report)
     HR_PUT(report, stepper->figures);
     hr_put(report, stepper->seconds, stepper->pipeline->stages.count * sizeof *stepper->seconds);
     free(stepper->seconds);
+    free(stepper->scratch.memory);
     free_carried(stepper->pipeline, stepper->carried);
     hr_rectifier_free(&stepper->rectifier);
 }
@@ -219,6 +220,7 @@ static hr_status do_duty(window *self, hr_duty duty, hr_error *error)
         .reads = &stage->reads,
         .writes = &stage->writes,
         .sides = work->sides,
+        .scratch = &stepper->scratch,
         .input = work->input,
         .camera = stepper->rectifier.rig.camera,
         .carrying = {&stepper->carried[duty.stage], &self->carried[duty.stage], stepper->is_seam},

@@ -16,6 +16,7 @@ typedef struct {
     hr_rectifier rectifier;
     hr_bytes *carried; /* for each stage: what the rows so far have left, if its step `carries` */
     bool is_seam;
+    hr_scratch scratch;
 } hr_stepper;
 
 hr_stepper hr_stepper_begin(const hr_workshop *workshop, const hr_pipeline *pipeline);
