@@ -220,7 +220,7 @@ bool hr_pages_row(hr_pages *pages, uint32_t page, uint32_t cell, hr_row *row)
 
 /* A long row mostly goes on in consecutive pages, each a link and then data. This reads up to
  * `most` bytes of them straight into place, and returns how many were the row's. */
-static size_t read_run(hr_pages *pages, uint32_t *next, uint8_t *to, size_t most)
+static size_t read_run(hr_pages *pages, uint32_t *next, void *to, size_t most)
 {
     enum { LONGEST_RUN = 128 };
     const size_t piece = pages->page_size - 4, count = HR_MIN(most / piece, (size_t)LONGEST_RUN);
@@ -231,7 +231,7 @@ static size_t read_run(hr_pages *pages, uint32_t *next, uint8_t *to, size_t most
     struct iovec parts[2 * LONGEST_RUN];
     for (size_t i = 0; i < count; i++) {
         parts[2 * i] = (struct iovec){links[i], 4};
-        parts[2 * i + 1] = (struct iovec){to + i * piece, piece};
+        parts[2 * i + 1] = (struct iovec){(uint8_t *)to + i * piece, piece};
     }
     const uint32_t first = *next;
     ssize_t got = preadv(pages->file->descriptor, parts, 2 * (int)count,
