@@ -62,6 +62,7 @@ __attribute__((target("avx2"))) static size_t sum_vectors(const float *values, s
     for (; done + RUN <= count; done += RUN) {
         __m256i uppers = {0}, lowers = {0};
         for (size_t i = done; i < done + RUN; i += 8) {
+            __builtin_prefetch(values + count + i, 0, 2); /* the next call's, as a rule */
             __m256 scaled = _mm256_loadu_ps(values + i) * scale;
             __m256i upper = _mm256_cvttps_epi32(scaled);
             __m256i lower = _mm256_cvttps_epi32((scaled - _mm256_cvtepi32_ps(upper)) *

@@ -282,6 +282,18 @@ static void run(checker *check)
             }
             check_batch(check, &data);
         }
+
+    /* On both sides of where eight outputs stop sharing a load, and then large enough to be stored
+     * past the cache, with only some rows aligned. */
+    check_case(check, "widths of the plain filter, and a large output");
+    batch data = {.format = choose_format(random, HR_FILTER_PLAIN_BILINEAR, 0)};
+    add_picture(random, &data, 3, 130, 2, 70);
+    add_picture(random, &data, 3, 131, 2, 70);
+    add_picture(random, &data, 9, 11, 420, 420);
+    data.pixels -= hr_placement_pixels(data.placements[2]);
+    data.placements[2] = (hr_placement){420, 420, 0, 0, 420, 420};
+    data.pixels += hr_placement_pixels(data.placements[2]);
+    check_batch(check, &data);
 }
 
 const kernel_check check_preprocess = {

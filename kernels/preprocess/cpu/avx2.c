@@ -410,9 +410,11 @@ AVX2 static void blend_plain(const int16_t *upper, const int16_t *lower, const i
     }
 }
 
+typedef enum { FLOATS, FLOATS_PAST_CACHE, HALVES } storing;
+
 /* Takes 16 values at a time; interleaved channels repeat after 24. Returns how many it took. */
 AVX2_INLINE size_t convert_runs(const hr_preprocess_plan *plan, int channel, bool normalises,
-                                bool to_halves, const uint8_t *levels, size_t count, void *values)
+                                storing way, const uint8_t *levels, size_t count, void *values)
 {
     float mean[24], deviation[24];
     for (int i = 0; i < 24 && normalises; i++) {
@@ -424,7 +426,8 @@ AVX2_INLINE size_t convert_runs(const hr_preprocess_plan *plan, int channel, boo
     size_t done = 0;
     for (size_t i = 0; done + 16 <= count;) {
         /* The same place in the next row. */
-        __builtin_prefetch((char *)values + (count + done) * (to_halves ? 2 : 4), 1, 2);
+        if (way != FLOATS_PAST_CACHE)
+            __builtin_prefetch((char *)values + (count + done) * (way == HALVES ? 2 : 4), 1, 2);
 #pragma GCC unroll 2
         for (int half = 0; half < 2; half++, done += 8, i = i == 16 ? 0 : i + 8) {
             __m256 value = _mm256_cvtepi32_ps(
@@ -432,9 +435,11 @@ AVX2_INLINE size_t convert_runs(const hr_preprocess_plan *plan, int channel, boo
             value = _mm256_fmadd_ps(value, high, value * low); /* the first product is exact */
             if (normalises)
                 value = (value - _mm256_loadu_ps(mean + i)) / _mm256_loadu_ps(deviation + i);
-            if (to_halves)
+            if (way == HALVES)
                 _mm_storeu_si128((void *)((uint16_t *)values + done),
                                  _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+            else if (way == FLOATS_PAST_CACHE)
+                _mm256_stream_ps((float *)values + done, value);
             else
                 _mm256_storeu_ps((float *)values + done, value);
         }
@@ -442,26 +447,39 @@ AVX2_INLINE size_t convert_runs(const hr_preprocess_plan *plan, int channel, boo
     return done;
 }
 
+AVX2_INLINE void convert_as(const hr_preprocess_plan *plan, int channel, storing way,
+                            const uint8_t *levels, size_t count, void *values)
+{
+    bool normalises = false;
+    for (int c = 0; c < 3; c++)
+        normalises |= plan->format->mean[c] != 0 || plan->format->deviation[c] != 1;
+    size_t done = normalises ? convert_runs(plan, channel, true, way, levels, count, values)
+                             : convert_runs(plan, channel, false, way, levels, count, values);
+    if (done < count)
+        hr_rows_plain.convert(plan, channel, levels + done, count - done,
+                              (char *)values + done * (way == HALVES ? 2 : 4));
+}
+
 AVX2 static void convert(const hr_preprocess_plan *plan, int channel, const uint8_t *levels,
                          size_t count, void *values)
 {
-    const hr_tensor_format *format = plan->format;
-    bool normalises = false;
-    for (int c = 0; c < 3; c++)
-        normalises |= format->mean[c] != 0 || format->deviation[c] != 1;
-    bool to_halves = format->type == HR_F16;
-    size_t done = 0;
-    if (normalises)
-        done = to_halves ? convert_runs(plan, channel, true, true, levels, count, values)
-                         : convert_runs(plan, channel, true, false, levels, count, values);
+    if (plan->format->type == HR_F16)
+        convert_as(plan, channel, HALVES, levels, count, values);
     else
-        done = to_halves ? convert_runs(plan, channel, false, true, levels, count, values)
-                         : convert_runs(plan, channel, false, false, levels, count, values);
-    if (done < count)
-        hr_rows_plain.convert(plan, channel, levels + done, count - done,
-                              (char *)values + done * (to_halves ? 2 : 4));
+        convert_as(plan, channel, FLOATS, levels, count, values);
 }
 
-const hr_row_path hr_rows_avx2 = {pack,        resize,     resize_plain, blend,
-                                  blend_plain, interleave, convert};
+AVX2 static void convert_past_cache(const hr_preprocess_plan *plan, int channel,
+                                    const uint8_t *levels, size_t count, void *values)
+{
+    convert_as(plan, channel, FLOATS_PAST_CACHE, levels, count, values);
+}
+
+static void settle(void)
+{
+    _mm_sfence();
+}
+
+const hr_row_path hr_rows_avx2 = {pack,       resize,  resize_plain,       blend, blend_plain,
+                                  interleave, convert, convert_past_cache, settle};
 #endif

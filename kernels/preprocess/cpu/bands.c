@@ -7,7 +7,13 @@
 
 #include "kernels/preprocess/cpu/rows.h"
 
-enum { LEAST_BAND_ROWS = 32 };
+enum {
+    LEAST_BAND_ROWS = 32,
+    CACHE_LINE = 64,
+    /* A larger output would not stay in a core's cache, and fetching its lines first would take as
+     * long as all the arithmetic. */
+    MOST_CACHED_BYTES = 2 << 20,
+};
 
 typedef struct {
     const hr_preprocess_plan *plan;
@@ -26,7 +32,7 @@ typedef struct {
     const batch *all;
     const hr_picture_plan *picture;
     hr_row_resizer resizer;
-    bool is_plain;
+    bool is_plain, passes_cache;
     size_t row_bytes;
     uint32_t next_row; /* the first of the source that has not been in the ring */
     uint8_t *ring, *blended, *interleaved;
@@ -92,6 +98,8 @@ static void store_levels(const band *work, int channel, const uint8_t *levels, s
 {
     if (work->all->value_bytes == 1)
         memcpy(values, levels, count);
+    else if (work->passes_cache && (uintptr_t)values % CACHE_LINE == 0)
+        work->all->path->convert_past_cache(work->all->plan, channel, levels, count, values);
     else
         work->all->path->convert(work->all->plan, channel, levels, count, values);
 }
@@ -180,6 +188,9 @@ static hr_status open_band(band *work, hr_error *error)
     size_t pitch = HR_DIVIDE_UP((size_t)along->count, 32) * 32;
     work->resizer = (hr_row_resizer){along, work->all->tables + along->table, pitch, NULL};
     work->is_plain = along->filter == HR_FILTER_PLAIN_BILINEAR;
+    work->passes_cache =
+        work->all->path->convert_past_cache && work->all->plan->format->type == HR_F32 &&
+        3 * sizeof(float) * work->picture->height * work->picture->width > MOST_CACHED_BYTES;
     work->row_bytes = 3 * pitch * (work->is_plain ? sizeof(int16_t) : 1);
     work->rows = HR_NEW(const uint8_t *, taps + 1);
     work->weights = HR_NEW(int32_t, taps + 1);
@@ -205,6 +216,8 @@ static void run_band(void *context, size_t index)
     if (open_band(&work, &error) == HR_OK) {
         for (size_t y = first; y < HR_MIN(first + rows, height); y++)
             write_row(&work, (uint32_t)y);
+        if (work.passes_cache)
+            all->path->settle();
     } else {
         pthread_mutex_lock(&all->lock);
         all->status = HR_NO_MEMORY;

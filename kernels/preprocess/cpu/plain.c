@@ -74,5 +74,5 @@ static void convert(const hr_preprocess_plan *plan, int channel, const uint8_t *
     }
 }
 
-const hr_row_path hr_rows_plain = {NULL,        resize,     resize_plain, blend,
-                                   blend_plain, interleave, convert};
+const hr_row_path hr_rows_plain = {NULL,       resize,  resize_plain, blend, blend_plain,
+                                   interleave, convert, NULL,         NULL};

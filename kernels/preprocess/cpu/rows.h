@@ -31,6 +31,12 @@ typedef struct {
     /* Writes exactly `count` floating-point values of one channel, or of all three in turn. */
     void (*convert)(const hr_preprocess_plan *plan, int channel, const uint8_t *levels,
                     size_t count, void *values);
+
+    /* Optional: the same past the cache, for float32 values that begin a cache line. Other threads
+     * may see them only after `settle`. */
+    void (*convert_past_cache)(const hr_preprocess_plan *plan, int channel, const uint8_t *levels,
+                               size_t count, void *values);
+    void (*settle)(void);
 } hr_row_path;
 
 enum { HR_INTERLEAVED = 3 }; /* as a channel */
