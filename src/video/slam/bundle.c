@@ -4,133 +4,21 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "kernels/flow/frames.h"
 #include "kernels/slam/cholesky.h"
+#include "video/slam/measure.h"
 
-enum { MOST_UNKNOWNS = 6 * HR_MOST_VIEWS + 1 };
+enum { MOST_UNKNOWNS = 6 * HR_MOST_VIEWS + 1, POINTS_PER_SHARE = 200 };
 
-/* Errors count for half at CAUCHY_PIXELS. */
-static const double CAUCHY_PIXELS = 0.4, FITTING_PIXELS = 2.5, LEAST_Z = 0.02;
+/* Tells GCC that no turn of the next loop reads what another writes. */
+#ifdef __clang__
+#define INDEPENDENT_TURNS
+#else
+#define INDEPENDENT_TURNS _Pragma("GCC ivdep")
+#endif
 
 /* Of what a bundle says about the bend; its neighbours share most of its sightings. */
 static const double NEW_SHARE = 0.05;
-
-/* One measured number: how the expected one changes with the point as the camera sees it, and with
- * the nearness and the bend besides. */
-typedef struct {
-    hr_vector slope;
-    double by_nearness, by_bend, error, weight;
-} measure;
-
-static double cauchy_weight(double squared_error, double scale)
-{
-    return 1 / (1 + squared_error / (scale * scale));
-}
-
-/* x, y and, if there is one, the disparity. Returns how many; none if the point is behind. */
-static inline int measure_sighting(hr_optics optics, hr_vector p, double nearness, hr_sighting seen,
-                                   measure measures[3])
-{
-    if (!(p.z > LEAST_Z))
-        return 0;
-    double over_z = 1 / p.z, x = p.x * over_z, y = p.y * over_z, k = optics.focal * over_z;
-    double f = optics.focal, radial = x * x + y * y, bent = 1 + optics.bend * radial;
-    double twice = 2 * optics.bend * k, xx = k * bent + twice * x * x, xy = twice * x * y;
-    double yy = k * bent + twice * y * y;
-    measures[0] =
-        (measure){{xx, xy, -xx * x - xy * y}, 0, f * x * radial, f * (seen.x - x * bent), 1};
-    measures[1] =
-        (measure){{xy, yy, -xy * x - yy * y}, 0, f * y * radial, f * (seen.y - y * bent), 1};
-    if (isnan(seen.inverse_depth))
-        return 2;
-    /* Disparities keep the calibration's word, or the bend would alter the metre. */
-    double near = nearness * over_z, pixels = f * optics.baseline;
-    measures[2] = (measure){{0, 0, -pixels * near * over_z},
-                            pixels * over_z,
-                            0,
-                            pixels * (seen.inverse_depth - near),
-                            1};
-    return 3;
-}
-
-static inline double squared_miss(const measure *m)
-{
-    return m[0].error * m[0].error + m[1].error * m[1].error;
-}
-
-/* A wrong disparity says nothing against the left picture's sighting. */
-static inline void weigh(measure *m, int count, double scale)
-{
-    m[0].weight = m[1].weight = cauchy_weight(squared_miss(m), scale);
-    if (count == 3)
-        m[2].weight = m[0].weight * cauchy_weight(m[2].error * m[2].error, scale);
-}
-
-static inline void slope_by_pose(const measure *m, hr_vector p, double nearness, double slope[6])
-{
-    hr_vector turn = hr_cross(p, m->slope), shift = hr_times(m->slope, nearness);
-    const double all[6] = {turn.x, turn.y, turn.z, shift.x, shift.y, shift.z};
-    for (int i = 0; i < 6; i++)
-        slope[i] = all[i];
-}
-
-static void step_pose(const double *s, hr_rigid *pose)
-{
-    hr_rigid step = hr_motion_by(hr_vector_of(s[0], s[1], s[2]), hr_vector_of(s[3], s[4], s[5]));
-    *pose = hr_straightened(hr_composed(&step, pose));
-}
-
-double hr_point_miss(hr_optics optics, const hr_rigid *pose, const hr_point *point,
-                     hr_sighting seen)
-{
-    measure m[3];
-    return measure_sighting(optics, hr_point_from(pose, point), point->nearness, seen, m)
-               ? sqrt(squared_miss(m))
-               : 1e6;
-}
-
-/* Turns x and y to lie along and across the line on which doubt about its depth lets the point
- * slide, and discounts the former. */
-static void allow_for_spread(const hr_rigid *pose, const hr_point *point, measure *m)
-{
-    hr_vector slide = hr_times(hr_moved(pose, point->origin), point->spread);
-    double x = hr_dot(m[0].slope, slide), y = hr_dot(m[1].slope, slide), squared = x * x + y * y;
-    if (squared < 1e-4)
-        return;
-    double unit = 1 / sqrt(squared), less = unit / sqrt(1 + squared);
-    const double mixes[2][2] = {{x * less, y * less}, {-y * unit, x * unit}};
-    const measure old[2] = {m[0], m[1]};
-    for (int i = 0; i < 2; i++) {
-        m[i].slope =
-            hr_plus(hr_times(old[0].slope, mixes[i][0]), hr_times(old[1].slope, mixes[i][1]));
-        m[i].error = old[0].error * mixes[i][0] + old[1].error * mixes[i][1];
-    }
-}
-
-void hr_fit_pose(hr_optics optics, const hr_point *points, const hr_sighting *seen, size_t count,
-                 double doubt, hr_rigid *pose, bool *fits)
-{
-    for (int last_rounds = 3; last_rounds > 0; doubt /= 3) {
-        last_rounds -= doubt <= CAUCHY_PIXELS;
-        hr_equations sums = {0};
-        for (size_t i = 0; i < count; i++) {
-            measure m[3];
-            hr_vector p = hr_point_from(pose, &points[i]);
-            fits[i] = false;
-            if (!measure_sighting(optics, p, points[i].nearness, seen[i], m))
-                continue;
-            allow_for_spread(pose, &points[i], m);
-            weigh(m, 2, fmax(doubt, CAUCHY_PIXELS));
-            fits[i] = squared_miss(m) < FITTING_PIXELS * FITTING_PIXELS;
-            for (int k = 0; k < 2; k++) {
-                double slope[6];
-                slope_by_pose(&m[k], p, points[i].nearness, slope);
-                hr_add_equation(&sums, slope, m[k].error, m[k].weight);
-            }
-        }
-        if (hr_solve_equations(&sums))
-            step_pose(sums.right, pose);
-    }
-}
 
 void hr_triangulate(const hr_bundle *bundle, hr_bundle_point *point)
 {
@@ -160,17 +48,17 @@ typedef struct {
 typedef struct {
     hr_bundle *bundle;
     int size;
-    hr_equations poses[HR_MOST_VIEWS];
+    double views[HR_MOST_VIEWS][ERROR][TERMS]; /* sums of the products of each one's terms */
     double matrix[MOST_UNKNOWNS * MOST_UNKNOWNS], right[MOST_UNKNOWNS]; /* free poses, then bend */
 } adjustment;
 
-static double *bend_row(adjustment *self)
+HR_INLINE double *bend_row(adjustment *self)
 {
     return self->matrix + (ptrdiff_t)(self->size - 1) * self->size;
 }
 
-static void add_sighting(adjustment *self, const hr_bundle_point *point, const hr_vector across[2],
-                         int view, point_block *block)
+HR_INLINE void add_sighting(adjustment *self, const hr_bundle_point *point,
+                            const hr_vector across[2], int view, point_block *block)
 {
     const hr_rigid *pose = &self->bundle->poses[view];
     hr_vector p = hr_point_from(pose, &point->point);
@@ -182,71 +70,71 @@ static void add_sighting(adjustment *self, const hr_bundle_point *point, const h
     weigh(m, count, CAUCHY_PIXELS);
     hr_vector moves[3] = {hr_rotated(pose, across[0]), hr_rotated(pose, across[1]),
                           hr_moved(pose, point->point.origin)};
-    const int row = 6 * (view - self->bundle->fixed);
-    if (row >= 0) {
-        block->first = block->end > 0 ? block->first : row;
-        for (int j = 0; j < 3; j++)
-            for (int i = HR_MAX(block->first, block->end); i < row + 6; i++)
-                block->with_pose[j][i] = 0;
-        block->end = row + 6;
-    }
+    double terms[3][TERMS], coupling[3][TERMS] = {{0}};
+    for (int k = 0; k < count; k++)
+        list_terms(&m[k], p, point->point.nearness, terms[k]);
     for (int k = 0; k < count; k++) {
         double own[3] = {hr_dot(m[k].slope, moves[0]), hr_dot(m[k].slope, moves[1]),
                          hr_dot(m[k].slope, moves[2]) + m[k].by_nearness};
-        double by_pose[6], weighted[3];
         for (int i = 0; i < 3; i++) {
-            weighted[i] = m[k].weight * own[i];
-            block->right[i] += weighted[i] * m[k].error;
-            block->with_bend[i] += weighted[i] * m[k].by_bend;
+            add_multiple(coupling[i], m[k].weight * own[i], terms[k]);
             for (int j = 0; j <= i; j++)
-                block->factor[3 * i + j] += weighted[i] * own[j];
+                block->factor[3 * i + j] += m[k].weight * own[i] * own[j];
         }
-        double bend = m[k].weight * m[k].by_bend;
-        bend_row(self)[self->size - 1] += bend * m[k].by_bend;
-        self->right[self->size - 1] += bend * m[k].error;
-        if (row < 0)
-            continue;
-        slope_by_pose(&m[k], p, point->point.nearness, by_pose);
-        hr_add_equation(&self->poses[view], by_pose, m[k].error, m[k].weight);
-        for (int i = 0; i < 6; i++)
-            bend_row(self)[row + i] += bend * by_pose[i];
-        for (int j = 0; j < 3; j++)
-            for (int i = 0; i < 6; i++)
-                block->with_pose[j][row + i] += by_pose[i] * weighted[j];
+        for (int i = 0; i < ERROR; i++)
+            add_multiple(self->views[view][i], m[k].weight * terms[k][i], terms[k]);
     }
+    for (int j = 0; j < 3; j++) {
+        block->with_bend[j] += coupling[j][BEND];
+        block->right[j] += coupling[j][ERROR];
+    }
+    const int row = 6 * (view - self->bundle->fixed);
+    if (row < 0)
+        return;
+    block->first = block->end > 0 ? block->first : row;
+    for (int j = 0; j < 3; j++) {
+        for (int skipped = HR_MAX(block->first, block->end); skipped < row; skipped++)
+            block->with_pose[j][skipped] = 0;
+        memcpy(&block->with_pose[j][row], coupling[j], sizeof(double[6]));
+    }
+    block->end = row + 6;
 }
 
-static double dot3(const double *a, const double *b)
+HR_INLINE double dot3(const double *a, const double *b)
 {
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
 
 /* Takes the point out of the poses' equations: Schur's complement. */
-static void eliminate(adjustment *restrict self, const point_block *restrict block)
+HR_INLINE void eliminate(adjustment *restrict self, const point_block *restrict block)
 {
     double bend[3] = {block->with_bend[0], block->with_bend[1], block->with_bend[2]};
     hr_cholesky_solve(block->factor, 3, bend);
     bend_row(self)[self->size - 1] -= dot3(bend, block->with_bend);
     self->right[self->size - 1] -= dot3(bend, block->right);
     const double *a = block->with_pose[0], *b = block->with_pose[1], *c = block->with_pose[2];
-    double solved[6 * HR_MOST_VIEWS][3];
-    for (int row = block->first; row < block->end; row++) {
+    double solved[3][6 * HR_MOST_VIEWS], *bends = bend_row(self);
+    INDEPENDENT_TURNS
+    for (ptrdiff_t row = block->first; row < block->end; row++) {
         double own[3] = {a[row], b[row], c[row]};
         hr_cholesky_solve(block->factor, 3, own);
         self->right[row] -= dot3(own, block->right);
-        bend_row(self)[row] -= dot3(own, block->with_bend);
-        memcpy(solved[row], own, sizeof own);
+        bends[row] -= dot3(own, block->with_bend);
+        for (int j = 0; j < 3; j++)
+            solved[j][row] = own[j];
     }
-    /* Two columns at a time, which may pass the diagonal. */
-    for (ptrdiff_t row = block->first; row < block->end; row++) {
-        const double *own = solved[row];
-        double *line = self->matrix + row * self->size;
-        for (ptrdiff_t column = block->first; column <= (row | 1); column++)
-            line[column] -= own[0] * a[column] + own[1] * b[column] + own[2] * c[column];
+    /* A view's six rows at a time, up to its last column, which passes the diagonal. */
+    for (ptrdiff_t first = block->first, size = self->size; first < block->end; first += 6) {
+        INDEPENDENT_TURNS
+        for (ptrdiff_t column = block->first; column < first + 6; column++)
+            for (ptrdiff_t i = 0; i < 6; i++)
+                self->matrix[(first + i) * size + column] -= solved[0][first + i] * a[column] +
+                                                             solved[1][first + i] * b[column] +
+                                                             solved[2][first + i] * c[column];
     }
 }
 
-static void add_point(adjustment *self, const hr_bundle_point *point, point_block *block)
+HR_INLINE void add_point(adjustment *self, const hr_bundle_point *point, point_block *block)
 {
     hr_vector u = hr_across(point->point.direction);
     const hr_vector across[2] = {u, hr_cross(point->point.direction, u)};
@@ -265,19 +153,66 @@ static void add_point(adjustment *self, const hr_bundle_point *point, point_bloc
         eliminate(self, block);
 }
 
+/* Each share of the points has sums of its own, so that threads cannot change their order. */
+typedef struct {
+    hr_bundle *bundle;
+    adjustment *shares;
+    point_block *blocks;
+} summing;
+
+HR_INLINE void sum_share(const summing *all, size_t share)
+{
+    hr_bundle *bundle = all->bundle;
+    adjustment *self = memset(&all->shares[share], 0, sizeof *self);
+    self->bundle = bundle;
+    self->size = 6 * (bundle->views - bundle->fixed) + 1;
+    size_t first = share * POINTS_PER_SHARE, end = HR_MIN(first + POINTS_PER_SHARE, bundle->count);
+    for (size_t i = first; i < end; i++)
+        add_point(self, &bundle->points[i], &all->blocks[i]);
+}
+
+static void sum_share_plain(void *context, size_t share)
+{
+    sum_share(context, share);
+}
+
+HR_FOR_AVX2 static void sum_share_avx2(void *context, size_t share)
+{
+    sum_share(context, share);
+}
+
+static void add_values(double *sums, const double *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        sums[i] += values[i];
+}
+
+static void add_share(adjustment *self, const adjustment *share)
+{
+    add_values(self->matrix, share->matrix, self->size * self->size);
+    add_values(self->right, share->right, self->size);
+    for (int view = 0; view < HR_MOST_VIEWS; view++)
+        for (int i = 0; i < ERROR; i++)
+            add_values(self->views[view][i], share->views[view][i], TERMS);
+}
+
 /* Leaves the steps in `right`. */
 static bool solve_poses(adjustment *self, hr_optics before)
 {
     double weight = before.bend_weight > 0 ? before.bend_weight : INFINITY;
     bend_row(self)[self->size - 1] += weight;
     self->right[self->size - 1] += before.bend_weight * (before.bend - self->bundle->optics.bend);
+    for (int view = 0; view < self->bundle->views; view++) {
+        bend_row(self)[self->size - 1] += self->views[view][BEND][BEND];
+        self->right[self->size - 1] += self->views[view][BEND][ERROR];
+    }
     for (int row = 0; row < self->size - 1; row++) {
-        const hr_equations *own = &self->poses[self->bundle->fixed + row / 6];
+        const double *own = self->views[self->bundle->fixed + row / 6][row % 6];
         double *line = self->matrix + row * self->size + row / 6 * 6;
-        for (int j = 0; j <= row % 6; j++)
-            line[j] += own->matrix[row % 6 * 6 + j];
-        line[row % 6] += own->matrix[row % 6 * 7] * 1e-7 + 1e-9;
-        self->right[row] += own->right[row % 6];
+        add_values(line, own, row % 6 + 1);
+        line[row % 6] += own[row % 6] * 1e-7 + 1e-9;
+        bend_row(self)[row] += own[BEND];
+        self->right[row] += own[ERROR];
     }
     if (!hr_cholesky_factor(self->matrix, self->size))
         return false;
@@ -301,15 +236,18 @@ static void step_point(const adjustment *self, point_block *block, hr_point *poi
     point->spread = block->factor[8];
 }
 
-void hr_adjust_bundle(hr_bundle *bundle, int rounds)
+void hr_adjust_bundle(const hr_exec *exec, hr_bundle *bundle, int rounds)
 {
-    adjustment *self = HR_NEW(adjustment, 1);
+    const size_t shares = HR_MAX(HR_DIVIDE_UP(bundle->count, POINTS_PER_SHARE), 1);
+    adjustment *self = HR_NEW(adjustment, shares);
     point_block *blocks = HR_NEW(point_block, bundle->count);
     const hr_optics before = bundle->optics;
     for (int round = 0; round < rounds; round++) {
-        *self = (adjustment){bundle, .size = 6 * (bundle->views - bundle->fixed) + 1};
-        for (size_t i = 0; i < bundle->count; i++)
-            add_point(self, &bundle->points[i], &blocks[i]);
+        hr_parallel_for(exec->pool, shares,
+                        exec->isa == HR_ISA_PLAIN ? sum_share_plain : sum_share_avx2,
+                        &(summing){bundle, self, blocks});
+        for (size_t share = 1; share < shares; share++)
+            add_share(self, self + share);
         if (!solve_poses(self, before))
             break;
         double deviation = bend_row(self)[self->size - 1];

@@ -32,8 +32,8 @@ double hr_point_miss(hr_optics optics, const hr_rigid *pose, const hr_point *poi
 
 /* Moves the camera to fit the points, each trusted as far as its spread allows. Errors of up to
  * `doubt` pixels are first taken at face value. Sets a flag for each point that then fits. */
-void hr_fit_pose(hr_optics optics, const hr_point *points, const hr_sighting *seen, size_t count,
-                 double doubt, hr_rigid *pose, bool *fits);
+void hr_fit_pose(hr_isa isa, hr_optics optics, const hr_point *points, const hr_sighting *seen,
+                 size_t count, double doubt, hr_rigid *pose, bool *fits);
 
 enum { HR_MOST_VIEWS = 10 };
 
@@ -57,7 +57,7 @@ void hr_triangulate(const hr_bundle *bundle, hr_bundle_point *point);
 
 /* Gauss-Newton with Cauchy's weights. Also sets the points' spreads, and adds to the weight of the
  * lens's bend what has been learnt about it. */
-void hr_adjust_bundle(hr_bundle *bundle, int rounds);
+void hr_adjust_bundle(const hr_exec *exec, hr_bundle *bundle, int rounds);
 
 /* Multiplies all lengths, about the first camera. */
 void hr_scale_bundle(hr_bundle *bundle, double factor);

@@ -38,8 +38,8 @@ static void choose(const hr_window *window, const hr_trail_frame *frame, trust l
 static hr_location_fix fit(const hr_window *window, const in_view *all, hr_rigid pose, double doubt)
 {
     hr_location_fix fix = {pose, .seen = all->count};
-    hr_fit_pose(window->trail->optics, all->points, all->seen, all->count, doubt, &fix.pose,
-                all->fits);
+    hr_fit_pose(window->exec.isa, window->trail->optics, all->points, all->seen, all->count, doubt,
+                &fix.pose, all->fits);
     for (size_t i = 0; i < all->count; i++)
         fix.mapped += all->fits[i] && hr_is_mapped(window, all->points[i].spread);
     fix.is_sound = fix.mapped >= HR_FEWEST_MAPPED && 4 * fix.mapped >= all->mapped;
@@ -120,8 +120,8 @@ hr_status hr_locate(const hr_window *window, size_t row, hr_rigid guess, bool tr
     hr_status status = all.mapped >= HR_FEWEST_MAPPED ? find_pose(window, &all, fix, error) : HR_OK;
     if (fix->is_sound) {
         choose(window, frame, ANY, &all);
-        hr_fit_pose(window->trail->optics, all.points, all.seen, all.count, 0, &fix->pose,
-                    all.fits);
+        hr_fit_pose(window->exec.isa, window->trail->optics, all.points, all.seen, all.count, 0,
+                    &fix->pose, all.fits);
         fix->seen = fix->mapped = 0;
     }
     for (size_t i = 0; fix->is_sound && i < all.count; i++) {

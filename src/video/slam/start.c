@@ -21,7 +21,10 @@ static hr_motion_search search_over(const hr_bundle *bundle, hr_motion_model mod
             pairs[count++] = (hr_sighting_pair){first, last.x, last.y, 1};
     }
     hr_rigid back = hr_inverted(&bundle->poses[0]);
-    return (hr_motion_search){model, pairs, count, TRIALS,
+    return (hr_motion_search){model,
+                              pairs,
+                              count,
+                              TRIALS,
                               .tolerance = (float)(TOLERANCE_PIXELS / bundle->optics.focal),
                               .guess = hr_composed(&bundle->poses[bundle->views - 1], &back)};
 }
@@ -85,7 +88,7 @@ static void lay_out(hr_bundle *bundle, hr_rigid motion)
     }
 }
 
-static void fit_views_between(hr_bundle *bundle)
+static void fit_views_between(hr_isa isa, hr_bundle *bundle)
 {
     hr_point *points = HR_NEW(hr_point, bundle->count);
     hr_sighting *seen = HR_NEW(hr_sighting, bundle->count);
@@ -97,7 +100,7 @@ static void fit_views_between(hr_bundle *bundle)
             seen[count] = bundle->points[i].seen[view];
             count += !isnan(seen[count].x);
         }
-        hr_fit_pose(bundle->optics, points, seen, count, 50, &bundle->poses[view], fits);
+        hr_fit_pose(isa, bundle->optics, points, seen, count, 50, &bundle->poses[view], fits);
     }
     free(fits);
     free(seen);
@@ -116,9 +119,10 @@ static verdict judge(const hr_bundle *bundle)
     for (const hr_bundle_point *p = bundle->points; p < bundle->points + bundle->count; p++) {
         double behind = fmin(p->point.nearness, 0) / p->point.spread, squares = behind * behind;
         for (int view = 0; view < bundle->views; view++) {
-            double miss = isnan(p->seen[view].x) ? 0
-                                                 : hr_point_miss(bundle->optics, &bundle->poses[view],
-                                                                 &p->point, p->seen[view]);
+            double miss =
+                isnan(p->seen[view].x)
+                    ? 0
+                    : hr_point_miss(bundle->optics, &bundle->poses[view], &p->point, p->seen[view]);
             squares += miss * miss;
         }
         all.cost += squares / (1 + squares);
@@ -127,15 +131,15 @@ static verdict judge(const hr_bundle *bundle)
     return all;
 }
 
-static verdict try_motion(hr_bundle *bundle, hr_rigid motion, double typical)
+static verdict try_motion(const hr_exec *exec, hr_bundle *bundle, hr_rigid motion, double typical)
 {
     lay_out(bundle, motion);
     double nearness = median_nearness(bundle);
     if (!(nearness * bundle->optics.focal > LEAST_PARALLAX))
         return (verdict){INFINITY, 0};
     hr_scale_bundle(bundle, nearness / typical);
-    fit_views_between(bundle);
-    hr_adjust_bundle(bundle, ROUNDS);
+    fit_views_between(exec->isa, bundle);
+    hr_adjust_bundle(exec, bundle, ROUNDS);
     return judge(bundle);
 }
 
@@ -167,8 +171,9 @@ hr_status hr_start_map(const hr_exec *exec, double typical, hr_bundle *bundle, b
     for (; search.seed < CANDIDATES && status == HR_OK; search.seed++) {
         hr_found_motion found;
         status = find(exec, &search, &found, error);
-        verdict own =
-            found.agreeing >= FEWEST_POINTS ? try_motion(&tried, found.motion, typical) : best;
+        verdict own = found.agreeing >= FEWEST_POINTS
+                          ? try_motion(exec, &tried, found.motion, typical)
+                          : best;
         if (own.cost < best.cost) {
             best = own;
             memcpy(bundle->poses, tried.poses, sizeof bundle->poses);

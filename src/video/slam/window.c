@@ -86,10 +86,10 @@ static double span_of(const hr_bundle *bundle)
 }
 
 /* With one camera, a single fixed view leaves the unit of length free. */
-static void adjust_keeping_unit(hr_bundle *bundle)
+static void adjust_keeping_unit(const hr_exec *exec, hr_bundle *bundle)
 {
     double span = span_of(bundle);
-    hr_adjust_bundle(bundle, ROUNDS);
+    hr_adjust_bundle(exec, bundle, ROUNDS);
     if (bundle->optics.baseline == 0 && bundle->fixed == 1 && span > 0 && span_of(bundle) > 0)
         hr_scale_bundle(bundle, span / span_of(bundle));
 }
@@ -129,7 +129,7 @@ hr_status hr_adjust_window(hr_window *window, size_t since, hr_error *error)
     const size_t *rows = window->nodes.items + window->nodes.count - views;
     hr_bundle bundle = hr_gather_bundle(trail, rows, views, HR_MAX(views - FREE_VIEWS, 1));
     prepare_points(window, rows[0], &bundle);
-    adjust_keeping_unit(&bundle);
+    adjust_keeping_unit(&window->exec, &bundle);
     trail->optics = bundle.optics;
     for (int view = bundle.fixed; view < views; view++)
         trail->frames[rows[view]].pose = bundle.poses[view];
