@@ -4,6 +4,7 @@
 #include "kernels/ground/ground.h"
 
 enum { BATCH = 64, PAGE_BITS = 3, PAGE_SIDE = 1 << PAGE_BITS, PAGE_CELLS = PAGE_SIDE * PAGE_SIDE };
+enum { MOST_STOCKED = 1024 };
 
 typedef struct {
     uint64_t keys[HR_LOWEST_KEPT];
@@ -19,6 +20,9 @@ typedef struct {
 typedef struct {
     page *slots;
     size_t capacity, count;
+    HR_LIST(lowest *)
+    stocks; /* of pages: one at a time, each would grow the heap by a system call */
+    lowest *spare, *spare_end;
 } page_table;
 
 static page *slot_for(const page_table *table, int64_t column, int64_t row)
@@ -33,12 +37,29 @@ static page *slot_for(const page_table *table, int64_t column, int64_t row)
 
 static void enlarge(page_table *table)
 {
-    page_table larger = {HR_NEW(page, 2 * table->capacity), 2 * table->capacity, table->count};
-    for (const page *old = table->slots; old < table->slots + table->capacity; old++)
+    page *slots = table->slots, *end = slots + table->capacity;
+    table->capacity *= 2;
+    table->slots = HR_NEW(page, table->capacity);
+    for (const page *old = slots; old < end; old++)
         if (old->cells)
-            *slot_for(&larger, old->column, old->row) = *old;
-    free(table->slots);
-    *table = larger;
+            *slot_for(table, old->column, old->row) = *old;
+    free(slots);
+}
+
+/* NULL for HR_NO_MEMORY. */
+static lowest *take_cells(page_table *table, hr_error *error)
+{
+    if (table->spare == table->spare_end) {
+        size_t cells = HR_MIN(table->count + 1, MOST_STOCKED) * PAGE_CELLS;
+        lowest *stock = hr_alloc_data(cells, sizeof(lowest), error);
+        if (!stock)
+            return NULL;
+        HR_PUSH(table->stocks, stock);
+        table->spare = stock;
+        table->spare_end = stock + cells;
+    }
+    table->spare += PAGE_CELLS;
+    return memset(table->spare - PAGE_CELLS, 0xff, PAGE_CELLS * sizeof(lowest));
 }
 
 /* Its `cells` are NULL for HR_NO_MEMORY. */
@@ -48,9 +69,7 @@ static page find_page(page_table *table, int64_t column, int64_t row, hr_error *
         enlarge(table);
     page *slot = slot_for(table, column, row);
     if (!slot->cells) {
-        *slot = (page){column, row, hr_alloc_data(PAGE_CELLS, sizeof(lowest), error)};
-        if (slot->cells)
-            memset(slot->cells, 0xff, PAGE_CELLS * sizeof(lowest));
+        *slot = (page){column, row, take_cells(table, error)};
         table->count++;
     }
     return *slot;
@@ -104,15 +123,16 @@ static hr_status keep_batch(page_table *table, const double *positions, const ui
 hr_status hr_ground_thin(const double *positions, const uint8_t *classes, size_t rows,
                          uint8_t *picked, hr_error *error)
 {
-    page_table table = {HR_NEW(page, 64), 64, 0};
+    page_table table = {.slots = HR_NEW(page, 64), .capacity = 64};
     hr_status status = HR_OK;
     for (size_t first = 0; first < rows && status == HR_OK; first += BATCH)
         status = keep_batch(&table, positions, classes, first, HR_MIN(rows - first, BATCH), error);
-    for (const page *slot = table.slots; slot < table.slots + table.capacity; slot++) {
+    for (const page *slot = table.slots; slot < table.slots + table.capacity; slot++)
         if (slot->cells)
             pick_page(slot->cells, picked);
-        free(slot->cells);
-    }
+    for (size_t i = 0; i < table.stocks.count; i++)
+        free(table.stocks.items[i]);
+    free((void *)table.stocks.items);
     free(table.slots);
     return status;
 }
