@@ -1,9 +1,8 @@
 """Loop closing in `slam`: the end error with and without it, and the memory for an hour.
 
 The end error is the distance of the last pose from the truth. One camera's path is first scaled to
-the true length. To be quick, --memory has three kinds: `hour` runs 36,000 small frames,
-`growth` extrapolates from fewer and larger ones, and `closing` closes loops alone on an hour's
-keyframes without pictures (build/tests/run/bench_loops).
+the true length. `--memory hour` runs 36,000 frames, and `--memory closing` closes loops alone on an
+hour's keyframes without pictures (build/tests/run/bench_loops).
 """
 
 import argparse
@@ -68,37 +67,25 @@ def compare(harrow: Path, sequence: Sequence, folder: Path, scratch: Path) -> No
         )
 
 
-def run_laps(harrow: Path, scratch: Path, size: tuple[int, int], counts: list[int]) -> list[int]:
-    """The peak bytes for so many frames. The pace makes a keyframe of every third or fourth."""
-    lap = replace(SEQUENCES["ring"], poses=oval(LAP + 1, 5, 7)[:LAP], size=size)
-    pictures = scratch / f"lap-{size[0]}"
+def run_hour(harrow: Path, scratch: Path) -> None:
+    """At this size every frame has all its features, and snapshots are as large as they get. The
+    pace makes a keyframe of every third or fourth."""
+    lap = replace(SEQUENCES["ring"], poses=oval(LAP + 1, 5, 7)[:LAP], size=(320, 240))
+    pictures, folder = scratch / "lap", scratch / "hour"
     write_sequence(lap, pictures)
-    peaks = []
-    for frames in counts:
-        folder = scratch / f"laps-{size[0]}-{frames}"
-        for side in ("left", "right"):
-            (folder / side).mkdir(parents=True)
-            for index in range(frames):
-                picture = pictures / f"{side}/{index % LAP:06}.png"
-                (folder / f"{side}/{index:06}.png").symlink_to(picture)
-        (folder / "calib.txt").symlink_to(pictures / "calib.txt")
-        run = run_slam(harrow, folder, folder / "out", True)
-        whole = replace(lap, poses=lap.poses[np.arange(frames) % LAP])
-        peaks.append(run.usage.peak_bytes)
-        print(
-            f"{frames} stereo frames of {size[0]} by {size[1]}: {peaks[-1] >> 20} MiB,"
-            f" {run.usage.cpu_seconds:.0f} s, {run.loops} loops,"
-            f" at most {np.nanmax(run.errors(whole, True)):.2f} m out in {whole.length():.0f} m"
-        )
-    return peaks
-
-
-def extrapolate_hour(harrow: Path, scratch: Path) -> None:
-    """At this size every frame has all its features, and snapshots are as large as they get."""
-    fewer, more = 1200, 2400
-    low, high = run_laps(harrow, scratch, (320, 240), [fewer, more])
-    hour = high + (high - low) * (HOUR - more) // (more - fewer)
-    print(f"on that line, {HOUR} frames take {hour >> 20} MiB")
+    for side in ("left", "right"):
+        (folder / side).mkdir(parents=True)
+        for index in range(HOUR):
+            picture = pictures / f"{side}/{index % LAP:06}.png"
+            (folder / f"{side}/{index:06}.png").symlink_to(picture)
+    (folder / "calib.txt").symlink_to(pictures / "calib.txt")
+    run = run_slam(harrow, folder, folder / "out", True)
+    whole = replace(lap, poses=lap.poses[np.arange(HOUR) % LAP])
+    print(
+        f"{HOUR} stereo frames: {run.usage.peak_bytes >> 20} MiB,"
+        f" {run.usage.cpu_seconds:.0f} s, {run.loops} loops,"
+        f" at most {np.nanmax(run.errors(whole, True)):.2f} m out in {whole.length():.0f} m"
+    )
 
 
 def measure_closing(harrow: Path) -> None:
@@ -117,15 +104,13 @@ def main() -> None:
     parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
     parser.add_argument("--sequences", nargs="+", choices=SEQUENCES, default=list(SEQUENCES))
     parser.add_argument("--pictures", type=Path, help="a folder that keeps them for the next time")
-    parser.add_argument("--memory", choices=("hour", "growth", "closing"), help="measure that")
+    parser.add_argument("--memory", choices=("hour", "closing"), help="measure that")
     arguments = parser.parse_args()
     print(describe_machine())
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         if arguments.memory == "hour":
-            run_laps(arguments.harrow, scratch, (320, 240), [HOUR])
-        elif arguments.memory == "growth":
-            extrapolate_hour(arguments.harrow, scratch)
+            run_hour(arguments.harrow, scratch)
         elif arguments.memory == "closing":
             measure_closing(arguments.harrow)
         else:

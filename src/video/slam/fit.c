@@ -41,21 +41,20 @@ typedef struct {
     size_t count;
     double scale; /* of Cauchy's weights */
     hr_rigid pose;
-    bool *fits;
 } fitting;
 
-HR_INLINE hr_equations sum_for_pose(fitting f)
+HR_INLINE hr_equations sum_for_pose(fitting f, bool *fits)
 {
     double sums[6][TERMS] = {{0}};
     for (size_t i = 0; i < f.count; i++) {
         measure m[3];
         hr_vector p = hr_point_from(&f.pose, &f.points[i]);
-        f.fits[i] = false;
+        fits[i] = false;
         if (!measure_sighting(f.optics, p, f.points[i].nearness, f.seen[i], m))
             continue;
         allow_for_spread(&f.pose, &f.points[i], m);
         weigh(m, 2, f.scale);
-        f.fits[i] = squared_miss(m) < FITTING_PIXELS * FITTING_PIXELS;
+        fits[i] = squared_miss(m) < FITTING_PIXELS * FITTING_PIXELS;
         for (int k = 0; k < 2; k++) {
             double terms[TERMS];
             list_terms(&m[k], p, f.points[i].nearness, terms);
@@ -71,18 +70,20 @@ HR_INLINE hr_equations sum_for_pose(fitting f)
     return equations;
 }
 
-HR_FOR_AVX2 static hr_equations sum_for_pose_avx2(fitting f)
+HR_FOR_AVX2 static hr_equations sum_for_pose_avx2(fitting f, bool *fits)
 {
-    return sum_for_pose(f);
+    return sum_for_pose(f, fits);
 }
 
 void hr_fit_pose(hr_isa isa, hr_optics optics, const hr_point *points, const hr_sighting *seen,
                  size_t count, double doubt, hr_rigid *pose, bool *fits)
 {
-    for (int last_rounds = 3; last_rounds > 0; doubt /= 3) {
+    for (int last_rounds = 3; last_rounds > 0;) {
         last_rounds -= doubt <= CAUCHY_PIXELS;
-        fitting f = {optics, points, seen, count, fmax(doubt, CAUCHY_PIXELS), *pose, fits};
-        hr_equations sums = isa == HR_ISA_PLAIN ? sum_for_pose(f) : sum_for_pose_avx2(f);
+        fitting f = {optics, points, seen, count, fmax(doubt, CAUCHY_PIXELS), *pose};
+        doubt /= 3;
+        hr_equations sums =
+            isa == HR_ISA_PLAIN ? sum_for_pose(f, fits) : sum_for_pose_avx2(f, fits);
         if (hr_solve_equations(&sums))
             step_pose(sums.right, pose);
     }

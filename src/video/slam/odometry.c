@@ -66,7 +66,7 @@ static bool go_back_to(odometer *self, size_t reference, size_t row)
 {
     hr_trail_frame *frames = self->window.trail->frames;
     hr_window *window = &self->window;
-    if (frames[reference].piece == HR_NO_PIECE)
+    if (window->nodes.count == 0 || frames[reference].piece == HR_NO_PIECE)
         return false;
     if (last_node(window) > reference) {
         if (self->earlier.nodes.count == 0 || last_node(&self->earlier) != frames[reference].node)
@@ -153,7 +153,7 @@ static hr_status try_to_start(hr_window *window, size_t row, bool *started, hr_e
     size_t node = last_node(window), middle = trail->frames[row].reference;
     while (middle > (node + row + 1) / 2 && trail->frames[middle].reference > node)
         middle = trail->frames[middle].reference;
-    const size_t rows[] = {node, middle > node ? middle : row, row};
+    const size_t rows[HR_MOST_VIEWS] = {node, middle > node ? middle : row, row};
     hr_bundle bundle = hr_gather_bundle(trail, rows, middle > node ? 3 : 2, 1);
     hr_status status = hr_start_map(&window->exec, window->typical, &bundle, started, error);
     if (status == HR_OK && *started)

@@ -12,7 +12,8 @@ typedef struct {
     int32_t *numbers; /* for each piece that is left, counting from 0 without gaps */
 } hr_placing;
 
-/* Gives the keyframes' sightings their landmarks' depths, and takes the lens's bend out of them. It needs freeing even on failure. */
+/* Gives the keyframes' sightings their landmarks' depths, and takes the lens's bend out of them. It
+ * needs freeing even on failure. */
 hr_status hr_place_keyframes(const hr_exec *exec, hr_trail *trail, bool closes_loops,
                              hr_placing *placing, hr_error *error);
 void hr_placing_free(hr_placing *placing);
