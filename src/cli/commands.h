@@ -27,6 +27,7 @@ extern const hr_command hr_command_run;
 extern const hr_command hr_command_status;
 extern const hr_command hr_command_verify;
 extern const hr_command hr_command_devices;
+extern const hr_command hr_command_jobs;
 extern const hr_command hr_command_steps;
 extern const hr_command hr_command_sample;
 extern const hr_command hr_command_diff;

@@ -6,14 +6,6 @@ _harrow_listed() {
     awk -v wanted="${1:-.}" '/^[^ ]/ { heading = $0 } /^  [^ ]/ && heading ~ wanted { print $1 }'
 }
 
-_harrow_jobs() {
-    local file program
-    program=$(readlink -f "$(type -P "$1")")
-    for file in "${program%/*}"/../{share/harrow/,}jobs/*.yaml; do
-        [ ! -f "$file" ] || basename "$file" .yaml
-    done
-}
-
 # _harrow_choices PROGRAM COMMAND WORD PREVIOUS
 _harrow_choices() {
     case $4 in
@@ -25,7 +17,7 @@ _harrow_choices() {
     *:-*) "$1" "$2" --help | sed 's/srun .*//' | grep -oE -- '(^|[ [])--[a-z][a-z-]*' | tr -d ' [' | sort -u && echo --help ;;
     help:*) "$1" --help | _harrow_listed ;;
     steps:*) [ "$4" = --plugin ] || "$1" steps | _harrow_listed '^(Sources|Steps)' ;;
-    run:* | submit:* | supervise:*) [ "$4" != "$2" ] || _harrow_jobs "$1" ;;
+    run:* | submit:* | supervise:* | jobs:*) [ "$4" != "$2" ] || "$1" jobs | _harrow_listed ;;
     esac
 }
 

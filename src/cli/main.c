@@ -1,5 +1,6 @@
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/names.h"
@@ -10,13 +11,11 @@
 #include "harrow/version.h"
 
 static const hr_command *const commands[] = {
-    &hr_command_run,     &hr_command_status,
-    &hr_command_submit,  &hr_command_supervise,
-    &hr_command_verify,  &hr_command_diff,
-    &hr_command_export,  &hr_command_report,
-    &hr_command_devices, &hr_command_sample,
-    &hr_command_rank,    &hr_command_steps,
-    &hr_command_bench,   NULL,
+    &hr_command_run,       &hr_command_status, &hr_command_submit,
+    &hr_command_supervise, &hr_command_verify, &hr_command_diff,
+    &hr_command_export,    &hr_command_report, &hr_command_devices,
+    &hr_command_sample,    &hr_command_rank,   &hr_command_jobs,
+    &hr_command_steps,     &hr_command_bench,  NULL,
 };
 
 int hr_usage_error(const char *command, const char *format, ...)
@@ -26,7 +25,10 @@ int hr_usage_error(const char *command, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message.text, sizeof message.text, format, arguments);
     va_end(arguments);
-    hr_log_error("%s; see `harrow %s%s--help`", message.text, command, *command ? " " : "");
+    size_t length = strlen(message.text);
+    hr_log_error("%s%s `harrow %s%s--help`", message.text,
+                 length > 0 && message.text[length - 1] == '?' ? " See" : "; see", command,
+                 *command ? " " : "");
     return HR_EXIT_USAGE;
 }
 
@@ -38,7 +40,8 @@ static void print_overview(FILE *stream)
     for (const hr_command *const *command = commands; *command; command++)
         if ((*command)->summary)
             fprintf(stream, "  %-10s %s\n", (*command)->name, (*command)->summary);
-    fputs("\n`harrow COMMAND --help` describes one; `harrow --version` gives the version.\n",
+    fputs("\n`harrow COMMAND --help` describes one; `harrow --version` gives the version.\n"
+          "To try it: harrow sample demo && harrow run demo/mixed.yaml\n",
           stream);
 }
 

@@ -1,5 +1,6 @@
 #include <getopt.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/relaunch.h"
+#include "job/kinds.h"
 #include "kernels/device/device.h"
 #include "report/report.h"
 #include "run/run.h"
@@ -83,23 +85,41 @@ static hr_status take_flag(request *asked, int flag, const char *name, hr_error 
 static hr_status take_argument(request *asked, const char *argument, bool after_input,
                                hr_error *error)
 {
-    if (!asked->job)
+    if (!asked->job && !(after_input && hr_is_sensor_file(argument)))
         asked->job = argument;
     else if (after_input)
         HR_PUSH(asked->overrides.inputs, hr_copy(argument));
     else
-        return HR_FAIL(error, HR_BAD_USAGE, "unexpected argument '%s'", argument);
+        return HR_FAIL(error, HR_BAD_USAGE,
+                       "unexpected argument '%s'; inputs follow --input, and a key is changed with "
+                       "--set KEY=VALUE",
+                       argument);
     return HR_OK;
+}
+
+static hr_status refuse_option(const char *word, hr_error *error)
+{
+    const char *name = word + strspn(word, "-");
+    int length = (int)strcspn(name, "=");
+    for (const struct option *flag = flags; flag->name && length > 0; flag++)
+        if (strncmp(flag->name, name, HR_MIN(strlen(flag->name), (size_t)length)) == 0)
+            return HR_FAIL(error, HR_BAD_USAGE, "unknown option '%s'; did you mean '--%s'?", word,
+                           flag->name);
+    return HR_FAIL(error, HR_BAD_USAGE,
+                   "unknown option '%s'; a key of the job is changed with --set %.*s=VALUE", word,
+                   length, name);
 }
 
 static hr_status parse(int argc, char **argv, request *asked, hr_error *error)
 {
     bool after_input = false;
-    for (int flag, index = 0; (flag = getopt_long(argc, argv, "-:", flags, &index)) != -1;) {
+    const char *word = argv[optind];
+    for (int flag, index = 0; (flag = getopt_long(argc, argv, "-:", flags, &index)) != -1;
+         word = argv[optind]) {
         if (flag == ':')
             return HR_FAIL(error, HR_BAD_USAGE, "%s needs a value", argv[optind - 1]);
         if (flag == '?')
-            return HR_FAIL(error, HR_BAD_USAGE, "unknown option '%s'", argv[optind - 1]);
+            return refuse_option(word, error);
         HR_TRY(flag == ARGUMENT ? take_argument(asked, optarg, after_input, error)
                                 : take_flag(asked, flag, flags[index].name, error));
         after_input = flag == ARGUMENT ? after_input : flag == INPUT;
@@ -107,8 +127,7 @@ static hr_status parse(int argc, char **argv, request *asked, hr_error *error)
     for (; optind < argc; optind++)
         HR_TRY(take_argument(asked, argv[optind], false, error));
     if (!asked->job)
-        return HR_FAIL(error, HR_BAD_USAGE,
-                       "name a job file, or a shipped job such as lidar-features");
+        return HR_FAIL(error, HR_BAD_USAGE, "name a job file, or one that `harrow jobs` lists");
     if (asked->gpus && asked->ranks)
         return HR_FAIL(error, HR_BAD_USAGE, "give --gpus or --ranks, not both");
     if ((asked->gpus || asked->ranks) && hr_world_was_launched())
@@ -230,11 +249,12 @@ const hr_command hr_command_run = {
     .usage = "usage: harrow run JOB [OPTIONS]\n"
              "       mpirun -n 8 harrow run JOB [OPTIONS]\n"
              "       srun --mpi=pmix harrow run JOB [OPTIONS]\n\n"
-             "JOB is a job file, or the name of a shipped job such as lidar-features.\n"
+             "JOB is a job file, or one that `harrow jobs` lists, such as lidar-features.\n"
              "The same command again does only what is missing or out of date.\n\n"
              "  --input PATTERN   a file, folder, pattern or @list; may be repeated\n"
-             "  --output DIR      where the results go\n"
-             "  --set KEY=VALUE   change a key of the job, such as features.k=30\n"
+             "  --output DIR      where the results go; give each job a folder of its own\n"
+             "  --set KEY=VALUE   change a key of the job, such as features.k=30 or export=csv;\n"
+             "                    bag=PATTERN runs a job for video on ROS 2 bags\n"
              "  --gpus all|N      start one rank for each GPU of this machine\n"
              "  --ranks N         start N ranks on its CPUs\n"
              "  --device WHICH    cuda, cpu, or auto, which says what it chose and why\n"

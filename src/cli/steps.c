@@ -8,15 +8,27 @@
 #include "job/reference.h"
 #include "job/values.h"
 
+static void describe_export(hr_page page, const hr_exporter *exporter)
+{
+    fprintf(page.stream,
+            "%s: %s\n\nAn export for the source %s. Ask for it with --set export=%s, or afterwards "
+            "with\n`harrow export DIR --to %s --output DIR`.\n",
+            exporter->name, exporter->summary, hr_join_words(exporter->sources, "or").text,
+            exporter->name, exporter->name);
+}
+
 static int describe(hr_page page, const hr_registry *registry, const char *name)
 {
     const hr_source *source = hr_find_source(registry, name);
     const hr_step *step = hr_find_step(registry, name);
+    const hr_exporter *exporter = hr_find_exporter(registry, name);
     if (source)
         hr_write_source(page, source);
     if (step)
         hr_write_step(page, step);
-    if (source || step)
+    if (exporter && !source)
+        describe_export(page, exporter);
+    if (source || step || exporter)
         return HR_EXIT_OK;
     hr_names names = {0};
     for (const hr_source *const *known = registry->sources; *known; known++)
@@ -92,8 +104,8 @@ const hr_command hr_command_steps = {
     .name = "steps",
     .summary = "describe the sources and steps that a job can use",
     .usage = "usage: harrow steps [NAME | --keys] [--plugin FILE]... [--markdown]\n\n"
-             "Lists the sources and steps. With a name, gives that one's options with their\n"
-             "defaults and ranges, its fields with their units, and its reach.\n\n"
+             "Lists the sources, steps and exports. With a name, gives that one's options with\n"
+             "their defaults and ranges, its fields with their units, and its reach.\n\n"
              "  --keys         describe the settings and a pipeline's own keys\n"
              "  --plugin FILE  also know that plug-in's steps; may be repeated\n"
              "  --markdown     write Markdown; alone, the whole reference\n",

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/names.h"
 #include "base/walk.h"
+#include "job/kinds.h"
 #include "job/values.h"
 
 typedef struct {
@@ -144,9 +145,11 @@ static hr_status search_without_braces(const input_listing *listing, const char 
 static hr_status refuse_empty(const input_listing *listing, const char *folder, const char *pattern)
 {
     hr_advice kinds = hr_join_words(listing->source->extensions, "or");
-    if (!*pattern)
-        return HR_FAIL(listing->error, HR_BAD_USAGE, "there is no %s file in the folder %s",
-                       kinds.text, folder);
+    if (!*pattern) {
+        hr_advice other = hr_advise_on_folder(listing->source, folder, listing->output);
+        return HR_FAIL(listing->error, HR_BAD_USAGE, "there is no %s file in the folder %s%s%s",
+                       kinds.text, folder, *other.text ? "; " : "", other.text);
+    }
     if (ends_with(pattern, "*") || ends_with(pattern, "/"))
         return HR_FAIL(listing->error, HR_BAD_USAGE, "no %s file matches %s in %s%s", kinds.text,
                        pattern, folder,

@@ -5,6 +5,7 @@
 
 #include "formats/yaml_reader.h"
 #include "job/keys.h"
+#include "job/kinds.h"
 #include "job/options.h"
 #include "job/outline.h"
 
@@ -148,6 +149,17 @@ static const hr_step *absent_step(const slots *all, const char *path, const hr_r
     return NULL;
 }
 
+/* The job's source of pictures in time, or NULL. */
+static const hr_source *camera_source(const slots *all, const hr_registry *registry)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        const hr_source *source = hr_find_source(registry, all->items[i].key);
+        if (!all->items[i].option && hr_is_of_cameras(source))
+            return source;
+    }
+    return NULL;
+}
+
 static hr_status refuse_unknown(const slots *all, const char *path, hr_location place,
                                 const hr_registry *registry, hr_error *error)
 {
@@ -156,6 +168,13 @@ static hr_status refuse_unknown(const slots *all, const char *path, hr_location 
         return HR_REFUSE(error, place,
                          "this job has no step '%s'; add it first, with --set steps=[...]",
                          absent->name);
+    const hr_source *own = camera_source(all, registry);
+    for (const hr_source *const *other = registry->sources; own && *other; other++)
+        if (hr_is_of_cameras(*other) && hr_option_find((*other)->options, path))
+            return HR_REFUSE(error, place,
+                             "'%s' is an option of the source '%s', and this job reads '%s'; give "
+                             "--set %s=PATTERN in place of --input, or see `harrow steps %s`",
+                             path, (*other)->name, own->name, (*other)->name, own->name);
     hr_strings spellings = {0};
     for (size_t i = 0; i < all->count; i++)
         add_spellings(&spellings, &all->items[i]);
@@ -317,11 +336,6 @@ static hr_status apply_input(const hr_node *pipelines, const hr_registry *regist
     return HR_OK;
 }
 
-static bool is_of_cameras(const hr_source *source)
-{
-    return source && source->sequence && source->has_pictures;
-}
-
 /* The former source's companions lay beside its own inputs, so they go with it. */
 static bool carries_over(const char *key, const hr_source *former, const hr_source *source)
 {
@@ -352,10 +366,10 @@ static void follow_source_key(hr_node *document, const hr_registry *registry, co
     const hr_source *source = hr_find_source(registry, key);
     slots all = list_slots(document, registry), matches = matching_slots(&all, key, NULL);
     const hr_node *pipelines = hr_node_find(document, "pipelines");
-    for (size_t i = 0; is_of_cameras(source) && !matches.count && i < pipelines->children.count;
+    for (size_t i = 0; hr_is_of_cameras(source) && !matches.count && i < pipelines->children.count;
          i++) {
         const hr_source *former = hr_outline_source(pipelines->children.items[i], registry);
-        if (is_of_cameras(former))
+        if (hr_is_of_cameras(former))
             change_source(pipelines->children.items[i], former, source);
     }
     free(matches.items);

@@ -37,38 +37,50 @@ static int is_job(const struct dirent *entry)
     return entry->d_name[0] != '.' && entry->d_name[stem_length(entry->d_name)] != '\0';
 }
 
-static hr_advice shipped_names(const char *folder)
+hr_strings hr_shipped_jobs(void)
 {
+    char *folder = shipped_folder();
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_job, alphasort);
-    hr_names names = {0};
+    hr_strings names = {0};
     for (int i = 0; i < count; i++) {
-        entries[i]->d_name[stem_length(entries[i]->d_name)] = '\0';
-        hr_names_add(&names, entries[i]->d_name);
-    }
-    hr_advice joined = count > 0 ? hr_join_names(&names, "and") : (hr_advice){"not installed"};
-    for (int i = 0; i < count; i++)
+        const char *name = entries[i]->d_name;
+        HR_PUSH(names, hr_format("%.*s", (int)stem_length(name), name));
         free(entries[i]);
+    }
     free(entries);
-    free(names.items);
+    free(folder);
+    return names;
+}
+
+char *hr_shipped_job_path(const char *name)
+{
+    char *folder = shipped_folder();
+    char *file = hr_format("%s/%.*s%s", folder, (int)stem_length(name), name, extension);
+    free(folder);
+    return file;
+}
+
+static hr_advice shipped_names(void)
+{
+    hr_strings jobs = hr_shipped_jobs();
+    hr_names names = {(const char **)jobs.items, jobs.count, jobs.count};
+    hr_advice joined = jobs.count > 0 ? hr_join_names(&names, "and") : (hr_advice){"not installed"};
+    hr_strings_free(&jobs);
     return joined;
 }
 
 static hr_status locate_shipped(const char *name, bool is_folder, char **path, hr_error *error)
 {
-    char *folder = shipped_folder();
-    char *file = hr_format("%s/%.*s%s", folder, (int)stem_length(name), name, extension);
-    hr_status status = HR_OK;
-    if (!strchr(name, '/') && access(file, F_OK) == 0)
-        *path = hr_copy(file);
-    else
-        status =
-            HR_FAIL(error, HR_BAD_USAGE, "%s '%.300s'; the jobs that come with Harrow are: %s",
-                    is_folder ? "a job is a YAML file, not the folder" : "there is no job file",
-                    name, shipped_names(folder).text);
+    char *file = hr_shipped_job_path(name);
+    if (!strchr(name, '/') && access(file, F_OK) == 0) {
+        *path = file;
+        return HR_OK;
+    }
     free(file);
-    free(folder);
-    return status;
+    return HR_FAIL(error, HR_BAD_USAGE, "%s '%.300s'; the jobs that come with Harrow are: %s",
+                   is_folder ? "a job is a YAML file, not the folder" : "there is no job file",
+                   name, shipped_names().text);
 }
 
 hr_status hr_locate_job(const char *name, char **path, hr_error *error)

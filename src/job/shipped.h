@@ -2,6 +2,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
+
+/* The names of the jobs that come with Harrow, in order, and one's file, for the caller to free. */
+hr_strings hr_shipped_jobs(void);
+char *hr_shipped_job_path(const char *name);
 
 /* The file that a JOB argument means, for the caller to free: itself, or else the shipped job of
  * that name. Fails with HR_BAD_USAGE. */

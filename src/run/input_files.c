@@ -159,17 +159,35 @@ static hr_status hash_companion(const companion_search *search, const char *path
     return status;
 }
 
+/* A shipped job may have named the file, so the user needs to hear which option did. */
+static void name_option(const hr_option *table, const void *options, const hr_input *input,
+                        const char *path, hr_error *error)
+{
+    for (bool found = false; !found && table && table->name; table++) {
+        if (table->kind != HR_OPTION_COMPANION)
+            continue;
+        const char *value = *(char *const *)((const char *)options + table->offset);
+        char *named = value ? hr_companion_path(value, input) : NULL;
+        found = named && hr_equal(named, path);
+        if (found)
+            hr_error_prefix(error, "its option '%s'", table->name);
+        free(named);
+    }
+}
+
 static hr_status add_companions(const companion_search *search, const char *owner,
-                                hr_list_companions *list, const void *options, uint32_t *hash,
-                                hr_error *error)
+                                hr_list_companions *list, const hr_option *table,
+                                const void *options, uint32_t *hash, hr_error *error)
 {
     hr_strings paths = {0};
     hr_status status = list ? list(options, search->input, search->box, &paths, error) : HR_OK;
     for (size_t i = 0; i < paths.count && status == HR_OK; i++) {
         uint64_t content = 0;
         status = hash_companion(search, paths.items[i], &content, error);
-        if (status != HR_OK)
+        if (status != HR_OK) {
             hr_error_prefix(error, "%s", paths.items[i]);
+            name_option(table, options, search->input, paths.items[i], error);
+        }
         *hash = HR_MAX((uint32_t)hr_hash(&content, sizeof content, *hash), 1);
     }
     if (status != HR_OK)
@@ -183,11 +201,12 @@ hr_status hr_hash_companions(const hr_pipeline *pipeline, const hr_input *input,
 {
     companion_search search = {pipeline->source, input, box, output, remember};
     const hr_source *source = pipeline->source;
-    HR_TRY(add_companions(&search, source->name, source->companions, pipeline->source_options,
-                          &hashes[HR_DECODING], error));
+    HR_TRY(add_companions(&search, source->name, source->companions, source->options,
+                          pipeline->source_options, &hashes[HR_DECODING], error));
     for (size_t i = 0; i < pipeline->stages.count; i++) {
         const hr_stage *stage = &pipeline->stages.items[i];
-        HR_TRY(add_companions(&search, stage->step->name, stage->step->companions, stage->options,
+        HR_TRY(add_companions(&search, stage->step->name, stage->step->companions,
+                              stage->step->options, stage->options,
                               &hashes[stage->sees_pictures ? HR_DECODING : HR_FINISHING], error));
     }
     return HR_OK;

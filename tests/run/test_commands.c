@@ -1,6 +1,7 @@
 /* What all commands have in common. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "tests/run/runs.h"
@@ -12,6 +13,66 @@ static void a_command_is_explained_or_suggested(void **state)
     assert_contains(said, "usage: harrow status");
     assert_exits(2, "harrow stauts");
     assert_contains(said, "did you mean 'status'?");
+}
+
+static void the_shipped_jobs_are_listed_and_can_be_copied(void **state)
+{
+    (void)state;
+    assert_exits(0, "harrow jobs");
+    assert_contains(said, "\n  lidar-ground\n      Ground points, ");
+    assert_exits(0,
+                 "harrow jobs lidar-ground | cmp - " HARROW_SOURCE_DIR "/jobs/lidar-ground.yaml");
+    assert_exits(2, "harrow jobs lidar-grund");
+    assert_contains(said, "did you mean 'lidar-ground'?");
+    assert_exits(0, "harrow steps tum");
+    assert_contains(said, "--set export=tum");
+}
+
+static void a_slip_on_the_command_line_gets_its_remedy(void **state)
+{
+    (void)state;
+    write_grid(2, 1);
+    assert_exits(2, "harrow run lidar-features -i tiles");
+    assert_contains(said, "did you mean '--input'?");
+    assert_exits(2, FEATURES "out --export=laz");
+    assert_contains(said, "--set export=VALUE");
+    assert_exits(2, "harrow run lidar-features tiles");
+    assert_contains(said, "inputs follow --input");
+    assert_exits(0, "harrow submit --print --input tiles/*.las lidar-features --output out");
+    assert_exits(0, "harrow run --input tiles/*.las lidar-features --output out");
+    assert_int_equal(figure("out", "done"), 2);
+    assert_null(strstr(said, "replaces"));
+    assert_exits(2, "harrow export out/tiles/00.las.h5 --to csv --output csv");
+    assert_contains(said, "lies in one: ");
+    assert_exits(0, "harrow run lidar-ground --input tiles --output out --dry-run");
+    assert_contains(said, "this replaces 2 results");
+}
+
+static void data_of_another_kind_is_pointed_to_its_source(void **state)
+{
+    (void)state;
+    write_grid(1, 1);
+    assert_exits(2, "harrow run image-preprocess --input tiles --output a");
+    assert_contains(said, "00.las is for the source 'lidar', and this pipeline reads 'images'");
+    assert_exits(1, "harrow run keypoint-metrics --input tiles/00.las --output b");
+    assert_contains(said, "`harrow jobs` lists");
+    assert_exits(2, "mkdir -p runs/one && touch runs/one/one_0.mcap && "
+                    "harrow run stereo-frames --input runs/one --output c");
+    assert_contains(said, "give --set bag=PATTERN");
+    assert_exits(2, "harrow run stereo-frames --input runs --output c --set topic=/left");
+    assert_contains(said, "'topic' is an option of the source 'bag'");
+}
+
+static void a_missing_second_camera_or_calibration_is_named(void **state)
+{
+    (void)state;
+    assert_exits(1, "harrow sample s --grid 1x1 --tile-size 10 && mkdir left && "
+                    "cp \"$(ls s/images/* | head -n 1)\" left && "
+                    "harrow run stereo-frames --input left --output out");
+    assert_contains(said, "its option 'right': ");
+    assert_exits(
+        0, "cp -r left right && harrow run stereo-frames --input left --output out --dry-run");
+    assert_contains(said, "give no depth");
 }
 
 static void output_that_is_lost_is_a_failure(void **state)
@@ -58,6 +119,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(a_command_is_explained_or_suggested),
+        scratch_test(the_shipped_jobs_are_listed_and_can_be_copied),
+        scratch_test(a_slip_on_the_command_line_gets_its_remedy),
+        scratch_test(data_of_another_kind_is_pointed_to_its_source),
+        scratch_test(a_missing_second_camera_or_calibration_is_named),
         scratch_test(output_that_is_lost_is_a_failure),
         scratch_test(commands_agree_on_a_path_through_a_link),
         scratch_test(a_terminal_gets_a_bar_that_never_wraps),

@@ -214,9 +214,9 @@ static void the_first_run_s_root_is_remembered(void **state)
     assert_exits(0, "test -f out/tiles/north/far.las.h5");
     write_grid_tile("other/else.las", 7, 7, 0, (tile_style){0});
     assert_exits(2, "harrow run lidar-features --input other --output out");
-    assert_contains(said, "from which this folder's results are named");
+    assert_contains(said, "already has results for the inputs in");
     assert_exits(2, "cp tiles/11.las other; harrow run lidar-features --input other --output out");
-    assert_contains(said, "00.las has not come along");
+    assert_contains(said, "such as 00.las, and ");
     assert_exits(0, "mv tiles moved; harrow run lidar-features --input moved/north --output out");
     assert_true(figure("out", "processed") == 0 && figure("out", "done") == 13);
 }

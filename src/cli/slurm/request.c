@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/plugins.h"
+#include "job/kinds.h"
 
 /* The options of `harrow run` that make sense in a batch job, and the job's key that each sets. */
 static const struct {
@@ -88,7 +89,8 @@ hr_status hr_request_read(int argc, char **argv, const hr_own_option *own, hr_re
         if (found == -1)
             break;
         /* The shell has expanded a pattern without quotes. */
-        if (found == OPERAND && previous == INPUT_OPTION && request->run_arguments.items[0])
+        if (found == OPERAND && previous == INPUT_OPTION &&
+            (request->run_arguments.items[0] || hr_is_sensor_file(word)))
             found = INPUT_OPTION;
         previous = found;
         status = take_option(found, word, own, request, &overrides, error);

@@ -76,11 +76,13 @@ hr_status hr_find_model_file(const char *path, char **file, hr_error *error)
 {
     struct stat about;
     if (stat(path, &about) != 0) {
-        bool may_be_name = errno == ENOENT && !strcasestr(path, ".onnx");
-        return HR_FAIL(error, HR_BAD_USAGE, "cannot read the model %s: %s%s", path, strerror(errno),
-                       may_be_name ? "; Harrow downloads nothing, but export_model.py makes a "
-                                     "folder from a Hugging Face name, as docs/models.md shows"
-                                   : "");
+        bool is_absent = errno == ENOENT, may_be_name = is_absent && !strcasestr(path, ".onnx");
+        return HR_FAIL(
+            error, HR_BAD_USAGE, "cannot read the model %s: %s%s", path, strerror(errno),
+            may_be_name ? "; Harrow downloads nothing, but export_model.py makes a "
+                          "folder from a Hugging Face name, as docs/models.md shows"
+            : is_absent ? "; no model comes with Harrow, but docs/models.md says where to get one"
+                        : "");
     }
     if (S_ISDIR(about.st_mode))
         return find_in_folder(path, file, error);

@@ -11,7 +11,7 @@
 #include "run/steps/fitted.h"
 
 typedef struct {
-    size_t inputs, lenders;
+    size_t inputs, lenders, with_other_options;
     const char *unlisted_lender;
     double rows, halo_rows, bytes, replaced_bytes;
 } workload;
@@ -88,6 +88,7 @@ static workload measure(const hr_coordinator *self, const hr_plan *plan, uint32_
         labels.fields = &pipeline->kept_of_objects;
         load.bytes += (double)hr_result_data_bytes(&labels);
         load.inputs++;
+        load.with_other_options += facts->has_result && item->reason == HR_OPTIONS_CHANGED;
         load.rows += (double)item->rows;
         load.bytes += (double)hr_result_data_bytes(&layout) + raster_bytes(pipeline, &facts->probe);
         load.replaced_bytes += facts->has_result ? (double)facts->result.size : 0;
@@ -157,6 +158,7 @@ static workload measure_untiled(hr_coordinator *self, uint32_t number)
             continue;
         double bytes = result_bytes(pipeline, record);
         load.inputs++;
+        load.with_other_options += record->facts.has_result && reason == HR_OPTIONS_CHANGED;
         load.rows += pipeline->source->stills ? 1 : (double)record->facts.probe.rows;
         load.bytes += bytes;
         if (record->facts.has_result)
@@ -240,6 +242,13 @@ void hr_forecast(hr_coordinator *self, const hr_plan *plan)
         hr_log("%s: %zu of %zu input%s to do%s; expected size %s%s", pipeline->name, load.inputs,
                selected, hr_plural(selected), rows, hr_size_text(load.bytes).text,
                pipeline->compression == HR_COMPRESSION_NONE ? "" : " before compression");
+        if (load.with_other_options > 0 && !hr_redoes_everything(self))
+            hr_log("%s: this replaces %zu result%s made with other steps, options or companion "
+                   "files; another --output would keep both",
+                   pipeline->name, load.with_other_options, hr_plural(load.with_other_options));
+        if (pipeline->has_pairs && !pipeline->may_be_calibrated && load.inputs > 0)
+            hr_log("%s: without `calibration`, the pairs count as rectified and give no depth",
+                   pipeline->name);
         if (hr_is_of_tiles(pipeline) && load.inputs > 0)
             tell_of_side_table(pipeline);
         if (load.unlisted_lender)

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/walk.h"
 #include "formats/hash.h"
 #include "job/inputs.h"
+#include "job/kinds.h"
 #include "run/folder/ownership.h"
 #include "run/plan/inventory.h"
 
@@ -56,9 +58,10 @@ static hr_status refuse_to_leave_inputs(const hr_section *section, const char *r
         const hr_record *record = &section->records.items[i];
         if (!exists_below(root, record) && exists_below(section->root, record))
             return HR_FAIL(error, HR_BAD_USAGE,
-                           "%s is not below %s, from which this folder's results are named, and "
-                           "%s has not come along; use another output folder, or set `root`",
-                           outside, section->root, record->name);
+                           "the output folder already has results for the inputs in %s, such as "
+                           "%s, and %s lies elsewhere; use another output folder, or set `root` "
+                           "to a folder above both",
+                           section->root, record->name, outside);
     }
     return HR_OK;
 }
@@ -150,11 +153,25 @@ static void forget_probes_of_other_options(const hr_pipeline *pipeline, hr_secti
     section->source_recipe = source_recipe;
 }
 
+static void warn_of_other_kinds(const hr_pipeline *pipeline, const hr_strings *paths)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        if (hr_has_extension(paths->items[i], pipeline->source->extensions))
+            continue;
+        hr_advice advice = hr_advise_on_file(pipeline->source, paths->items[i]);
+        if (*advice.text) {
+            hr_log_warning("%s: %s", pipeline->name, advice.text);
+            return;
+        }
+    }
+}
+
 hr_status hr_list_records(const hr_pipeline *pipeline, const char *output, hr_section *section,
                           hr_error *error)
 {
     hr_input_list list = {0};
     HR_TRY(hr_list_inputs(pipeline, output, &list, error));
+    warn_of_other_kinds(pipeline, &list.paths);
     char *root = NULL;
     hr_status status = choose_root(pipeline, output, section, &list, &root, error);
     if (status == HR_OK) {
