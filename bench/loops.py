@@ -2,7 +2,7 @@
 
 The end error is the distance of the last pose from the truth. One camera's path is first scaled to
 the true length. `--memory hour` runs 36,000 frames, and `--memory closing` closes loops alone on an
-hour's keyframes without pictures (build/tests/run/bench_loops).
+hour's keyframes without pictures (build/bench/bench_loops).
 """
 
 import argparse
@@ -90,7 +90,7 @@ def run_hour(harrow: Path, scratch: Path) -> None:
 
 def measure_closing(harrow: Path) -> None:
     for laps, cameras in ((1, "stereo"), (30, "mono")):
-        command = [harrow.parent / "tests/run/bench_loops", HOUR // 3, laps, cameras]
+        command = [harrow.parent / "bench/bench_loops", HOUR // 3, laps, cameras]
         got = json.loads(subprocess.check_output([str(word) for word in command]))
         print(
             f"{HOUR // 3} keyframes of up to 600 features, {laps} lap(s), {cameras}:"

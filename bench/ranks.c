@@ -1,4 +1,4 @@
-/* What the ranks' own machinery costs: mpirun -n 2 build/tests/ranks/bench_ranks */
+/* What the ranks' own machinery costs: mpirun -n 2 build/bench/bench_ranks */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -72,7 +72,7 @@ class Bench:
         ]
 
     def helper(self, name: str) -> Path:
-        return self.harrow.parent / "tests/run" / name
+        return self.harrow.parent / "bench" / name
 
 
 def _write_two_lines(source: Path, path: Path) -> None:

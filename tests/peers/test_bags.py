@@ -401,7 +401,8 @@ def test_refusals_name_their_cause(inputs: Path) -> None:
     done = run(inputs.parent)
     assert (done.status, done.results) == (1, {})
     for cause in (
-        "two: it has several image topics, so name one as `topic`; the image topics are: /a, /b",
+        "two: it has several image topics, so name one as `topic`, and a pair's other as "
+        "`right_topic`; the image topics are: /a, /b",
         "large: it has several image topics",
         "depth: no frame of /d can be read: its encoding is '32fc1'",
         "film: no frame of /v can be read: its format is 'h264'",

@@ -23,8 +23,4 @@ if(ONNXRUNTIME_INCLUDE_DIR)
   add_dependencies(test_providers onnx_stand_in)
 endif()
 
-foreach(name IN ITEMS scheduler coordinator loops)
-  add_executable(bench_${name} "${HARROW_ROOT}/bench/${name}.c")
-  target_link_libraries(bench_${name} PRIVATE harrow_test_support)
-endforeach()
 add_dependencies(test_gis harrow-sim)

@@ -36,6 +36,8 @@ static void a_slip_on_the_command_line_gets_its_remedy(void **state)
     assert_contains(said, "did you mean '--input'?");
     assert_exits(2, FEATURES "out --export=laz");
     assert_contains(said, "--set export=VALUE");
+    assert_exits(2, FEATURES "tiles/00.las");
+    assert_contains(said, "00.las is not a folder");
     assert_exits(2, "harrow run lidar-features tiles");
     assert_contains(said, "inputs follow --input");
     assert_exits(0, "harrow submit --print --input tiles/*.las lidar-features --output out");

@@ -104,7 +104,7 @@ static void bad_usage_runs_nothing(void **state)
                     "{output: out, device: cuda, pipelines: {a: {lidar: tiles, steps: [stats]}}}");
     assert_exits(2, "CUDA_VISIBLE_DEVICES= harrow run job.yaml --ranks 2");
     assert_exits(2, FEATURES "tiles/00.las/out");
-    assert_contains(said, "Not a directory");
+    assert_contains(said, "is not a folder");
 }
 
 static void submit_warns_of_a_pattern_that_matches_nothing(void **state)

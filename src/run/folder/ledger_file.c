@@ -181,6 +181,11 @@ hr_status hr_ledger_read(const char *output, hr_ledger *ledger, hr_error *error)
     *ledger = (hr_ledger){0};
     char *path = hr_private_path(output, "ledger");
     int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 && errno == ENOTDIR) {
+        free(path);
+        return HR_FAIL(error, HR_BAD_USAGE, "%s is not a folder, so it cannot hold results",
+                       output);
+    }
     hr_status status = file < 0 && errno == ENOENT ? HR_OK : read_open_file(file, ledger, error);
     if (status != HR_OK)
         hr_error_prefix(error, "cannot read %s", path);

@@ -121,9 +121,11 @@ static hr_status choose_only(hr_bag_survey *survey, const char *right, hr_error 
     if (candidates == 1)
         return HR_OK;
     return refuse(survey,
-                  candidates ? "it has several image topics, so name one as `topic`"
-                  : right    ? "it holds no images of a left camera"
-                             : "it holds no images",
+                  candidates && right ? "it has several image topics, so name one as `topic`"
+                  : candidates ? "it has several image topics, so name one as `topic`, and a "
+                                 "pair's other as `right_topic`"
+                  : right      ? "it holds no images of a left camera"
+                               : "it holds no images",
                   error);
 }
 
