@@ -6,6 +6,7 @@
 #include "formats/hash.h"
 #include "formats/mjpeg_write.h"
 #include "formats/video/video.h"
+#include "job/options.h"
 #include "job/source.h"
 #include "tests/support/testing.h"
 #include "video/sampling.h"
@@ -20,7 +21,7 @@ static const char *const clips[] = {CLIP("h264_closed.mp4"),  CLIP("h264_open.ts
 
 typedef struct {
     hr_sampling sampling;
-    double frame_rate; /* of `frames`; for `video` it must be 0, the CPU's decoder */
+    double frame_rate; /* of `frames`; 0 asks for `video` */
     int threads;
     bool last_row_only, no_pictures;
 } request;
@@ -72,11 +73,24 @@ static void read_segment(const hr_sequence_source *source, const hr_sequence_cal
     hr_pictures_free(&pictures);
 }
 
+static void *options_for(const hr_source *source, request asked)
+{
+    hr_error error;
+    void *options = hr_alloc(1, source->options_size);
+    assert_ok(hr_options_start(source->options, options, &error));
+    *(hr_sampling *)options = asked.sampling;
+    if (asked.frame_rate > 0)
+        memcpy((char *)options + hr_option_find(source->options, "frame_rate")->offset,
+               &asked.frame_rate, sizeof asked.frame_rate);
+    return options;
+}
+
 static hr_status try_reading(const char *path, request asked, reading *got, hr_error *error)
 {
     const hr_source *source = asked.frame_rate > 0 ? &hr_source_frames : &hr_source_video;
     const hr_field_spec *specs[] = {&hr_frame_fields[0], &hr_frame_fields[1]};
-    hr_sequence_call call = {.options = &asked,
+    void *options = options_for(source, asked);
+    hr_sequence_call call = {.options = options,
                              .input = {path, path},
                              .fields = &(hr_field_specs){specs, 2, 2},
                              .pictures = !asked.no_pictures,
@@ -92,6 +106,8 @@ static hr_status try_reading(const char *path, request asked, reading *got, hr_e
         read_segment(source->sequence, &call, got);
     }
     hr_cutting_free(&cutting);
+    hr_options_release(source->options, options);
+    free(options);
     return status;
 }
 
