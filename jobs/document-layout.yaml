@@ -1,6 +1,6 @@
 # Titles, text, tables and figures on images of pages, as HDF5 tables and as COCO JSON.
 #
-#   python export_model.py docling-project/docling-layout-heron models/layout
+#   python scripts/export_model.py docling-project/docling-layout-heron models/layout
 #   harrow run document-layout --input pages --output out --set model=models/layout
 #
 # Any layout detector of a family that `detect` knows will do; docs/models.md has the details.

@@ -81,6 +81,18 @@ char *hr_path_folder(const char *path)
     return hr_path_absolute(path, "..");
 }
 
+const char *hr_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool hr_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
 const char *hr_path_below(const char *folder, const char *path)
 {
     size_t length = hr_equal(folder, "/") ? 0 : strlen(folder);

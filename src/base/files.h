@@ -11,6 +11,12 @@ char *hr_path_absolute(const char *folder, const char *path);
 /* The folder that holds an absolute path. */
 char *hr_path_folder(const char *path);
 
+/* What follows the last slash, within `path`. */
+const char *hr_base_name(const char *path);
+
+/* Links are followed. */
+bool hr_is_folder(const char *path);
+
 /* The part of `path` below `folder`, or NULL if it lies elsewhere. Both are absolute. */
 const char *hr_path_below(const char *folder, const char *path);
 

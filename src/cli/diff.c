@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/order.h"
 #include "cli/commands.h"
 #include "formats/result_compare.h"
 #include "formats/shard_compare.h"
@@ -60,11 +61,6 @@ static bool is_folder(const char *path)
     return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static bool holds_no_results(const char *folder, const char *name)
 {
     return hr_equal(name, ".") || hr_equal(name, "..") ||
@@ -98,7 +94,7 @@ static hr_strings list_folder(run_comparison *runs, const char *root, const char
     free((void *)entries);
     free(path);
     if (found.count > 0)
-        qsort((void *)found.items, found.count, sizeof *found.items, by_text);
+        qsort((void *)found.items, found.count, sizeof *found.items, hr_order_texts);
     return found;
 }
 

@@ -25,21 +25,9 @@ static bool exists(const char *path)
     return lstat(path, &info) == 0;
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 static bool is_within(const char *folder, const char *path)
 {
     return hr_equal(folder, path) || hr_path_below(folder, path);
-}
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }
 
 static bool ends_with(const char *text, const char *end)
@@ -103,7 +91,7 @@ static char *pattern_for_files(const char *pattern)
 {
     if (!*pattern || ends_with(pattern, "/"))
         return hr_format("%s**/*", pattern);
-    return hr_equal(base_name(pattern), "**") ? hr_format("%s/*", pattern) : hr_copy(pattern);
+    return hr_equal(hr_base_name(pattern), "**") ? hr_format("%s/*", pattern) : hr_copy(pattern);
 }
 
 static bool leaves_folder(const hr_glob *glob)
@@ -179,7 +167,7 @@ static void gather_sets(const input_listing *listing, size_t first, bool lone_fi
             widen_root(listing->list, parent);
             free(parent);
         }
-        if (is_one_input || hr_equal(base_name(path), sets->marker))
+        if (is_one_input || hr_equal(hr_base_name(path), sets->marker))
             free(path);
         else
             paths->items[kept++] = path;
@@ -230,7 +218,7 @@ static bool add_matching_folders(const input_listing *listing, const char *folde
 static void add_named(const input_listing *listing, const char *path)
 {
     const hr_file_sets *sets = listing->source->sets;
-    char *folder = sets && hr_equal(base_name(path), sets->marker) ? hr_path_folder(path) : NULL;
+    char *folder = sets && hr_equal(hr_base_name(path), sets->marker) ? hr_path_folder(path) : NULL;
     add_file(listing->list, folder ? folder : path);
     free(folder);
 }
@@ -247,9 +235,9 @@ static hr_status add_entry(const input_listing *listing, const char *folder, con
         add_matching_folders(listing, path, pattern))
         status = HR_OK;
     else if (*pattern || ends_with(entry, "/") ||
-             (!(is_listed && looks_like_input) && is_folder(path)))
+             (!(is_listed && looks_like_input) && hr_is_folder(path)))
         status = add_matches(listing, path, pattern);
-    else if (is_listed || strchr(base_name(path), '.') || exists(path))
+    else if (is_listed || strchr(hr_base_name(path), '.') || exists(path))
         add_named(listing, path);
     else
         status = HR_FAIL(listing->error, HR_BAD_USAGE, "cannot read the folder %s: %s", path,
@@ -418,7 +406,7 @@ static bool pattern_selects(const hr_selection *only, const char *pattern, const
                             const char *path)
 {
     if (!strchr(pattern, '/'))
-        return hr_glob_matches_name(pattern, base_name(name));
+        return hr_glob_matches_name(pattern, hr_base_name(name));
     return (pattern[0] != '/' && hr_glob_matches(pattern, name)) ||
            path_matches(only->folder, pattern, path);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/walk.h"
 #include "job/registry.h"
 
@@ -32,10 +33,9 @@ hr_advice hr_advise_on_file(const hr_source *own, const char *path)
     char *remedy = hr_is_of_cameras(own) && hr_is_of_cameras(other)
                        ? hr_format("give --set %s=PATTERN in place of --input", other->name)
                        : hr_copy("`harrow jobs` lists the jobs for each kind of data");
-    const char *slash = strrchr(path, '/');
     snprintf(advice.text, sizeof advice.text,
-             "%.255s is for the source '%s', and this pipeline reads '%s'; %s",
-             slash ? slash + 1 : path, other->name, own->name, remedy);
+             "%.255s is for the source '%s', and this pipeline reads '%s'; %s", hr_base_name(path),
+             other->name, own->name, remedy);
     free(remedy);
     return advice;
 }

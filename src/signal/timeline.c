@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/order.h"
+
 double hr_row_end(hr_timeline timeline, size_t row)
 {
     const double *time = timeline.time;
@@ -93,12 +95,6 @@ hr_status hr_smooth(hr_timeline timeline, const double *values, double seconds, 
     return HR_OK;
 }
 
-static int ascending(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 hr_status hr_median(const double *values, size_t count, double *median, hr_error *error)
 {
     double *sorted = hr_alloc_data(count, sizeof *sorted, error);
@@ -108,7 +104,7 @@ hr_status hr_median(const double *values, size_t count, double *median, hr_error
     for (size_t i = 0; i < count; i++)
         if (isfinite(values[i]))
             sorted[finite++] = values[i];
-    qsort(sorted, finite, sizeof *sorted, ascending);
+    qsort(sorted, finite, sizeof *sorted, hr_order_doubles);
     *median = finite ? sorted[(finite - 1) / 2] / 2 + sorted[finite / 2] / 2 : NAN;
     free(sorted);
     return HR_OK;

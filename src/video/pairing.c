@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/order.h"
 
 /* Seconds, where neither camera has two frames to tell its own. */
 static const double ASSUMED_INTERVAL = 0.1;
@@ -27,12 +28,6 @@ hr_status hr_check_right_size(const hr_cutting *cutting, uint32_t height, uint32
     return HR_OK;
 }
 
-static int compare_doubles(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 /* The median, or NaN if the clock never moves. */
 static double usual_interval(hr_times times)
 {
@@ -41,7 +36,7 @@ static double usual_interval(hr_times times)
     for (size_t i = 1; i < times.count; i++)
         if (times.at[i] > times.at[i - 1])
             intervals[count++] = times.at[i] - times.at[i - 1];
-    qsort(intervals, count, sizeof *intervals, compare_doubles);
+    qsort(intervals, count, sizeof *intervals, hr_order_doubles);
     double median = count > 0 ? intervals[(count - 1) / 2] : NAN;
     free(intervals);
     return median;

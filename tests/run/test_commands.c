@@ -75,6 +75,7 @@ static void a_missing_second_camera_or_calibration_is_named(void **state)
     assert_exits(
         0, "cp -r left right && harrow run stereo-frames --input left --output out --dry-run");
     assert_contains(said, "give no depth");
+    assert_contains(said, ", 1 frame; ");
 }
 
 static void output_that_is_lost_is_a_failure(void **state)

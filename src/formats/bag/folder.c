@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/walk.h"
 #include "formats/bag/window.h"
 #include "formats/yaml_reader.h"
@@ -16,12 +17,6 @@
 
 const char *const hr_bag_extensions[] = {"bag", "mcap", "db3", "mcap.zstd", "db3.zstd", NULL};
 static const char *const *const storage_extensions = hr_bag_extensions + 1;
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 static bool exists(const char *path, const char *suffix)
 {
@@ -84,13 +79,13 @@ static long split_number(const char *name, size_t *stem_length)
 /* The recorder numbers its files from 0, and names them after the folder. */
 static bool are_splits(const char *folder, const hr_strings *paths)
 {
-    const char *first = base_name(paths->items[0]), *folder_name = base_name(folder);
+    const char *first = hr_base_name(paths->items[0]), *folder_name = hr_base_name(folder);
     size_t length, other_length;
     long number = split_number(first, &length);
     bool alike = number == 0 || (number > 0 && length == strlen(folder_name) &&
                                  memcmp(first, folder_name, length) == 0);
     for (size_t i = 1; alike && i < paths->count; i++) {
-        const char *name = base_name(paths->items[i]);
+        const char *name = hr_base_name(paths->items[i]);
         alike = split_number(name, &other_length) > 0 && other_length == length &&
                 memcmp(name, first, length) == 0;
     }
@@ -109,12 +104,6 @@ static bool has_bag_metadata(const char *folder)
     return size > 0 && memmem(start, (size_t)size, ROOT_KEY, strlen(ROOT_KEY));
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 /* Such a folder is a collection, even if just one of its bags is a bare file. */
 static bool may_hold_other_bags(const char *folder)
 {
@@ -123,7 +112,7 @@ static bool may_hold_other_bags(const char *folder)
     for (const struct dirent *entry; listing && !found && (entry = readdir(listing));) {
         char *path = hr_format("%s/%s", folder, entry->d_name);
         found = hr_has_extension(path, (const char *const[]){"bag", NULL}) ||
-                (entry->d_name[0] != '.' && entry->d_type != DT_REG && is_folder(path));
+                (entry->d_name[0] != '.' && entry->d_type != DT_REG && hr_is_folder(path));
         free(path);
     }
     if (listing)
@@ -145,7 +134,7 @@ bool hr_is_bag_folder(const char *folder, bool lone_file_counts)
 
 bool hr_list_bag_members(const char *path, hr_strings *paths)
 {
-    if (!is_folder(path))
+    if (!hr_is_folder(path))
         HR_PUSH(*paths, hr_copy(path));
     else if (!list_storage(path, paths))
         return false;
@@ -167,7 +156,7 @@ static char *find_loss(const char *folder, const hr_strings *files)
 {
     bool are_numbered = are_splits(folder, files);
     for (size_t i = 0, length; i < files->count; i++) {
-        const char *name = base_name(files->items[i]);
+        const char *name = hr_base_name(files->items[i]);
         if (are_numbered && split_number(name, &length) != (long)i)
             return hr_format("its file number %zu is missing", i);
         if (exists(files->items[i], "-wal"))
@@ -193,10 +182,10 @@ static void read_metadata(const char *folder, hr_bag_listing *listing)
 /* Old recorders list a file with its folder, and it may have been unpacked since. */
 static const char *find_listed(const hr_strings *present, const char *listed, size_t hint)
 {
-    listed = base_name(listed);
+    listed = hr_base_name(listed);
     size_t length = strlen(listed) - (is_packed(listed) ? strlen(".zstd") : 0);
     for (size_t i = 0; i < present->count; i++) {
-        const char *path = present->items[(hint + i) % present->count], *name = base_name(path);
+        const char *path = present->items[(hint + i) % present->count], *name = hr_base_name(path);
         if (strncmp(name, listed, length) == 0 &&
             (!name[length] || hr_equal(name + length, ".zstd")))
             return path;
@@ -232,7 +221,7 @@ static void keep_listed_files(hr_bag_listing *listing)
 hr_status hr_list_bag(const char *path, hr_bag_listing *listing, hr_error *error)
 {
     *listing = (hr_bag_listing){0};
-    if (!is_folder(path)) {
+    if (!hr_is_folder(path)) {
         HR_PUSH(listing->files, hr_copy(path));
         return HR_OK;
     }

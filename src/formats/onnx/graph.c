@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/order.h"
 #include "formats/hash.h"
 #include "formats/onnx/wire.h"
 
@@ -56,11 +57,6 @@ static hr_onnx_port read_port(hr_message value)
     return port;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Older exporters list the weights among the inputs. */
 static void read_ports(hr_message content, hr_onnx_graph *graph)
 {
@@ -70,14 +66,14 @@ static void read_ports(hr_message content, hr_onnx_graph *graph)
     for (hr_message rest = content; hr_next_field(&rest, &field);)
         if (field.number == GRAPH_INITIALIZER)
             HR_PUSH(weights, hr_field_text(field.content, TENSOR_NAME));
-    qsort(weights.items, weights.count, sizeof(char *), compare_texts);
+    qsort(weights.items, weights.count, sizeof(char *), hr_order_texts);
     while (hr_next_field(&content, &field)) {
         if (field.number != GRAPH_INPUT && field.number != GRAPH_OUTPUT)
             continue;
         hr_onnx_port port = read_port(field.content);
         if (field.number == GRAPH_OUTPUT)
             HR_PUSH(graph->outputs, port);
-        else if (!bsearch(&port.name, weights.items, weights.count, sizeof(char *), compare_texts))
+        else if (!bsearch(&port.name, weights.items, weights.count, sizeof(char *), hr_order_texts))
             HR_PUSH(graph->inputs, port);
         else
             free(port.name);

@@ -4,7 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/log.h"
+#include "base/order.h"
 #include "base/walk.h"
 
 static const char *const extensions[] = {"tif",  "tiff", "jp2", "j2k", "jpg", "jpeg", "png",
@@ -23,26 +25,20 @@ static hr_status search(const char *folder, const char *pattern, hr_strings *pat
     return status;
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 /* The longest start of the pattern that is a folder, whatever characters that has. */
 static char *fixed_folder(const char *pattern)
 {
     char *folder = hr_copy(pattern);
     do
         *strrchr(folder, '/') = '\0';
-    while (*folder && !is_folder(folder));
+    while (*folder && !hr_is_folder(folder));
     return folder;
 }
 
 static hr_status list_files(const char *pattern, hr_strings *paths, hr_error *error)
 {
     struct stat info;
-    if (is_folder(pattern))
+    if (hr_is_folder(pattern))
         return search(pattern, "**/*", paths, error);
     if (stat(pattern, &info) == 0 || !strpbrk(pattern, HR_GLOB_CHARACTERS)) {
         HR_PUSH(*paths, hr_copy(pattern));
@@ -98,18 +94,13 @@ static void add_photo(hr_mosaic *mosaic, const char *path)
     free(photo.path);
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 hr_status hr_mosaic_find(const char *pattern, hr_mosaic *mosaic, hr_error *error)
 {
     *mosaic = (hr_mosaic){.pattern = hr_copy(pattern)};
     hr_strings paths = {0};
     bool listed = list_files(pattern, &paths, error) == HR_OK;
     if (paths.count > 0)
-        qsort((void *)paths.items, paths.count, sizeof *paths.items, compare_paths);
+        qsort((void *)paths.items, paths.count, sizeof *paths.items, hr_order_texts);
     for (size_t i = 0; i < paths.count && listed; i++)
         add_photo(mosaic, paths.items[i]);
     hr_strings_free(&paths);

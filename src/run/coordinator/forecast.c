@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 
 #include "base/files.h"
@@ -236,8 +237,9 @@ void hr_forecast(hr_coordinator *self, const hr_plan *plan)
         workload load =
             hr_is_of_tiles(pipeline) ? measure(self, plan, i) : measure_untiled(self, i);
         char rows[96] = "";
-        if (!pipeline->source->stills)
-            snprintf(rows, sizeof rows, ", %s %s", hr_count_text(load.rows).text,
+        if (!pipeline->source->stills) /* a table has a plural name, with an s */
+            snprintf(rows, sizeof rows, ", %s %.*s", hr_count_text(load.rows).text,
+                     (int)strlen(pipeline->source->table) - (load.rows == 1),
                      pipeline->source->table);
         hr_log("%s: %zu of %zu input%s to do%s; expected size %s%s", pipeline->name, load.inputs,
                selected, hr_plural(selected), rows, hr_size_text(load.bytes).text,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "run/folder/layout.h"
 
 enum { NAME_BLOCK_BYTES = 256 << 10 };
@@ -52,11 +53,6 @@ const char *hr_section_keep_name(hr_section *section, const char *name)
     return memcpy(copy, name, size);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int compare_records(const void *a, const void *b)
 {
     return strcmp(((const hr_record *)a)->name, ((const hr_record *)b)->name);
@@ -66,7 +62,7 @@ void hr_section_add(hr_section *section, hr_strings *names)
 {
     if (names->count == 0)
         return;
-    qsort(names->items, names->count, sizeof *names->items, compare_names);
+    qsort(names->items, names->count, sizeof *names->items, hr_order_texts);
     HR_LIST(const char *) fresh = {0};
     for (size_t i = 0; i < names->count; i++)
         if ((i == 0 || !hr_equal(names->items[i - 1], names->items[i])) &&

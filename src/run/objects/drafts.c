@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/order.h"
 #include "formats/hash.h"
 
 hr_key hr_key_with_outcome(hr_key key, uint32_t outcome)
@@ -50,21 +51,16 @@ void hr_delete_draft(const char *output, const char *pipeline, const char *input
     free(path);
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void hr_delete_other_drafts(const char *output, const char *pipeline, hr_strings *kept)
 {
     size_t count = kept ? kept->count : 0;
     if (count > 0)
-        qsort(kept->items, count, sizeof *kept->items, compare_paths);
+        qsort(kept->items, count, sizeof *kept->items, hr_order_texts);
     char *folder = hr_drafts_folder(output, pipeline);
     DIR *listing = opendir(folder);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         char *path = hr_format("%s/%s", folder, entry->d_name);
-        if (count == 0 || !bsearch(&path, kept->items, count, sizeof *kept->items, compare_paths))
+        if (count == 0 || !bsearch(&path, kept->items, count, sizeof *kept->items, hr_order_texts))
             unlink(path);
         free(path);
     }

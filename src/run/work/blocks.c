@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "job/reach.h"
 #include "run/plan/budget.h"
 #include "run/rasters.h"
@@ -140,12 +141,6 @@ static hr_status find_halo(const cutter *self, block *piece, const block *parent
     return HR_OK;
 }
 
-static int compare_doubles(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 static double estimate_median(const cutter *self, const block *piece, int axis)
 {
     if (piece->members.own.count == 0)
@@ -155,7 +150,7 @@ static double estimate_median(const cutter *self, const block *piece, int axis)
         samples[i] = self->own_positions[3 * row_at(piece->members.own,
                                                     i * piece->members.own.count / MEDIAN_SAMPLES) +
                                          axis];
-    qsort(samples, MEDIAN_SAMPLES, sizeof samples[0], compare_doubles);
+    qsort(samples, MEDIAN_SAMPLES, sizeof samples[0], hr_order_doubles);
     return samples[MEDIAN_SAMPLES / 2];
 }
 

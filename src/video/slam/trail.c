@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
+
 /* What a fair calibration leaves: some pixels at the edge of a wide picture. */
 static const double USUAL_BEND = 0.01;
 
@@ -166,14 +168,8 @@ hr_bundle hr_gather_bundle(const hr_trail *trail, const size_t *rows, int views,
     return bundle;
 }
 
-static int ascending(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 double hr_percentile(double *values, size_t count, size_t percent)
 {
-    qsort(values, count, sizeof *values, ascending);
+    qsort(values, count, sizeof *values, hr_order_doubles);
     return count > 0 ? values[count * percent / 100] : 0;
 }
