@@ -80,6 +80,16 @@ static bool choose_candidates(const search *self, uint32_t candidates[2])
     return most_votes > 0;
 }
 
+/* The whole view, for the most surprising. */
+static double overlap_needed(double surprise)
+{
+    if (surprise < UNEXPECTED_SURPRISE)
+        return EXPECTED_OVERLAP +
+               (UNEXPECTED_OVERLAP - EXPECTED_OVERLAP) * surprise / UNEXPECTED_SURPRISE;
+    double doubt = (surprise - UNEXPECTED_SURPRISE) / (MOST_SURPRISE - UNEXPECTED_SURPRISE);
+    return UNEXPECTED_OVERLAP + (1 - UNEXPECTED_OVERLAP) * sqrt(doubt);
+}
+
 /* Sharpens a revisit that is a loop, and leaves any other with no agreeing features. */
 static hr_status judge_loop(const search *self, hr_revisit *revisit, hr_error *error)
 {
@@ -95,8 +105,7 @@ static hr_status judge_loop(const search *self, hr_revisit *revisit, hr_error *e
         return HR_OK;
     double overlap = 0;
     HR_TRY(hr_sharpen_edge(self->exec, route, edge, &overlap, error));
-    double doubt = HR_MIN(hr_route_surprise(route, edge) / UNEXPECTED_SURPRISE, 1);
-    if (overlap >= EXPECTED_OVERLAP + doubt * (UNEXPECTED_OVERLAP - EXPECTED_OVERLAP))
+    if (overlap >= overlap_needed(hr_route_surprise(route, edge)))
         revisit->agreeing = agreeing;
     return HR_OK;
 }
