@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from common import ROOT, describe_machine, in_own_process, measure
+from common import ROOT, add_program_arguments, describe_machine, in_own_process, measure
 
 # Each bag's encoding, storage and compression.
 CASES = [
@@ -87,10 +87,9 @@ def time_peer(path: Path, repeats: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser)
     parser.add_argument("--photos", type=Path, default=ROOT.parent / "shared/data/vision/coco")
     parser.add_argument("--frames", type=int, default=300, help="in each bag")
-    parser.add_argument("--repeats", type=int, default=3, help="runs, of which the best counts")
     arguments = parser.parse_args()
     frames = arguments.frames
     print(f"{describe_machine()}; {frames} frames of {WIDTH}x{HEIGHT}")

@@ -14,7 +14,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from common import ROOT, measure
+from common import add_program_arguments, measure
 
 STEPS = "[{denoise: {std_ratio: 5}}, ground, classify, buildings, {mesh: {method: extrude}}]"
 MEASURES = ("area %", "ground m", "eave m", "ridge m", "volume %", "slope °")
@@ -73,7 +73,7 @@ def add_town(score: Score, truths: list[Any], rows: dict[str, Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser, repeats=None)
     parser.add_argument("--towns", type=int, default=3, help="seeds at each density")
     parser.add_argument("--densities", type=float, nargs="+", default=[2, 6, 20])
     arguments = parser.parse_args()

@@ -23,15 +23,23 @@ ROOT = Path(__file__).resolve().parents[1]
 Result = TypeVar("Result")
 
 
-def add_common_arguments(parser: argparse.ArgumentParser) -> None:
+def add_program_arguments(parser: argparse.ArgumentParser, repeats: int | None = 3) -> None:
+    """`repeats` is the default of --repeats; None leaves that flag out."""
     parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    if repeats is not None:
+        parser.add_argument(
+            "--repeats", type=int, default=repeats, help="runs, of which the best counts"
+        )
+
+
+def add_common_arguments(parser: argparse.ArgumentParser) -> None:
+    add_program_arguments(parser)
     parser.add_argument(
         "--tiles",
         type=Path,
         default=ROOT.parent / "shared/data/lidar/ign_block",
         help="the six IGN LiDAR HD tiles, 150 m by 100 m in all, that the cloud is made of",
     )
-    parser.add_argument("--repeats", type=int, default=3, help="runs, of which the best counts")
 
 
 def in_own_process(function: Callable[..., Result], *arguments: object) -> Result:

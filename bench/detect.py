@@ -21,7 +21,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from common import ROOT, Usage, describe_machine, in_own_process, measure
+from common import ROOT, Usage, add_program_arguments, describe_machine, in_own_process, measure
 
 os.environ |= {"OMP_NUM_THREADS": "1", "YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
 
@@ -172,7 +172,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("models", nargs="+", metavar="MODEL[=WEIGHTS]")
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser, repeats=None)
     parser.add_argument("--images", type=Path, default=ROOT.parent / "shared/data/vision/coco")
     parser.add_argument(
         "--cache", type=Path, default=ROOT / "build/references", help="keeps the peers' boxes"

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import ROOT, describe_machine, measure
+from common import add_program_arguments, describe_machine, measure
 
 MOST_SHARE = 0.25
 
@@ -26,12 +26,11 @@ def cpu_seconds(arguments: argparse.Namespace, folder: Path, halo: bool) -> floa
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser)
     parser.add_argument("--job", default="lidar-classify")
     parser.add_argument("--steps", help="a list that replaces the job's own")
     parser.add_argument("--density", type=float, default=1, help="pulses a square metre")
     parser.add_argument("--side", type=int, default=2, help="tiles along the grid, from 2")
-    parser.add_argument("--repeats", type=int, default=3, help="runs, of which the best counts")
     arguments = parser.parse_args()
     side = arguments.side
     with tempfile.TemporaryDirectory() as name:

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from common import ROOT, Usage, describe_machine, in_own_process, measure
+from common import ROOT, Usage, add_program_arguments, describe_machine, in_own_process, measure
 
 SIDE = 640
 
@@ -123,11 +123,10 @@ def compare_memory(arguments: argparse.Namespace, original: Path, work: Path) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser)
     parser.add_argument("--photos", type=Path, default=ROOT.parent / "shared/data/vision/coco")
     parser.add_argument("--images", type=int, default=360, help="how many are timed")
     parser.add_argument("--counts", type=int, nargs="*", default=[1000, 100_000], help="for memory")
-    parser.add_argument("--repeats", type=int, default=3, help="runs, of which the best counts")
     arguments = parser.parse_args()
     originals = sorted(arguments.photos.resolve().rglob("*.jpg"))
     if not originals:

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import ROOT, Usage, describe_machine, in_own_process, measure
+from common import ROOT, Usage, add_program_arguments, describe_machine, in_own_process, measure
 
 COLUMNS = [f"{part}_{axis}" for part in ("nose", "center", "tail_base") for axis in "xy"]
 
@@ -98,8 +98,7 @@ def report(what: str, ours: float, theirs: float, target: float) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
-    parser.add_argument("--repeats", type=int, default=3, help="runs, of which the best counts")
+    add_program_arguments(parser)
     parser.add_argument("--decimals", type=int, help="to round to; by default all 17 digits")
     parser.add_argument("--huge", type=int, default=10, help="millions of rows; 0 leaves it out")
     given = parser.parse_args()

@@ -17,7 +17,7 @@ import h5py
 import numpy as np
 from rooms import SEQUENCES, Sequence, oval, write_sequence
 
-from common import ROOT, Usage, describe_machine, measure
+from common import Usage, add_program_arguments, describe_machine, measure
 
 HOUR = 36000
 LAP = 120
@@ -101,7 +101,7 @@ def measure_closing(harrow: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser, repeats=None)
     parser.add_argument("--sequences", nargs="+", choices=SEQUENCES, default=list(SEQUENCES))
     parser.add_argument("--pictures", type=Path, help="a folder that keeps them for the next time")
     parser.add_argument("--memory", choices=("hour", "closing"), help="measure that")

@@ -18,7 +18,7 @@ import cv2
 import h5py
 import numpy as np
 
-from common import ROOT, describe_machine, measure
+from common import ROOT, add_program_arguments, describe_machine, measure
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def write_frames(data: Path, folder: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser, repeats=None)
     parser.add_argument(
         "--data",
         type=Path,

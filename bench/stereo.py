@@ -19,7 +19,7 @@ import cv2
 import h5py
 import numpy as np
 
-from common import ROOT, describe_machine, measure
+from common import ROOT, add_program_arguments, describe_machine, measure
 
 PAIRS_IN_A_RUN = 16
 RENDERED_DISPARITIES = 64
@@ -163,9 +163,8 @@ def run_opencv(pair: Pair, repeats: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser)
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/vision")
-    parser.add_argument("--repeats", type=int, default=3, help="runs, of which the best counts")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     print(f"{describe_machine()}; OpenCV {cv2.__version__}")

@@ -14,7 +14,7 @@ import motmetrics
 import numpy as np
 import supervision
 
-from common import ROOT, measure
+from common import ROOT, add_program_arguments, measure
 
 FRAME_RATE = 10
 FRAMES = 200
@@ -72,7 +72,7 @@ def score(found: Boxes, truth: Boxes, frames: range) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser, repeats=None)
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/vision")
     arguments = parser.parse_args()
     people = arguments.data.resolve() / "people"

@@ -13,7 +13,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from common import ROOT, Usage, describe_machine, in_own_process, measure
+from common import ROOT, Usage, add_program_arguments, describe_machine, in_own_process, measure
 
 FFMPEG = shutil.which("ffmpeg", path=f"{ROOT / '.env/bin'}:{os.environ['PATH']}")
 SIDE = 640
@@ -110,14 +110,13 @@ def memory(harrow: Path, folder: Path) -> None:
 def main() -> None:
     parts = ["opencv", "ranks", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--harrow", type=Path, default=ROOT / "build/harrow", help="the program")
+    add_program_arguments(parser, repeats=2)
     parser.add_argument(
         "--video",
         type=Path,
         default=ROOT.parent / "shared/data/vision/people/pets09_first200.mp4",
         help="a clip of about 20 s, which is repeated to make longer ones",
     )
-    parser.add_argument("--repeats", type=int, default=2, help="runs, of which the best counts")
     parser.add_argument("--only", choices=parts, help="one of the measurements")
     arguments = parser.parse_args()
     if not FFMPEG:
