@@ -154,13 +154,15 @@ static void large_frames_are_written_once(void **state)
     assert_exits(0, RUN HIGHER "&& " RUN LIKE_THE_COPY);
     assert_int_equal(figure("out", "decodes"), 0);
     assert_exits(0, KILLED_AT_THE_LAST_SEGMENT
-                 "ln $rows link && " RUN
-                 "&& test link -ef out/p/a.h5 -a ! -e $rows " LIKE_THE_COPY);
+                 "exec 3<$rows && " RUN
+                 "&& test /dev/fd/3 -ef out/p/a.h5 -a ! -e $rows " LIKE_THE_COPY);
     assert_between(figure("out", "decodes"), 2, 4);
     const char *mishaps[] = {"rm $rows", "truncate -s 100000 $rows",
                              "printf 12345678 | dd of=$rows bs=1 seek=100000 conv=notrunc"};
     for (size_t i = 0; i < HR_COUNT_OF(mishaps); i++)
         assert_exits(0, KILLED_AT_THE_LAST_SEGMENT "%s && " RUN LIKE_THE_COPY, mishaps[i]);
+    assert_exits(0, KILLED_AT_THE_LAST_SEGMENT "cp -al out linked && " RUN "&& " RUN HIGHER
+                                               "--output linked " LIKE_THE_COPY);
 }
 
 static void short_wide_rows_are_copied_from_any_segments(void **state)

@@ -106,12 +106,15 @@ static bool is_stored(const char *folder, uint64_t id, bool needs_wide, bool is_
     return stored;
 }
 
-static bool has_wide_file(const char *folder, hr_decoding decoding)
+/* It is written in place, so one that is linked from a copy of the folder cannot be used: it may be
+ * that copy's result by now. */
+static bool has_own_wide_file(const char *folder, hr_decoding decoding)
 {
     char *path = hr_wide_path(folder, decoding);
-    bool exists = access(path, F_OK) == 0;
+    struct stat info;
+    bool is_own = lstat(path, &info) == 0 && S_ISREG(info.st_mode) && info.st_nlink <= 1;
     free(path);
-    return exists;
+    return is_own;
 }
 
 static hr_status list_segments(cutter *self, const hr_cutting *cutting, bool needs_wide,
@@ -121,7 +124,7 @@ static hr_status list_segments(cutter *self, const hr_cutting *cutting, bool nee
     char *folder = hr_parts_folder(task->workshop->job->settings.output, task->pipeline->name,
                                    task->label.input);
     hr_decoding *decoding = &self->report.decoding;
-    bool is_wide_lost = !has_wide_file(folder, *decoding);
+    bool is_wide_lost = !has_own_wide_file(folder, *decoding);
     HR_LIST(uint64_t) ids = {0};
     HR_PUSH(ids, decoding->key);
     for (size_t i = 0; i < cutting->segments.count; i++) {

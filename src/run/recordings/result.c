@@ -38,8 +38,9 @@ static hr_status add_listed_rows(const writing *self, uint64_t id, size_t field,
     for (size_t i = 0; i < rows; i++) {
         if (!hr_wide_take(&self->wide, field, places[i], row))
             return hr_lose_part(self->recording, id, error);
-        HR_TRY(hr_result_append_stored(self->file, self->wide.layout.fields->items[field], row,
-                                       places[i].offset, self->pool, error));
+        if (!self->recording->report.lost_work)
+            HR_TRY(hr_result_append_stored(self->file, self->wide.layout.fields->items[field], row,
+                                           places[i].offset, self->pool, error));
     }
     return HR_OK;
 }
@@ -62,12 +63,14 @@ static hr_status add_part(const writing *self, uint64_t id, hr_part_file *part, 
     return status;
 }
 
+/* After a lost part the rest are only checked, so that all that are lost are made again at once. */
 static hr_status add_wide_from_parts(const writing *self, hr_error *error)
 {
     hr_recording *recording = self->recording;
     void *row = hr_alloc_data(self->wide.slot_bytes, 1, error);
     hr_status status = row ? HR_OK : HR_NO_MEMORY;
-    for (size_t i = 0; i < recording->item.parts && status == HR_OK; i++) {
+    for (size_t i = 0;
+         i < recording->item.parts && (status == HR_OK || recording->report.lost_work); i++) {
         hr_part_file part;
         status = hr_open_part_of(recording, recording->parts[i], HR_WIDE, &part)
                      ? add_part(self, recording->parts[i], &part, row, error)
@@ -76,7 +79,7 @@ static hr_status add_wide_from_parts(const writing *self, hr_error *error)
         hr_task_moves_on(self->finishing->task, &recording->label);
     }
     free(row);
-    return status;
+    return recording->report.lost_work ? HR_BAD_INPUT : status;
 }
 
 /* Verified first, as a copy would give damaged values a good checksum. */
