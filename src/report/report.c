@@ -1,6 +1,7 @@
 /* When the report is written, from which account, and what becomes of the file that was there. */
 #include "report/report.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -120,6 +121,8 @@ void hr_leave_report(const char *output, const hr_ledger *ledger, const hr_accou
     standing earlier = examine(output, key);
     if (earlier == CURRENT && account->complete && account->figures.processed == 0)
         return;
+    /* This thread cannot reuse what the workers have freed, so the pictures would come on top. */
+    malloc_trim(0);
     hr_account stored = {0};
     bool is_news = hr_account_has_work(account) || !hr_account_read(output, &stored);
     double seconds = HR_MIN(SHARE_OF_RUN * account->figures.seconds, MOST_SECONDS);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "run/recordings/storage.h"
 #include "tests/run/runs.h"
 #include "tests/support/bitmaps.h"
 #include "tests/support/stored_values.h"
@@ -157,6 +158,9 @@ static void large_frames_are_written_once(void **state)
                  "exec 3<$rows && " RUN
                  "&& test /dev/fd/3 -ef out/p/a.h5 -a ! -e $rows " LIKE_THE_COPY);
     assert_between(figure("out", "decodes"), 2, 4);
+    assert_int_equal(hr_room_of_wide_parts("out", "p", "a"), 0);
+    assert_exits(0, KILLED_AT_THE_LAST_SEGMENT "true");
+    assert_true(hr_room_of_wide_parts("out", "p", "a") > 0);
     const char *mishaps[] = {"rm $rows", "truncate -s 100000 $rows",
                              "printf 12345678 | dd of=$rows bs=1 seek=100000 conv=notrunc"};
     for (size_t i = 0; i < HR_COUNT_OF(mishaps); i++)

@@ -9,6 +9,7 @@
 #include "run/plan/budget.h"
 #include "run/plan/judge.h"
 #include "run/rasters.h"
+#include "run/recordings/storage.h"
 #include "run/steps/fitted.h"
 
 typedef struct {
@@ -165,6 +166,9 @@ static workload measure_untiled(hr_coordinator *self, uint32_t number)
         if (record->facts.has_result)
             load.replaced_bytes +=
                 pipeline->source->stills ? bytes : (double)record->facts.result.size;
+        if (pipeline->source->sequence && pipeline->source->has_pictures)
+            load.replaced_bytes += (double)hr_room_of_wide_parts(self->job->settings.output,
+                                                                 pipeline->name, record->name);
         if (self->options->dry_run)
             print_line(section, record,
                        hr_redoes_everything(self) ? "forced" : hr_reason_text(reason));

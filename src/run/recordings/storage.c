@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/hash.h"
@@ -147,4 +149,21 @@ void hr_forget_parts(const char *output, const char *pipeline, const char *input
     char *folder = hr_parts_folder(output, pipeline, input);
     hr_delete_other_parts(folder, NULL, 0, false);
     free(folder);
+}
+
+uint64_t hr_room_of_wide_parts(const char *output, const char *pipeline, const char *input)
+{
+    char *folder = hr_parts_folder(output, pipeline, input);
+    DIR *listing = opendir(folder);
+    free(folder);
+    if (!listing)
+        return 0;
+    uint64_t bytes = 0;
+    struct stat info;
+    for (struct dirent *entry; (entry = readdir(listing));)
+        if (entry->d_name[0] != '.' && !strstr(entry->d_name, extensions[HR_SMALL]) &&
+            fstatat(dirfd(listing), entry->d_name, &info, 0) == 0)
+            bytes += (uint64_t)info.st_blocks * S_BLKSIZE;
+    closedir(listing);
+    return bytes;
 }

@@ -46,3 +46,6 @@ char *hr_wide_path(const char *folder, hr_decoding decoding); /* its id is the d
 void hr_delete_other_parts(const char *folder, const uint64_t *ids, size_t count, bool small_only);
 
 void hr_forget_parts(const char *output, const char *pipeline, const char *input);
+
+/* What an unfinished recording's wide fields take on the disk. Its result needs that much less. */
+uint64_t hr_room_of_wide_parts(const char *output, const char *pipeline, const char *input);
