@@ -178,6 +178,15 @@ static void short_wide_rows_are_copied_from_any_segments(void **state)
                                                    " && ! test -e $rows");
 }
 
+static void pruning_frees_what_an_unfinished_input_left(void **state)
+{
+    (void)state;
+    write_wide_job();
+    assert_exits(0, KILLED_AT_THE_LAST_SEGMENT
+                 "mv clips/a clips/b && " RUN "&& test -f $rows && " RUN
+                 "--prune && ! test -e ${rows%%/*} && ls out/.harrow/segments/p/*/*.small");
+}
+
 static void damaged_stored_work_is_made_again(void **state)
 {
     (void)state;
@@ -232,6 +241,7 @@ int main(void)
         clip_test(a_kill_loses_only_the_open_segments),
         clip_test(large_frames_are_written_once),
         clip_test(short_wide_rows_are_copied_from_any_segments),
+        clip_test(pruning_frees_what_an_unfinished_input_left),
         clip_test(damaged_stored_work_is_made_again),
         clip_test(each_recording_stands_alone),
         clip_test(a_companion_counts_for_its_own_input),

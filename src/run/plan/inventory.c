@@ -180,12 +180,12 @@ static bool is_own_result(const char *path, const hr_facts *facts)
 hr_status hr_prune_records(const char *output, hr_section *section, size_t *deleted,
                            hr_error *error)
 {
+    hr_prune_parts(output, section);
     hr_status status = HR_OK;
     for (size_t i = 0; i < section->records.count && status == HR_OK; i++) {
         hr_record *record = &section->records.items[i];
         if (record->facts.state != HR_VANISHED || !record->facts.has_result)
             continue;
-        hr_forget_parts(output, section->name, record->name);
         char *path = hr_result_path(output, section->name, record->name);
         if (is_own_result(path, &record->facts)) {
             if (unlink(path) == 0)

@@ -110,9 +110,11 @@ uint64_t hr_seam_id(hr_decoding decoding, const hr_bytes *segment, const hr_byte
     return hr_hash(before->items, before->count, hr_body_id(decoding, segment, false));
 }
 
+#define PIPELINE_FOLDER "%s/.harrow/segments/%s"
+
 char *hr_parts_folder(const char *output, const char *pipeline, const char *input)
 {
-    return hr_format("%s/.harrow/segments/%s/%016" PRIx64, output, pipeline, hr_hash_text(input));
+    return hr_format(PIPELINE_FOLDER "/%016" PRIx64, output, pipeline, hr_hash_text(input));
 }
 
 char *hr_part_path(const char *folder, uint64_t id, hr_part_kind kind)
@@ -149,6 +151,37 @@ void hr_forget_parts(const char *output, const char *pipeline, const char *input
     char *folder = hr_parts_folder(output, pipeline, input);
     hr_delete_other_parts(folder, NULL, 0, false);
     free(folder);
+}
+
+static int compare_hashes(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+void hr_prune_parts(const char *output, const hr_section *section)
+{
+    uint64_t *present = HR_NEW(uint64_t, section->records.count + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < section->records.count; i++)
+        if (section->records.items[i].facts.state != HR_VANISHED)
+            present[count++] = hr_hash_text(section->records.items[i].name);
+    qsort(present, count, sizeof *present, compare_hashes);
+    char *parent = hr_format(PIPELINE_FOLDER, output, section->name);
+    DIR *listing = opendir(parent);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        char *end = NULL;
+        uint64_t hash = strtoull(entry->d_name, &end, 16);
+        if (*end || bsearch(&hash, present, count, sizeof hash, compare_hashes))
+            continue;
+        char *folder = hr_format("%s/%s", parent, entry->d_name);
+        hr_delete_other_parts(folder, NULL, 0, false);
+        free(folder);
+    }
+    if (listing)
+        closedir(listing);
+    free(parent);
+    free(present);
 }
 
 uint64_t hr_room_of_wide_parts(const char *output, const char *pipeline, const char *input)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/job.h"
+#include "run/folder/ledger.h"
 #include "run/recordings/messages.h"
 
 /* Attributes of a result: its hr_decoding key, and the hashes of the outcomes that it used. */
@@ -46,6 +47,9 @@ char *hr_wide_path(const char *folder, hr_decoding decoding); /* its id is the d
 void hr_delete_other_parts(const char *folder, const uint64_t *ids, size_t count, bool small_only);
 
 void hr_forget_parts(const char *output, const char *pipeline, const char *input);
+
+/* Deletes those of vanished inputs, also of any that never had a result and left the ledger. */
+void hr_prune_parts(const char *output, const hr_section *section);
 
 /* What an unfinished recording's wide fields take on the disk. Its result needs that much less. */
 uint64_t hr_room_of_wide_parts(const char *output, const char *pipeline, const char *input);
