@@ -3,27 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/mjpeg_write.h"
 #include "tests/run/runs.h"
 #include "tests/support/drives.h"
-#include "video/scene.h"
-
-enum { HEIGHT = 144, WIDTH = 192 };
 
 typedef struct {
     size_t frames;
     double distance, turn, repeat;
-    size_t first_dark, dark_frames;
+    drive_spoiler *spoil;
 } drive;
-
-static void write_picture(const char *side, size_t frame, const uint8_t *rgb)
-{
-    char *path = hr_format("%s/%zu.jpg", side, frame);
-    hr_bytes jpeg = hr_encode_jpeg(rgb, HEIGHT, WIDTH);
-    write_file(path, jpeg.items, jpeg.count);
-    free(jpeg.items);
-    free(path);
-}
 
 #define PIPELINE(name, keys, options)                                                              \
     "  " name ": {frames: left, frame_rate: 10, segment: 4, calibration: calib.txt, " keys         \
@@ -32,25 +19,11 @@ static void write_picture(const char *side, size_t frame, const uint8_t *rgb)
 /* Writes the pictures, their calibration and job.yaml, and returns the path. */
 static hr_scene_pose *write_drive(drive plan, const char *pipelines)
 {
-    hr_scene_settings settings = hr_scene_defaults(HEIGHT, WIDTH);
-    settings.noise = 2;
+    hr_scene_settings settings = drive_settings();
     settings.repeat = plan.repeat;
     hr_scene_pose *path = hr_scene_path(plan.frames, plan.distance, plan.turn);
-    hr_scene *scene = hr_scene_create(&settings, path, plan.frames);
-    static uint8_t rgb[3 * HEIGHT * WIDTH];
-    for (size_t i = 0; i < 2 * plan.frames; i++) {
-        memset(rgb, 0, sizeof rgb);
-        if (i / 2 < plan.first_dark || i / 2 >= plan.first_dark + plan.dark_frames)
-            hr_scene_render(scene, &path[i / 2], i % 2 ? HR_RIGHT_VIEW : HR_LEFT_VIEW, rgb, NULL);
-        write_picture(i % 2 ? "right" : "left", i / 2, rgb);
-    }
-    hr_scene_free(scene);
-    const hr_camera c = settings.camera;
-    char *text = hr_format("P0: %g 0 %g 0 0 %g %g 0 0 0 1 0\nP1: %g 0 %g %g 0 %g %g 0 0 0 1 0\n",
-                           c.fx, c.cx, c.fy, c.cy, c.fx, c.cx, -c.fx * c.baseline, c.fy, c.cy);
-    write_text_file("calib.txt", text);
-    free(text);
-    text = hr_format("output: out\npipelines:\n%s", pipelines);
+    write_drive_along(settings, path, plan.frames, plan.spoil);
+    char *text = hr_format("output: out\npipelines:\n%s", pipelines);
     write_text_file("job.yaml", text);
     free(text);
     return path;
@@ -118,13 +91,19 @@ static void a_corridor_that_repeats_has_no_loop(void **state)
     assert_int_equal(loop_count("stereo") + loop_count("mono"), 0);
 }
 
+static void darken(size_t frame, hr_scene_view view, uint8_t *rgb)
+{
+    (void)view;
+    memset(rgb, 0, frame >= 15 && frame < 55 ? 3 * DRIVE_HEIGHT * DRIVE_WIDTH : 0);
+}
+
 /* The camera goes nearly half way round in the dark. */
 static void a_detached_piece_is_joined_when_it_comes_round(void **state)
 {
     (void)state;
-    hr_scene_pose *path = write_drive(
-        (drive){.frames = 90, .distance = 24, .turn = 370, .first_dark = 15, .dark_frames = 40},
-        PIPELINE("p", "right: right, ", ""));
+    hr_scene_pose *path =
+        write_drive((drive){.frames = 90, .distance = 24, .turn = 370, .spoil = darken},
+                    PIPELINE("p", "right: right, ", ""));
     assert_exits(0, "harrow run job.yaml --set slam.loops=false");
     assert_exits(0, "test $(wc -l < out/exports/p/left.tum.txt) = 15"
                     " && test $(wc -l < out/exports/p/left.from-55.tum.txt) = 35 && cp -a out sim");

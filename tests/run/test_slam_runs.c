@@ -25,7 +25,7 @@ typedef struct {
 static hr_scene_pose truth[MOST_FRAMES];
 
 /* The legs end with one of no frames. */
-static void write_drive(const leg *legs, drive_spoiler *spoil)
+static void write_drive_in(hr_scene_settings settings, const leg *legs, drive_spoiler *spoil)
 {
     size_t count = 0;
     double x = 0, z = 0, yaw = 0;
@@ -37,9 +37,14 @@ static void write_drive(const leg *legs, drive_spoiler *spoil)
             truth[count++] = (hr_scene_pose){
                 {cos(yaw), 0, sin(yaw), x, 0, 1, 0, 0, -sin(yaw), 0, cos(yaw), z, 0, 0, 0, 1}};
         }
-    write_drive_along(truth, count, spoil);
+    write_drive_along(settings, truth, count, spoil);
     write_text_file("job.yaml", "output: out\npipelines:\n" PIPELINE("stereo", "right: right, ")
                                     PIPELINE("mono", ""));
+}
+
+static void write_drive(const leg *legs, drive_spoiler *spoil)
+{
+    write_drive_in(drive_settings(), legs, spoil);
 }
 
 /* As runs of initials, such as "t20 l3 d10". A pose must be NaN just where tracking is lost. */
@@ -220,6 +225,42 @@ static void a_gap_that_covers_seams_is_bridged(void **state)
     assert_path("stereo", 0, 32, 0.1);
 }
 
+static void darken(size_t frame, hr_scene_view view, uint8_t *rgb)
+{
+    if (frame >= 15 && frame < 23)
+        blank_and_garble(0, view, rgb);
+}
+
+/* It comes out of the dark one repeat further on, and sees what it last saw. */
+static void a_copy_of_the_last_view_does_not_bridge_a_gap(void **state)
+{
+    (void)state;
+    hr_scene_settings settings = drive_settings();
+    settings.repeat = 2;
+    write_drive_in(settings, (leg[]){{33, 0.22, 0}, {0}}, darken);
+    assert_exits(0, RUN "--set slam.loops=false");
+    assert_both("t15 l8 d10", 0, 15, 0.04);
+}
+
+static void a_camera_that_stopped_in_the_dark_is_joined(void **state)
+{
+    (void)state;
+    write_drive((leg[]){{15, 0.3, 0}, {9, 0, 0}, {10, 0.3, 0}, {0}}, darken);
+    assert_exits(0, RUN);
+    assert_both("t15 l8 t11", 0, 34, 0.06);
+}
+
+static void a_pair_tracks_on_disparities_of_under_a_pixel(void **state)
+{
+    (void)state;
+    hr_scene_settings settings = drive_settings();
+    settings.camera.baseline = 0.03;
+    write_drive_in(settings, (leg[]){{12, 0.2, 1}, {0}}, NULL);
+    assert_exits(0, RUN);
+    assert_states("stereo", "t12");
+    assert_path("stereo", 0, 12, 0.25);
+}
+
 static void a_cut_starts_a_piece_of_its_own(void **state)
 {
     (void)state;
@@ -270,6 +311,15 @@ static void a_passing_lorry_does_not_move_the_camera(void **state)
     assert_states("stereo", "t44");
     assert_path("stereo", 0, 44, 0.04);
     assert_path("mono", 0, 44, 0.1);
+}
+
+static void a_lorry_does_not_start_one_cameras_map(void **state)
+{
+    (void)state;
+    write_drive((leg[]){{54, 0, 0}, {12, 0.2, 0}, {0}}, paint_lorry);
+    assert_exits(0, RUN);
+    assert_states("mono", "t66");
+    assert_path("mono", 0, 66, 0.1);
 }
 
 static void what_it_cannot_work_with_is_named(void **state)
@@ -327,10 +377,14 @@ int main(void)
         scratch_test(other_steps_share_its_seams),
         scratch_test(a_short_gap_is_marked_and_bridged),
         scratch_test(a_gap_that_covers_seams_is_bridged),
+        scratch_test(a_copy_of_the_last_view_does_not_bridge_a_gap),
+        scratch_test(a_camera_that_stopped_in_the_dark_is_joined),
+        scratch_test(a_pair_tracks_on_disparities_of_under_a_pixel),
         scratch_test(a_cut_starts_a_piece_of_its_own),
         scratch_test(a_standing_camera_stays_put_and_keeps_its_scale),
         scratch_test(one_camera_says_when_turning_has_cost_it_its_scale),
         scratch_test(a_passing_lorry_does_not_move_the_camera),
+        scratch_test(a_lorry_does_not_start_one_cameras_map),
         scratch_test(what_it_cannot_work_with_is_named),
         scratch_test(a_wrong_rig_is_warned_of),
         scratch_test(a_real_drive_ends_near_the_truth),

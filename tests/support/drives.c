@@ -7,10 +7,16 @@
 #include "formats/result_reader.h"
 #include "tests/support/testing.h"
 
-void write_drive_along(const hr_scene_pose *path, size_t frames, drive_spoiler *spoil)
+hr_scene_settings drive_settings(void)
 {
     hr_scene_settings settings = hr_scene_defaults(DRIVE_HEIGHT, DRIVE_WIDTH);
     settings.noise = 2;
+    return settings;
+}
+
+void write_drive_along(hr_scene_settings settings, const hr_scene_pose *path, size_t frames,
+                       drive_spoiler *spoil)
+{
     hr_scene *scene = hr_scene_create(&settings, path, frames);
     uint8_t *rgb = HR_NEW(uint8_t, (size_t)3 * DRIVE_HEIGHT * DRIVE_WIDTH);
     for (size_t i = 0; i < 2 * frames; i++) {

@@ -14,7 +14,7 @@ enum {
     EPIPOLAR_TRIALS = 160,
 };
 
-static const float LEAST_LIKENESS = 0.8F;
+static const float LEAST_LIKENESS = 0.8F, LIKENESS_NOISE = 0.05F, LEAP_PIXELS = 20;
 static const double RIGID_PIXELS = 2, EPIPOLAR_PIXELS = 1.2;
 
 typedef struct {
@@ -79,24 +79,33 @@ static void guess_from_matches(const search *s, hr_pursuit *pursuits)
     free(matches);
 }
 
-static bool is_found(const search *s, const hr_warp *warp)
+static bool is_inside(const search *s, hr_spot spot)
 {
     const float margin = HR_CORNER_MARGIN - 1;
     hr_plane plane = s->view->left.levels[0];
-    return warp->likeness >= LEAST_LIKENESS && warp->spot.x >= margin && warp->spot.y >= margin &&
-           warp->spot.x <= (float)plane.width - 1 - margin &&
-           warp->spot.y <= (float)plane.height - 1 - margin;
+    return spot.x >= margin && spot.y >= margin && spot.x <= (float)plane.width - 1 - margin &&
+           spot.y <= (float)plane.height - 1 - margin;
 }
 
-/* Where texture repeats, matches mislead, and a feature's own last shift is the better guess. */
+static bool is_found(const search *s, const hr_warp *warp)
+{
+    return warp->likeness >= LEAST_LIKENESS && is_inside(s, warp->spot);
+}
+
+/* Where texture repeats, matches mislead, and a feature's own last shift is the better guess. It is
+ * tried where the match has failed or has leapt, and wins if it looks about as good. A feature
+ * that was due to leave the view must not leap to its copy either. */
 static hr_status pursue_the_rest(const search *s, hr_pursuit *pursuits, hr_error *error)
 {
     size_t count = 0, *indices = HR_NEW(size_t, s->count);
     for (size_t i = 0; i < s->count; i++) {
         hr_pursuit again =
             pursuit_of(&s->earlier[i], s->earlier[i].velocity, HR_PYRAMID_LEVELS - 1);
-        if (s->warps[i].likeness < LEAST_LIKENESS &&
-            squared_gap(again.guess.spot, pursuits[i].guess.spot) > 16) {
+        float gap = squared_gap(again.guess.spot, pursuits[i].guess.spot);
+        bool has_leapt = s->earlier[i].age > 0 && gap > LEAP_PIXELS * LEAP_PIXELS;
+        if (has_leapt && !is_inside(s, again.guess.spot)) {
+            s->warps[i].likeness = 0;
+        } else if (has_leapt || (s->warps[i].likeness < LEAST_LIKENESS && gap > 16)) {
             indices[count] = i;
             pursuits[count++] = again;
         }
@@ -104,7 +113,9 @@ static hr_status pursue_the_rest(const search *s, hr_pursuit *pursuits, hr_error
     hr_warp *warps = HR_NEW(hr_warp, count);
     hr_status status = hr_pursue(s->exec, &s->view->left, pursuits, count, warps, error);
     for (size_t i = 0; i < count; i++)
-        s->warps[indices[i]] = warps[i];
+        if (!(s->warps[indices[i]].likeness >= LEAST_LIKENESS) ||
+            warps[i].likeness >= s->warps[indices[i]].likeness - LIKENESS_NOISE)
+            s->warps[indices[i]] = warps[i];
     free(warps);
     free(indices);
     return status;

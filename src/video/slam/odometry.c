@@ -12,7 +12,10 @@ static const double NODE_SHIFT = 0.04;
 /* Pixels of parallax: enough to start a map, the least to try with, and the most that a camera
  * which only turns may show. */
 static const double AMPLE_PARALLAX = 6, LEAST_PARALLAX = 2.5, MOST_WHILE_TURNING = 4;
-static const double STILL_PARALLAX = 1;
+static const double STILL_PARALLAX = 1, NO_PARALLAX = 0.2;
+/* How far from where its speed would have taken it a camera may be after a gap: a share of that
+ * way, and one of the typical distance. */
+static const double PACE_SHARE = 0.4, PACE_SHIFT = 0.08;
 
 typedef struct {
     hr_window window;
@@ -47,9 +50,7 @@ static void begin_piece(odometer *self, size_t row)
 {
     hr_trail *trail = self->window.trail;
     hr_trail_frame *frame = &trail->frames[row];
-    for (size_t i = frame->first; i < frame->first + frame->count; i++)
-        if (trail->landmark_of[i] != HR_NO_LANDMARK)
-            trail->landmarks[trail->landmark_of[i]] = (hr_landmark){0};
+    hr_renew_landmarks(trail, row);
     free(self->earlier.nodes.items);
     self->earlier = self->window;
     double metres = trail->optics.baseline;
@@ -179,16 +180,19 @@ static hr_status measure_turning(const hr_window *window, size_t row, hr_turning
                                  hr_error *error)
 {
     const hr_trail *trail = window->trail;
-    bool is_wary = hr_is_much_moving(trail, &trail->frames[row]);
     hr_bundle all = hr_gather_bundle(trail, (const size_t[]){last_node(window), row}, 2, 1);
     hr_bundle judges = all;
     judges.points = HR_NEW(hr_bundle_point, all.count);
     judges.count = 0;
     for (size_t i = 0; i < all.count; i++)
-        if (!is_wary || trail->landmarks[all.points[i].landmark].is_proven)
+        if (trail->landmarks[all.points[i].landmark].is_proven)
             judges.points[judges.count++] = all.points[i];
+    /* Whether the camera has moved is for those that have stood still to say. */
     hr_status status = hr_measure_turning(&window->exec, &judges, turning, error);
-    if (is_wary && turning->shared >= HR_FEWEST_MAPPED && turning->parallax < STILL_PARALLAX)
+    bool is_still = turning->shared >= HR_FEWEST_MAPPED && turning->parallax < STILL_PARALLAX;
+    if (status == HR_OK && !is_still && !hr_is_much_moving(trail, &trail->frames[row]))
+        status = hr_measure_turning(&window->exec, &all, turning, error);
+    if (turning->shared >= HR_FEWEST_MAPPED && turning->parallax < STILL_PARALLAX)
         try_landmarks(trail, &all, &turning->motion);
     free(judges.points);
     free(all.points);
@@ -206,7 +210,10 @@ static hr_status turn_or_start(hr_window *window, size_t row, hr_error *error)
     hr_rigid pose = hr_straightened(hr_composed(&turning.motion, &trail->frames[node].pose));
     hr_ride(trail, row, node, &pose);
     frame->is_unsure = turning.parallax > MOST_WHILE_TURNING;
-    bool is_fading = 100 * turning.shared < TURNING_NODE_PERCENT * count_in_view(trail, node);
+    /* While it costs no shift, a node takes up what has come into view. */
+    size_t wanted =
+        HR_MAX(count_in_view(trail, node), turning.parallax < NO_PARALLAX ? frame->count : 0);
+    bool is_fading = 100 * turning.shared < TURNING_NODE_PERCENT * wanted;
     bool is_ample = turning.parallax > AMPLE_PARALLAX && frame->reference > node, started = false;
     if (is_ample ||
         (turning.parallax > LEAST_PARALLAX && (is_fading || row + 1 == trail->frame_count)))
@@ -218,6 +225,24 @@ static hr_status turn_or_start(hr_window *window, size_t row, hr_error *error)
     else if (is_fading)
         hr_add_node(window, row, &pose);
     return HR_OK;
+}
+
+/* Across a gap, a pattern that repeats can pass for the place that was last seen, and its nearest
+ * copy wins. So the camera must have kept to about its speed. If it has truly stopped in the dark,
+ * loop closing joins the pieces, as that looks for rival places. */
+static bool has_kept_pace(const hr_window *window, size_t row, const hr_rigid *pose)
+{
+    const hr_trail *trail = window->trail;
+    size_t reference = trail->frames[row].reference, before = trail->frames[reference].reference;
+    if (row - reference == 1 || before == reference ||
+        trail->frames[before].piece != trail->frames[reference].piece)
+        return true;
+    hr_rigid older = hr_trail_pose(trail, before), latest = hr_trail_pose(trail, reference);
+    hr_vector from = hr_inverted(&latest).shift;
+    double steps = (double)(row - reference) / (double)(reference - before);
+    hr_vector expected = hr_times(hr_minus(from, hr_inverted(&older).shift), steps);
+    hr_vector miss = hr_minus(hr_minus(hr_inverted(pose).shift, from), expected);
+    return hr_length(miss) < PACE_SHARE * hr_length(expected) + PACE_SHIFT / window->typical;
 }
 
 static hr_status add_frame(odometer *self, size_t row, hr_error *error)
@@ -235,7 +260,7 @@ static hr_status add_frame(odometer *self, size_t row, hr_error *error)
     hr_location_fix fix;
     hr_rigid guess = predict(trail, row);
     HR_TRY(hr_locate(window, row, guess, true, &fix, error));
-    if (!fix.is_sound && trail->optics.baseline > 0)
+    if (fix.is_sound ? !has_kept_pace(window, row, &fix.pose) : trail->optics.baseline > 0)
         return HR_OK;
     frame->piece = reference->piece;
     frame->unit = reference->unit;

@@ -286,7 +286,7 @@ static const char *const frames_only[] = {"frames", NULL};
 
 static const hr_step tracking_half = {
     .name = "slam",
-    .version = 2,
+    .version = 3,
     .scope = HR_SCOPE_UNIT,
     .tables = frames_only,
     .sees_pictures = true,
@@ -309,7 +309,7 @@ const hr_step hr_step_slam = {
         "its own. A frame that cannot be located is `lost`, with a pose of NaN. If nothing "
         "ties the frames after a gap to those before, they are `detached`, and start from the "
         "identity as a new `piece`. Results depend slightly on the source's `segment`.",
-    .version = 2,
+    .version = 3,
     .scope = HR_SCOPE_INPUT,
     .tables = frames_only,
     .first_half = &tracking_half,

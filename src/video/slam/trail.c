@@ -90,6 +90,37 @@ void hr_trail_free(hr_trail *trail)
     free(trail->landmarks);
 }
 
+/* A landmark and its copy name each other in `slot`. */
+static void point_at_copies(hr_trail *trail, size_t first, size_t end, size_t first_copy)
+{
+    for (uint32_t *index = trail->landmark_of + first; index < trail->landmark_of + end; index++) {
+        uint32_t copy = *index == HR_NO_LANDMARK ? 0 : trail->landmarks[*index].slot;
+        if (copy >= first_copy && copy < trail->landmark_count &&
+            trail->landmarks[copy].slot == *index)
+            *index = copy;
+    }
+}
+
+void hr_renew_landmarks(hr_trail *trail, size_t row)
+{
+    const hr_trail_frame *frame = &trail->frames[row];
+    const size_t first_copy = trail->landmark_count;
+    size_t oldest = row;
+    trail->landmarks = hr_must(
+        realloc(trail->landmarks, (first_copy + frame->count + 1) * sizeof *trail->landmarks));
+    for (size_t i = frame->first; i < frame->first + frame->count; i++) {
+        uint32_t index = trail->landmark_of[i];
+        if (index == HR_NO_LANDMARK || trail->landmarks[index].views == 0)
+            continue;
+        hr_landmark *copy = &trail->landmarks[trail->landmark_count];
+        *copy = trail->landmarks[index];
+        copy->slot = index;
+        oldest = HR_MIN(oldest, copy->row);
+        trail->landmarks[index] = (hr_landmark){.slot = (uint32_t)trail->landmark_count++};
+    }
+    point_at_copies(trail, trail->frames[oldest].first, frame->first, first_copy);
+}
+
 hr_rigid hr_trail_pose(const hr_trail *trail, size_t row)
 {
     const hr_trail_frame *frame = &trail->frames[row];

@@ -48,6 +48,10 @@ hr_status hr_trail_make(const hr_stored_tracks *stored, const hr_bridges *bridge
                         hr_trail *trail, hr_error *error);
 void hr_trail_free(hr_trail *trail);
 
+/* For the first frame of a piece: what it sees is placed nowhere from now on. Earlier frames keep
+ * what they had placed, as copies. Pointers to landmarks lapse. */
+void hr_renew_landmarks(hr_trail *trail, size_t row);
+
 /* From its piece's world to the camera. */
 hr_rigid hr_trail_pose(const hr_trail *trail, size_t row);
 

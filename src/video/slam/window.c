@@ -14,6 +14,12 @@ void hr_ride(hr_trail *trail, size_t row, size_t node, const hr_rigid *pose)
     trail->frames[row].is_unsure = false;
 }
 
+/* A disparity is good to well within a pixel. */
+static double spread_of_pair(hr_optics optics)
+{
+    return 0.5 / (optics.focal * optics.baseline);
+}
+
 static void update_typical(hr_window *window, const hr_trail_frame *frame)
 {
     double *values = HR_NEW(double, frame->count);
@@ -25,7 +31,10 @@ static void update_typical(hr_window *window, const hr_trail_frame *frame)
             values[count++] = point.nearness / hr_length(hr_point_from(&frame->pose, &point));
     }
     if (count >= HR_FEWEST_MAPPED) {
-        window->typical = hr_percentile(values, count, 60);
+        /* However far the scene, what a pair has measured must count as mapped. */
+        hr_optics optics = window->trail->optics;
+        double least = optics.baseline > 0 ? 2.1 * spread_of_pair(optics) : 0;
+        window->typical = fmax(hr_percentile(values, count, 60), least);
         window->has_had_map = true;
     }
     free(values);
@@ -38,8 +47,7 @@ static void place_landmark(const hr_window *window, size_t row, hr_sighting seen
     hr_point point = hr_point_along(&window->trail->frames[row].pose, seen);
     bool has_depth = !isnan(seen.inverse_depth);
     point.nearness = has_depth ? point.nearness : window->typical;
-    /* A disparity is good to well within a pixel. */
-    point.spread = has_depth ? 0.5 / (optics.focal * optics.baseline) : 2 * window->typical;
+    point.spread = has_depth ? spread_of_pair(optics) : 2 * window->typical;
     *landmark = (hr_landmark){.row = (uint32_t)row, .was_bad = landmark->is_bad};
     hr_set_point(landmark, &point);
 }
