@@ -2,17 +2,12 @@
 
 #include <stdlib.h>
 
-#include "video/slam/start.h"
-#include "video/slam/window.h"
+#include "video/slam/turning.h"
 
-enum { NODE_PERCENT = 70, TURNING_NODE_PERCENT = 50, FEWEST_FOR_SCALE = 6 };
+enum { NODE_PERCENT = 70 };
 
 /* A node is due when the camera has shifted by this share of the typical distance. */
 static const double NODE_SHIFT = 0.04;
-/* Pixels of parallax: enough to start a map, the least to try with, and the most that a camera
- * which only turns may show. */
-static const double AMPLE_PARALLAX = 6, LEAST_PARALLAX = 2.5, MOST_WHILE_TURNING = 4;
-static const double STILL_PARALLAX = 1, NO_PARALLAX = 0.2;
 /* How far from where its speed would have taken it a camera may be after a gap: a share of that
  * way, and one of the typical distance. */
 static const double PACE_SHARE = 0.4, PACE_SHIFT = 0.08;
@@ -22,20 +17,6 @@ typedef struct {
     hr_window earlier; /* of the piece before, to which tracking may come back */
     int32_t pieces;
 } odometer;
-
-static size_t last_node(const hr_window *window)
-{
-    return window->nodes.items[window->nodes.count - 1];
-}
-
-static size_t count_in_view(const hr_trail *trail, size_t row)
-{
-    const hr_trail_frame *frame = &trail->frames[row];
-    size_t count = 0;
-    for (size_t i = frame->first; i < frame->first + frame->count; i++)
-        count += hr_landmark_at(trail, i) != NULL;
-    return count;
-}
 
 /* A stereo piece must have its metres from the start. */
 static bool can_begin_piece(const hr_trail *trail, const hr_trail_frame *frame)
@@ -69,8 +50,9 @@ static bool go_back_to(odometer *self, size_t reference, size_t row)
     hr_window *window = &self->window;
     if (window->nodes.count == 0 || frames[reference].piece == HR_NO_PIECE)
         return false;
-    if (last_node(window) > reference) {
-        if (self->earlier.nodes.count == 0 || last_node(&self->earlier) != frames[reference].node)
+    if (hr_last_node(window) > reference) {
+        if (self->earlier.nodes.count == 0 ||
+            hr_last_node(&self->earlier) != frames[reference].node)
             return false;
         free(window->nodes.items);
         *window = self->earlier;
@@ -96,135 +78,15 @@ static hr_rigid predict(const hr_trail *trail, size_t row)
 static hr_status accept(hr_window *window, size_t row, const hr_location_fix *fix, hr_error *error)
 {
     hr_trail *trail = window->trail;
-    size_t node = last_node(window);
+    size_t node = hr_last_node(window);
     hr_ride(trail, row, node, &fix->pose);
     double shift = hr_length(trail->frames[row].pose.shift) * window->typical;
     /* With most depths unknown, it is time to find them as soon as they show. */
     double due = 2 * fix->mapped < fix->seen ? NODE_SHIFT / 3 : NODE_SHIFT;
-    if (shift < due && 100 * fix->seen >= NODE_PERCENT * count_in_view(trail, node))
+    if (shift < due && 100 * fix->seen >= NODE_PERCENT * hr_count_in_view(trail, node))
         return HR_OK;
     hr_add_node(window, row, &fix->pose);
     return hr_adjust_window(window, node, error);
-}
-
-/* By how much a new map's lengths must grow to agree with landmarks that are mapped already; 0 if
- * there are too few. */
-static double scale_from_mapped(const hr_window *window, const hr_bundle *bundle)
-{
-    double *ratios = HR_NEW(double, bundle->count);
-    size_t count = 0;
-    for (const hr_bundle_point *p = bundle->points; p < bundle->points + bundle->count; p++) {
-        hr_point old = hr_point_of(&window->trail->landmarks[p->landmark]);
-        if (hr_is_mapped(window, old.spread) && old.nearness > 2 * old.spread &&
-            p->point.nearness > 2 * p->point.spread)
-            ratios[count++] =
-                p->point.nearness * hr_length(hr_point_from(bundle->poses, &old)) / old.nearness;
-    }
-    double scale = count >= FEWEST_FOR_SCALE ? hr_percentile(ratios, count, 50) : 0;
-    free(ratios);
-    return scale;
-}
-
-static hr_status adopt_map(hr_window *window, const size_t *rows, hr_bundle *bundle,
-                           hr_error *error)
-{
-    hr_trail *trail = window->trail;
-    double scale = scale_from_mapped(window, bundle);
-    if (scale > 0) {
-        hr_scale_bundle(bundle, scale);
-        window->typical /= scale;
-    }
-    for (size_t row = rows[0] + 1; row <= rows[bundle->views - 1]; row++)
-        trail->frames[row].unit += scale == 0 && window->has_had_map;
-    for (const hr_bundle_point *p = bundle->points; p < bundle->points + bundle->count; p++) {
-        hr_set_point(&trail->landmarks[p->landmark], &p->point);
-        trail->landmarks[p->landmark].row = (uint32_t)rows[0];
-    }
-    window->nodes.items[0] = rows[0];
-    window->nodes.count = 1;
-    for (int view = 1; view < bundle->views; view++)
-        hr_add_node(window, rows[view], &bundle->poses[view]);
-    return hr_adjust_window(window, rows[0], error);
-}
-
-/* From the last node, this frame, and the one halfway between them if there is one. */
-static hr_status try_to_start(hr_window *window, size_t row, bool *started, hr_error *error)
-{
-    const hr_trail *trail = window->trail;
-    size_t node = last_node(window), middle = trail->frames[row].reference;
-    while (middle > (node + row + 1) / 2 && trail->frames[middle].reference > node)
-        middle = trail->frames[middle].reference;
-    const size_t rows[HR_MOST_VIEWS] = {node, middle > node ? middle : row, row};
-    hr_bundle bundle = hr_gather_bundle(trail, rows, middle > node ? 3 : 2, 1);
-    hr_status status = hr_start_map(&window->exec, window->typical, &bundle, started, error);
-    if (status == HR_OK && *started)
-        status = adopt_map(window, rows, &bundle, error);
-    free(bundle.points);
-    return status;
-}
-
-/* For a camera that has not shifted, so that depths do not matter. */
-static void try_landmarks(const hr_trail *trail, const hr_bundle *bundle, const hr_rigid *turn)
-{
-    for (const hr_bundle_point *p = bundle->points; p < bundle->points + bundle->count; p++) {
-        hr_landmark *landmark = &trail->landmarks[p->landmark];
-        hr_point far = {.direction = {p->seen[0].x, p->seen[0].y, 1}};
-        landmark->is_bad =
-            hr_point_miss(trail->optics, turn, &far, p->seen[1]) > MOST_WHILE_TURNING;
-        landmark->is_proven = !landmark->is_bad;
-    }
-}
-
-/* Since the last node. Something large that crosses the view must not pass for parallax. */
-static hr_status measure_turning(const hr_window *window, size_t row, hr_turning *turning,
-                                 hr_error *error)
-{
-    const hr_trail *trail = window->trail;
-    hr_bundle all = hr_gather_bundle(trail, (const size_t[]){last_node(window), row}, 2, 1);
-    hr_bundle judges = all;
-    judges.points = HR_NEW(hr_bundle_point, all.count);
-    judges.count = 0;
-    for (size_t i = 0; i < all.count; i++)
-        if (trail->landmarks[all.points[i].landmark].is_proven)
-            judges.points[judges.count++] = all.points[i];
-    /* Whether the camera has moved is for those that have stood still to say. */
-    hr_status status = hr_measure_turning(&window->exec, &judges, turning, error);
-    bool is_still = turning->shared >= HR_FEWEST_MAPPED && turning->parallax < STILL_PARALLAX;
-    if (status == HR_OK && !is_still && !hr_is_much_moving(trail, &trail->frames[row]))
-        status = hr_measure_turning(&window->exec, &all, turning, error);
-    if (turning->shared >= HR_FEWEST_MAPPED && turning->parallax < STILL_PARALLAX)
-        try_landmarks(trail, &all, &turning->motion);
-    free(judges.points);
-    free(all.points);
-    return status;
-}
-
-/* One camera, with too little of a map in view. */
-static hr_status turn_or_start(hr_window *window, size_t row, hr_error *error)
-{
-    hr_trail *trail = window->trail;
-    hr_trail_frame *frame = &trail->frames[row];
-    size_t node = last_node(window);
-    hr_turning turning;
-    HR_TRY(measure_turning(window, row, &turning, error));
-    hr_rigid pose = hr_straightened(hr_composed(&turning.motion, &trail->frames[node].pose));
-    hr_ride(trail, row, node, &pose);
-    frame->is_unsure = turning.parallax > MOST_WHILE_TURNING;
-    /* While it costs no shift, a node takes up what has come into view. */
-    size_t wanted =
-        HR_MAX(count_in_view(trail, node), turning.parallax < NO_PARALLAX ? frame->count : 0);
-    bool is_fading = 100 * turning.shared < TURNING_NODE_PERCENT * wanted;
-    bool is_ample = turning.parallax > AMPLE_PARALLAX && frame->reference > node, started = false;
-    if (is_ample ||
-        (turning.parallax > LEAST_PARALLAX && (is_fading || row + 1 == trail->frame_count)))
-        HR_TRY(try_to_start(window, row, &started, error));
-    if (started)
-        return HR_OK;
-    if (turning.shared < HR_FEWEST_MAPPED || (is_fading && frame->is_unsure))
-        frame->piece = HR_NO_PIECE;
-    else if (is_fading)
-        hr_add_node(window, row, &pose);
-    return HR_OK;
 }
 
 /* Across a gap, a pattern that repeats can pass for the place that was last seen, and its nearest
@@ -253,7 +115,7 @@ static hr_status add_frame(odometer *self, size_t row, hr_error *error)
     const hr_trail_frame *reference = &trail->frames[frame->reference];
     if (!go_back_to(self, frame->reference, row)) {
         if (!can_begin_piece(trail, reference) || reference->piece != HR_NO_PIECE ||
-            (window->nodes.count > 0 && last_node(window) > frame->reference))
+            (window->nodes.count > 0 && hr_last_node(window) > frame->reference))
             return HR_OK;
         begin_piece(self, frame->reference);
     }
@@ -266,8 +128,8 @@ static hr_status add_frame(odometer *self, size_t row, hr_error *error)
     frame->unit = reference->unit;
     if (fix.is_sound)
         return accept(window, row, &fix, error);
-    hr_ride(trail, row, last_node(window), &guess);
-    return turn_or_start(window, row, error);
+    hr_ride(trail, row, hr_last_node(window), &guess);
+    return hr_turn_or_start(window, row, error);
 }
 
 /* A frame that no other was located from has not been located either. */

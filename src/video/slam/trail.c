@@ -135,6 +135,15 @@ hr_landmark *hr_landmark_at(const hr_trail *trail, size_t sighting)
     return landmark && landmark->views > 0 && !landmark->is_bad ? landmark : NULL;
 }
 
+size_t hr_count_in_view(const hr_trail *trail, size_t row)
+{
+    const hr_trail_frame *frame = &trail->frames[row];
+    size_t count = 0;
+    for (size_t i = frame->first; i < frame->first + frame->count; i++)
+        count += hr_landmark_at(trail, i) != NULL;
+    return count;
+}
+
 hr_point hr_point_of(const hr_landmark *landmark)
 {
     const float *o = landmark->origin, *d = landmark->direction;

@@ -58,6 +58,9 @@ hr_rigid hr_trail_pose(const hr_trail *trail, size_t row);
 /* The sighting's landmark if it has been placed and is not bad, or NULL. */
 hr_landmark *hr_landmark_at(const hr_trail *trail, size_t sighting);
 
+/* The frame's sightings that have such a landmark. */
+size_t hr_count_in_view(const hr_trail *trail, size_t row);
+
 hr_point hr_point_of(const hr_landmark *landmark);
 void hr_set_point(hr_landmark *landmark, const hr_point *point);
 

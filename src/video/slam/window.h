@@ -14,6 +14,11 @@ typedef struct {
     bool has_had_map;
 } hr_window;
 
+static inline size_t hr_last_node(const hr_window *window)
+{
+    return window->nodes.items[window->nodes.count - 1];
+}
+
 /* Whether its depth is known well enough to measure a shift of the camera by. */
 static inline bool hr_is_mapped(const hr_window *window, double spread)
 {
