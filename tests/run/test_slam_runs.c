@@ -261,6 +261,25 @@ static void a_pair_tracks_on_disparities_of_under_a_pixel(void **state)
     assert_path("stereo", 0, 12, 0.25);
 }
 
+static void dim(size_t frame, hr_scene_view view, uint8_t *rgb)
+{
+    (void)frame, (void)view;
+    for (size_t i = 0; i < PICTURE_BYTES; i++)
+        rgb[i] /= 14;
+}
+
+static void a_dim_drive_keeps_its_corners(void **state)
+{
+    (void)state;
+    write_drive((leg[]){{12, 0.2, 1}, {0}}, dim);
+    assert_exits(0, RUN);
+    assert_both("t12", 0, 12, 0.08);
+    size_t count = 0;
+    free(drive_column("stereo", "map", "frame", &count));
+    if (count < 200)
+        fail_msg("the map has only %zu points", count);
+}
+
 static void a_cut_starts_a_piece_of_its_own(void **state)
 {
     (void)state;
@@ -380,6 +399,7 @@ int main(void)
         scratch_test(a_copy_of_the_last_view_does_not_bridge_a_gap),
         scratch_test(a_camera_that_stopped_in_the_dark_is_joined),
         scratch_test(a_pair_tracks_on_disparities_of_under_a_pixel),
+        scratch_test(a_dim_drive_keeps_its_corners),
         scratch_test(a_cut_starts_a_piece_of_its_own),
         scratch_test(a_standing_camera_stays_put_and_keeps_its_scale),
         scratch_test(one_camera_says_when_turning_has_cost_it_its_scale),

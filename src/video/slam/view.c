@@ -5,6 +5,9 @@
 /* About five times what sensor noise of two grey levels gives. */
 enum { WEAKEST_CORNER = 80, SMALLEST_CELL = 6 };
 
+/* In a dim picture, corners count down to a share of one of the strongest, or to this. */
+enum { WEAKEST_DIM_CORNER = 24, DIM_SHARE = 32, STRONGEST = 12 };
+
 /* A patch is cut anew once it has stretched, or its likeness fallen, this far. */
 static const float MOST_STRETCH = 0.2F, STALE_LIKENESS = 0.93F;
 
@@ -48,6 +51,18 @@ static int by_strength(const void *first, const void *second)
     return a->y != b->y ? a->y - b->y : a->x - b->x;
 }
 
+/* Of corners in order of strength. A picture that has no clear ones may be all noise. */
+static size_t count_strong(const hr_corner *corners, size_t count)
+{
+    bool has_clear = count > STRONGEST && corners[STRONGEST].strength >= WEAKEST_CORNER;
+    double weakest = has_clear
+                         ? fmin((double)corners[STRONGEST].strength / DIM_SHARE, WEAKEST_CORNER)
+                         : WEAKEST_CORNER;
+    while (count > 0 && corners[count - 1].strength < weakest)
+        count--;
+    return count;
+}
+
 static hr_status list_corners(const hr_exec *exec, size_t wanted, hr_view *view, hr_error *error)
 {
     hr_plane plane = view->left.levels[0];
@@ -61,9 +76,10 @@ static hr_status list_corners(const hr_exec *exec, size_t wanted, hr_view *view,
     hr_status status = hr_find_corners(exec, plane, cell, corners, error);
     view->corner_count = 0;
     for (size_t i = 0; i < cells; i++)
-        if (corners[i].strength >= WEAKEST_CORNER)
+        if (corners[i].strength >= WEAKEST_DIM_CORNER)
             corners[view->corner_count++] = corners[i];
     qsort(corners, view->corner_count, sizeof *corners, by_strength);
+    view->corner_count = count_strong(corners, view->corner_count);
     for (size_t i = 0; i < view->corner_count; i++)
         view->corners[i] = (hr_spot){corners[i].x, corners[i].y};
     free(corners);
