@@ -119,9 +119,9 @@ static hr_status run_ransac(const hr_exec *exec, const void *input, void *output
         float growth = 1 / (1 - first.inverse_depth);
         pairs[i] = (hr_sighting_pair){first, first.x * growth, i % 3 ? first.y * growth : 0, 1};
     }
-    hr_motion_search search = {HR_MOTION_RIGID, pairs, MOST_FEATURES,
-                               (uint32_t)HR_DIVIDE_UP(items, MOST_FEATURES), .tolerance = 0.002F,
-                               .guess = hr_no_motion()};
+    hr_motion_search search = {HR_MOTION_RIGID,     pairs,
+                               MOST_FEATURES,       (uint32_t)HR_DIVIDE_UP(items, MOST_FEATURES),
+                               .tolerance = 0.002F, .guess = hr_no_motion()};
     return hr_find_motion(exec, &search, &(hr_found_motion){0}, agrees, error);
 }
 

@@ -96,8 +96,8 @@ static void check_planes(trial *t, const uint8_t *rgb, hr_plane fine)
     int wrong = 0;
     for (int y = 0; y < fine.height; y++)
         for (int x = 0; x < fine.width; x++) {
-            int four = at(fine, x, y) + at(fine, x + 1, y) + at(fine, x, y + 1) +
-                       at(fine, x + 1, y + 1);
+            int four =
+                at(fine, x, y) + at(fine, x + 1, y) + at(fine, x, y + 1) + at(fine, x + 1, y + 1);
             bool has_half = x % 2 + y % 2 == 0 && x / 2 < half.width && y / 2 < half.height;
             wrong += at(grey, x, y) != rgb[3 * (y * fine.width + x)] ||
                      at(fine, x, y) != smoothed(grey, x, y, 1) ||
@@ -208,9 +208,9 @@ static void check_disparities(trial *t, const hr_spot *spots, size_t count)
     float found[MOST_SPOTS + 1];
     for (size_t i = 0; i < count; i++)
         searches[i + 1] = (hr_row_search){spots[i], i % 2 ? -500 : 3, i % 2 ? 500 : 12};
-    succeeds(t, hr_find_disparities(&t->path->exec, t->pyramids[0].levels[0],
-                                    t->pyramids[2].levels[0], searches, count + 1, found,
-                                    &t->error));
+    succeeds(t,
+             hr_find_disparities(&t->path->exec, t->pyramids[0].levels[0], t->pyramids[2].levels[0],
+                                 searches, count + 1, found, &t->error));
     size_t right = 0;
     for (size_t i = 1; i <= count; i++)
         right += fabs(found[i] - DISPARITY) < 0.08;
@@ -225,9 +225,10 @@ static void run_trial(trial *t, const uint8_t *rgb, size_t stride)
     check_array pixels = check_array_make(t->path, rgb, 3 * stride + HR_PICTURE_ALIGNMENT);
     for (size_t i = 0; i < 3; i++) {
         hr_picture picture = {i * stride, t->size.height, t->size.width};
-        succeeds(t, hr_pyramid_create(exec, picture.height, picture.width, &t->pyramids[i],
-                                      &t->error));
-        succeeds(t, hr_pyramid_fill(exec, pixels.data, picture, i == 2, &t->pyramids[i], &t->error));
+        succeeds(
+            t, hr_pyramid_create(exec, picture.height, picture.width, &t->pyramids[i], &t->error));
+        succeeds(t,
+                 hr_pyramid_fill(exec, pixels.data, picture, i == 2, &t->pyramids[i], &t->error));
     }
     hr_plane fine = fetch(t, t->pyramids->levels[0]);
     check_planes(t, rgb, fine);

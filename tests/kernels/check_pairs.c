@@ -105,10 +105,11 @@ static void check_motion_model(checker *check, hr_motion_model model, uint32_t c
 {
     check_case(check, "model %d, %u pairs", model, count);
     double angle = hr_random_between(&check->random, -0.3, 0.3);
-    hr_vector shift = model == HR_MOTION_ROTATION ? (hr_vector){0, 0, 0} : (hr_vector){0.96, 0, 0.28};
+    hr_vector shift =
+        model == HR_MOTION_ROTATION ? (hr_vector){0, 0, 0} : (hr_vector){0.96, 0, 0.28};
     hr_sighting_pair pairs[PAIRS];
     make_pairs(&check->random, angle, shift, pairs);
-    hr_motion_search search = {model, pairs,  count, 200, hr_random_bits(&check->random),
+    hr_motion_search search = {model, pairs,         count, 200, hr_random_bits(&check->random),
                                1e-3F, hr_no_motion()};
     hr_rigid first;
     for (const check_path *path = check->paths; path < check->paths + check->path_count; path++) {
