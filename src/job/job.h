@@ -15,6 +15,7 @@ typedef struct {
     bool by_folder;
     bool taken_over; /* a later step has looked at its options */
     uint64_t fingerprint;
+    size_t held_per_row;
     hr_field_specs reads;
     hr_field_specs writes;        /* only those that are kept or that a later step reads */
     hr_field_specs object_writes; /* those of them, set apart, that it makes for whole objects */

@@ -201,6 +201,7 @@ static hr_status prepare_stage(hr_chain *chain, hr_stage *stage)
     stage->sees_pictures = preparation.sees_pictures && !(chain->pipeline->source->sequence &&
                                                           stage->scope == HR_SCOPE_PIPELINE);
     stage->by_folder = preparation.by_folder;
+    stage->held_per_row = preparation.held_per_row;
     stage->fingerprint = preparation.fingerprint;
     return add_fields(chain, step->writes, step->options, stage->options);
 }

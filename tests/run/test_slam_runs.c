@@ -157,6 +157,16 @@ static void blank_a_seam(size_t frame, hr_scene_view view, uint8_t *rgb)
     memset(rgb, 0, frame == 4 ? PICTURE_BYTES : 0);
 }
 
+static void recordings_that_exceed_the_memory_take_turns(void **state)
+{
+    (void)state;
+    write_drive((leg[]){{13, 0.2, 1.5}, {0}}, NULL);
+    assert_exits(0, RUN "--set features=1500 --output roomy");
+    assert_null(strstr(said, "--memory"));
+    assert_exits(0, RUN "--set features=1500 --threads 3 --memory 1M && harrow diff out roomy");
+    assert_contains(said, "left: finishing it takes about 1.26 MiB, which is more than --memory");
+}
+
 static void the_device_gives_the_same_bits(void **state)
 {
     (void)state;
@@ -392,6 +402,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(only_the_segment_length_changes_the_poses),
+        scratch_test(recordings_that_exceed_the_memory_take_turns),
         scratch_test(the_device_gives_the_same_bits),
         scratch_test(other_steps_share_its_seams),
         scratch_test(a_short_gap_is_marked_and_bridged),

@@ -1,6 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "run/recordings/round.h"
 #include "run/recordings/storage.h"
 
@@ -11,6 +13,15 @@ int hr_task_weight(const hr_pipeline *pipeline, hr_message_kind order)
     return pipeline->source->has_pictures && (order == HR_ORDER_BODY || order == HR_ORDER_CUT)
                ? THREAD_WEIGHT
                : 1;
+}
+
+uint64_t hr_held_to_finish(const hr_recording_round *round, const hr_wanted_recording *one)
+{
+    const hr_pipeline *pipeline = hr_pipeline_of(round, one);
+    uint64_t per_row = 0;
+    for (size_t i = 0; i < pipeline->stages.count; i++)
+        per_row += pipeline->stages.items[i].held_per_row;
+    return per_row * one->live->cut.decoding.most_rows;
 }
 
 void hr_count_recording_task(hr_recording_round *round, uint32_t number, int change)
@@ -209,12 +220,28 @@ static size_t ready_batch(const hr_recording_round *round, int rank)
                : 0;
 }
 
+/* One that exceeds the rank's memory by itself is finished alone. */
+static bool reserve_memory(hr_recording_round *round, int rank, const hr_wanted_recording *one)
+{
+    uint64_t needed = hr_held_to_finish(round, one), *held = &round->ranks[rank].held;
+    uint64_t memory = round->coordinator->offers[rank].memory;
+    if (needed > 0 && *held > 0 && *held + needed > memory)
+        return false;
+    if (needed > memory)
+        hr_log_warning("%s: finishing it takes about %s, which is more than --memory",
+                       one->record->name, hr_size_text((double)needed).text);
+    *held += needed;
+    return true;
+}
+
 static bool give_finish(hr_recording_round *round, int rank)
 {
     size_t count = round->ready.count > 0 ? ready_batch(round, rank) : 0;
     if (count == 0)
         return false;
     const hr_wanted_recording *first = &round->wanted.items[round->ready.items[0]];
+    if (!reserve_memory(round, rank, first)) /* only tables, which hold nothing, share an order */
+        return false;
     const hr_outcome_book *book = &round->books[first->pipeline];
     hr_finish_order order = {first->pipeline, (uint32_t)count, round->level};
     hr_bytes message = HR_MESSAGE(HR_ORDER_FINISH, order);

@@ -163,6 +163,7 @@ static void take_finished(hr_recording_round *round, hr_report *report)
     hr_wanted_recording *one = &round->wanted.items[finished.number];
     const hr_pipeline *pipeline = hr_pipeline_of(round, one);
     const hr_judge *judge = &round->judges[one->pipeline];
+    round->ranks[report->from].held -= hr_held_to_finish(round, one);
     bool is_done = false;
     if (finished.lost_work && one->retries <= 2 * one->live->cut.decoding.segments)
         retry(round, finished.number);

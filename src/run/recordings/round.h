@@ -42,7 +42,8 @@ typedef struct {
 
 typedef struct {
     HR_LIST(hr_stretch) stretches;
-    int load; /* the weights of its tasks */
+    int load;      /* the weights of its tasks */
+    uint64_t held; /* bytes, by the recordings that it is finishing */
 } hr_rank_queue;
 
 typedef HR_LIST(uint32_t) hr_numbers;
@@ -68,6 +69,9 @@ static inline const hr_pipeline *hr_pipeline_of(const hr_recording_round *round,
 
 /* How much of a rank a task takes: decoding pictures takes a thread, and the rest is brief. */
 int hr_task_weight(const hr_pipeline *pipeline, hr_message_kind order);
+
+/* About the bytes that its steps hold while a recording, which has been cut, is finished. */
+uint64_t hr_held_to_finish(const hr_recording_round *round, const hr_wanted_recording *one);
 
 /* Counts a task as begun (1) or reported (-1), and records whether the input is in flight. */
 void hr_count_recording_task(hr_recording_round *round, uint32_t number, int change);

@@ -14,6 +14,9 @@ typedef struct {
     bool has_pairs; /* from the source */
 } options;
 
+/* Bytes in each frame, with the map and the keyframes: as `bench/loops.py --memory` finds. */
+enum { HELD_PER_FEATURE = 68 };
+
 #define FEATURES_OPTION                                                                            \
     {                                                                                              \
         .name = "features", .help = "the most corners to follow in a frame",                       \
@@ -112,7 +115,8 @@ static hr_status prepare_tracking(void *given, hr_preparation *preparation, hr_e
 
 static hr_status prepare(void *given, hr_preparation *preparation, hr_error *error)
 {
-    (void)given, (void)error;
+    (void)error;
+    preparation->held_per_row = (size_t)((const options *)given)->features * HELD_PER_FEATURE;
     hr_will_read(preparation, TRACKED);
     hr_will_read(preparation, OBSERVATIONS "/" RECORD);
     hr_will_read(preparation, DESCRIPTORS "/" RECORD);
