@@ -26,7 +26,7 @@ typedef struct {
     uint64_t fingerprint; /* of whatever else decides the results, such as a model's content */
     size_t batch;         /* pictures that it would like at once */
     size_t shard;         /* images in a result file */
-    size_t held_per_row; /* input scope: bytes that it holds at once, for each of an input's rows */
+    size_t held_per_row;  /* input scope: bytes held at once, for each of an input's rows */
 
     struct hr_chain *chain;
 } hr_preparation;
