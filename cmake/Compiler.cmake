@@ -14,7 +14,9 @@ get_filename_component(HARROW_ROOT "${CMAKE_CURRENT_LIST_DIR}/.." ABSOLUTE)
 include_directories("${HARROW_ROOT}" "${HARROW_ROOT}/src" "${HARROW_ROOT}/include")
 add_compile_definitions(_GNU_SOURCE)
 
-set(host_flags -g -Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno)
+set(host_flags -Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno)
+# Line numbers are enough for backtraces and profiles, and are quicker to compile than the rest.
+list(APPEND host_flags $<$<CONFIG:Release>:-g1>)
 if(HARROW_WERROR)
   list(APPEND host_flags -Werror)
 endif()
